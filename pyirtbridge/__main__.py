@@ -1,0 +1,5 @@
+"""`python -m pyirtbridge`."""
+
+from pyirtbridge.cli import main
+
+main()

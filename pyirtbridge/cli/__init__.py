@@ -1,0 +1,59 @@
+"""The command line: thin commands over the public API, a module each."""
+
+import sys
+from importlib import import_module
+from importlib.metadata import entry_points
+from importlib.util import find_spec
+from typing import Annotated
+
+import typer
+
+from pyirtbridge import __version__
+from pyirtbridge.errors import EngineError, InputError
+
+COMMANDS = {
+    "Score": ("score", "sum_score_table", "convert", "simulate"),
+    "Check against other programs": ("compare", "explain"),
+    "Study an estimator": ("bias", "audit", "study", "replicate"),
+    "Build a test": ("calibrate", "assemble", "cat"),
+}
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"pyirtbridge {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Score tests under item response theory, audit the estimators, and check them against R."""
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(callback=_root, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    for panel, names in COMMANDS.items():
+        for name in names:
+            if not find_spec(f"{__name__}.{name}"):  # UNTIL ALL COMMANDS EXIST
+                continue
+            command = getattr(import_module(f"{__name__}.{name}"), name)
+            if isinstance(command, typer.Typer):
+                app.add_typer(command, name=name, rich_help_panel=panel)
+            else:
+                app.command(rich_help_panel=panel)(command)
+    for plugin in entry_points(group="pyirtbridge.commands"):
+        if find_spec(plugin.module):  # UNTIL ALL COMMANDS EXIST
+            app.add_typer(plugin.load(), name=plugin.name, rich_help_panel="Plugins")
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command. It exits with 0 on success, 1 when a check fails, and 2 on an error."""
+    try:
+        build_app()(arguments, prog_name="pyirtbridge")
+    except (InputError, EngineError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,35 @@
+"""The package's errors, and the wording that they share."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import Any
+
+
+class InputError(ValueError):
+    """Input that cannot be used. The message names the place, the value and the remedy."""
+
+
+class EngineError(RuntimeError):
+    """Another program is missing, failed, crashed or ran out of time."""
+
+
+def choose(argument: str, value: Any, choices: Iterable[str]) -> Any:
+    """The choice that `value` spells, in any letter case."""
+    spelled = {choice.lower(): choice for choice in choices}
+    if isinstance(value, str) and value.strip().lower() in spelled:
+        return spelled[value.strip().lower()]
+    raise InputError(f"{argument} is {value!r}; choose one of {', '.join(spelled.values())}.")
+
+
+def listed(names: Iterable[object], most: int = 5) -> str:
+    """The first few names, quoted, with a count of the rest."""
+    quoted = [repr(str(name)) for name in names]
+    rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest
+
+
+def suggestion(name: object, known: Iterable[str]) -> str:
+    """A " Did you mean ...?" for a misspelt name, or nothing."""
+    spelled = {candidate.lower(): candidate for candidate in known}
+    close = get_close_matches(str(name).lower(), spelled, n=1)
+    return f" Did you mean {spelled[close[0]]!r}?" if close else ""

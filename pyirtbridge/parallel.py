@@ -1,0 +1,65 @@
+"""Work in blocks, on threads or on the user's executor, with results that do not depend on either."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import nullcontext
+from typing import TypeVar
+
+import numpy as np
+
+from pyirtbridge.errors import InputError
+
+Task = TypeVar("Task")
+Outcome = TypeVar("Outcome")
+Seed = int | np.random.Generator | np.random.SeedSequence | None
+
+_AHEAD_ON_EXECUTOR = 256
+
+
+def cores() -> int:
+    """The cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def blocks(total: int, size: int) -> list[slice]:
+    """Consecutive slices of at most `size` that cover `total` rows."""
+    return [slice(start, min(start + size, total)) for start in range(0, total, size)]
+
+
+def seeds(rng: Seed, count: int) -> list[np.random.SeedSequence]:
+    """An independent seed for each block, so that it does not matter who runs the block or when."""
+    return np.random.SeedSequence(np.random.default_rng(rng).integers(2**63, size=2)).spawn(count)
+
+
+def run(
+    work: Callable[[Task], Outcome],
+    tasks: Sequence[Task],
+    *,
+    workers: int | None = None,
+    executor: Executor | None = None,
+) -> Iterator[Outcome]:
+    """Yield `work(task)` in order, with only a few results held at once.
+
+    `executor` is anything with `submit`, such as a process pool or a Dask client; `work` must then pickle.
+    """
+    if workers is not None and workers < 1:
+        raise InputError(f"workers is {workers}; give 1 or more, or leave it out to use every core.")
+    threads = min(workers or cores(), len(tasks)) if len(tasks) > 1 else 1
+    if executor is None and threads == 1:
+        yield from map(work, tasks)
+        return
+    ahead = 4 * threads if executor is None else _AHEAD_ON_EXECUTOR
+    pending: deque[Future[Outcome]] = deque()
+    with ThreadPoolExecutor(threads) if executor is None else nullcontext(executor) as pool:
+        try:
+            for task in tasks:
+                pending.append(pool.submit(work, task))
+                if len(pending) >= ahead:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            for future in pending:
+                future.cancel()
