@@ -1,0 +1,290 @@
+"""The item bank."""
+
+from collections.abc import Callable, Hashable, Iterator
+from functools import cached_property
+from threading import RLock
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from pyirtbridge.arrays import Floats, Ints, finite, frozen
+from pyirtbridge.errors import InputError, choose, suggestion
+from pyirtbridge.items.families import Curves
+from pyirtbridge.items.models import MODELS, PARAMETER, Form
+from pyirtbridge.items.spellings import standardise
+from pyirtbridge.items.table import Parsed, parse
+from pyirtbridge.priors import Prior
+
+Built = TypeVar("Built")
+
+_KEEP: Any = object()
+_MOST_REMEMBERED = 32
+
+
+class Part(NamedTuple):
+    """The items of a bank that share a family and a number of categories."""
+
+    family: type[Curves]
+    n_categories: int
+    items: Ints
+
+
+class ItemBank:
+    """Items and their parameters. A bank never changes: selecting or replacing makes a new one.
+
+    Make one with `read_bank` or `ItemBank.from_frame`.
+
+    Attributes:
+        names, models, n_categories: one entry an item. Items without names are called item1, item2, ...
+        slopes, intercepts: the logits slope·θ + intercept, [item, category], padded with NaN. Column 0 is 0.
+            Column k is the logit of P(X ≥ k) in the logistic and graded models, else of P(k)/P(0).
+        lower, upper: the asymptotes c and d.
+        first_category: the code of each item's lowest category, if it was stated.
+        prior: the latent distribution, if it was stated. It is the default prior for scoring.
+    """
+
+    names: tuple[str, ...]
+    models: tuple[str, ...]
+    n_categories: Ints
+    slopes: Floats
+    intercepts: Floats
+    lower: Floats
+    upper: Floats
+    first_category: Ints | None
+    prior: Prior | None
+    _parsed: Parsed
+    _memory: dict[Hashable, Any]
+    _lock: RLock
+
+    def __init__(self, parsed: Parsed) -> None:
+        if not isinstance(parsed, Parsed):
+            raise InputError("Make a bank with ItemBank.from_frame(table) or read_bank(path).")
+        counts = np.array([len(item.slopes) + 1 for item in parsed.items])
+        slopes, intercepts = np.full((2, len(counts), counts.max()), np.nan)
+        for k, item in enumerate(parsed.items):
+            slopes[k, : counts[k]], intercepts[k, : counts[k]] = [0, *item.slopes], [0, *item.intercepts]
+        vars(self).update(
+            names=tuple(parsed.names),
+            models=tuple(parsed.table["model"].tolist()),
+            n_categories=frozen(counts),
+            slopes=frozen(slopes),
+            intercepts=frozen(intercepts),
+            lower=frozen(np.array([item.lower for item in parsed.items])),
+            upper=frozen(np.array([item.upper for item in parsed.items])),
+            first_category=parsed.first_category,
+            prior=parsed.prior,
+            _parsed=parsed,
+            _memory={},
+            _lock=RLock(),
+        )
+
+    @classmethod
+    def from_frame(
+        cls,
+        frame: Any,
+        *,
+        D: float | None = None,
+        model: str | None = None,
+        first_category: ArrayLike | None = None,
+        prior: Prior | str | None = None,
+        source: str | None = None,
+        **spelling: Any,
+    ) -> "ItemBank":
+        """A bank from a table (or a dict of columns) with a row for each item.
+
+        Args:
+            D: the constant in D·a·(θ − b), where the table has a and b but no column D.
+            model: the model of the rows that name none. Thresholds need it.
+            first_category: the code of the lowest category: one for all items, or one for each.
+            prior: the latent distribution of the population on whose scale the parameters are.
+            source: what to call the table in error messages.
+            spelling: what an ambiguous table leaves open; see `read_bank`.
+        """
+        table = standardise(pd.DataFrame(frame), source=source, **spelling)
+        return cls(parse(table, D=D, model=model, first_category=first_category, prior=prior, source=source))
+
+    def to_frame(self, form: Form | None = None, *, D: float | None = None) -> pd.DataFrame:
+        """The bank as a table: as it was given, in "threshold" form (a, b and D), or in "intercept" form.
+
+        Passing D converts the slopes to that metric. Every form describes the same items.
+        """
+        table = self._parsed.table.copy()
+        if form is not None or D is not None:
+            form = choose("form", form or "threshold", ("threshold", "intercept"))
+            metric = D or self.D or 1.0
+            items = zip(self.models, self._parsed.items, strict=True)
+            parameters = pd.DataFrame([MODELS[model].write(item, form, metric) for model, item in items])
+            ordered = parameters[sorted(parameters, key=_column_order)]
+            table = pd.concat([table.filter(["item", "model"]), ordered, self.attributes], axis=1)
+        if self.first_category is not None:
+            table["first_category"] = self.first_category
+        if self.prior is not None:
+            table["prior"] = str(self.prior)
+        return table
+
+    def replace(self, *, D: Any = _KEEP, first_category: Any = _KEEP, prior: Any = _KEEP) -> "ItemBank":
+        """The same table read with another D (which changes the slopes), category coding or prior."""
+        table = self._parsed.table
+        parsed = parse(
+            table if D is _KEEP else table.drop(columns="D", errors="ignore"),
+            D=None if D is _KEEP else D,
+            model=None,
+            first_category=self.first_category if first_category is _KEEP else first_category,
+            prior=self.prior if prior is _KEEP else prior,
+            source=None,
+        )
+        return ItemBank(parsed)
+
+    @property
+    def named(self) -> bool:
+        """Whether the table gave the items' names. If not, answers are matched by position."""
+        return "item" in self._parsed.table.columns
+
+    @cached_property
+    def D(self) -> float | None:
+        """The D that the items in threshold form share, if there is one."""
+        values = self._parsed.table.get("D", pd.Series(dtype=float)).dropna().unique()
+        return float(values[0]) if len(values) == 1 else None
+
+    @property
+    def attributes(self) -> pd.DataFrame:
+        """The table's other columns, such as the content area, a row for each item."""
+        table = self._parsed.table
+        return table[
+            [name for name in table if name not in ("item", "model") and not PARAMETER.fullmatch(name)]
+        ]
+
+    @cached_property
+    def position(self) -> dict[str, int]:
+        """Each item's position, by name."""
+        return {name: k for k, name in enumerate(self.names)}
+
+    def locate(self, items: Any) -> Ints:
+        """The positions of items given as names, positions, a slice or a mask."""
+        if not isinstance(items, slice):
+            items = np.atleast_1d(items)
+            if items.dtype.kind in "OUT" or not items.size:
+                for name in items:
+                    if name not in self.position:
+                        hint = suggestion(name, self.names)
+                        raise InputError(f"The bank has no item {str(name)!r}.{hint} Use the bank's names.")
+                return np.array([self.position[name] for name in items], dtype=np.intp)
+        try:
+            return np.arange(len(self))[items]
+        except IndexError as error:
+            raise InputError(f"The bank has {len(self)} items, counted from 0: {error}.") from None
+
+    def __getitem__(self, items: Any) -> "ItemBank":
+        """A bank of some of the items, in the order asked for. They keep their names."""
+        chosen = self.locate(items)
+        table = self._parsed.table.iloc[chosen].assign(item=[self.names[k] for k in chosen])
+        origin = None if self.first_category is None else self.first_category[chosen]
+        return ItemBank(
+            parse(table, D=None, model=None, first_category=origin, prior=self.prior, source=None)
+        )
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names)
+
+    def probabilities(self, theta: ArrayLike) -> Floats:
+        """P(category | θ) as [θ, item, category], with 0 for the categories that an item lacks."""
+        points = finite("theta", theta)
+        result = np.zeros((*points.shape, *self.slopes.shape))
+        for part in self.parts:
+            p = self.curves(part, points[..., None], part.items).p
+            result[..., part.items, : part.n_categories] = np.moveaxis(p, 0, -1)
+        return result
+
+    def item_information(self, theta: ArrayLike) -> Floats:
+        """Expected (Fisher) information as [θ, item]."""
+        return self.evaluate("information", finite("theta", theta)[..., None], np.arange(len(self)))
+
+    def information(self, theta: ArrayLike) -> Floats:
+        """Test information at each θ."""
+        return self.item_information(theta).sum(axis=-1)
+
+    def expected_score(self, theta: ArrayLike) -> Floats:
+        """The expected sum of the categories, counted from 0, at each θ."""
+        return self.probabilities(theta).sum(axis=-2) @ np.arange(self.slopes.shape[1])
+
+    @cached_property
+    def parts(self) -> tuple[Part, ...]:
+        members: dict[tuple[type[Curves], int], list[int]] = {}
+        for k, (model, count) in enumerate(zip(self.models, self.n_categories.tolist(), strict=True)):
+            members.setdefault((MODELS[model].family, count), []).append(k)
+        return tuple(Part(*kind, frozen(np.array(items))) for kind, items in members.items())
+
+    def curves(self, part: Part, theta: Floats, items: Ints) -> Curves:
+        """The curves of some items of one part. `theta` and `items` broadcast together."""
+        items = items.reshape((1,) * (theta.ndim - items.ndim) + items.shape)
+        slopes, intercepts = (array.T[: part.n_categories, items] for array in (self.slopes, self.intercepts))
+        return part.family(theta, slopes, intercepts, self.lower[items], self.upper[items])
+
+    def evaluate(self, quantity: str, theta: Floats, items: Ints, codes: Ints | None = None) -> Floats:
+        """A quantity of `Curves`, such as "log_p" or "information", where θ, items and codes broadcast together.
+
+        With `codes`, it is that of the category answered, and 0 for a blank (−1).
+        """
+        if len(self.parts) == 1:
+            return _answered(getattr(self.curves(self.parts[0], theta, items), quantity), theta, items, codes)
+        theta, items, answers = np.broadcast_arrays(theta, items, 0 if codes is None else codes)
+        result = np.zeros(theta.shape)
+        for part in self.parts:
+            here = np.isin(np.arange(len(self)), part.items)[items] & (answers >= 0)
+            values = getattr(self.curves(part, theta[here], items[here]), quantity)
+            result[here] = _answered(values, theta[here], items[here], answers[here])
+        return result
+
+    def remember(self, key: Hashable, build: Callable[[], Built]) -> Built:
+        """Build something that depends on the bank alone, such as a scoring table, once for many calls."""
+        with self._lock:
+            self._memory[key] = value = self._memory.pop(key) if key in self._memory else build()
+            if len(self._memory) > _MOST_REMEMBERED:
+                del self._memory[next(iter(self._memory))]
+            return value
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError(
+            "An ItemBank cannot be changed. Use replace(), or edit to_frame() and read it back."
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ItemBank, (self._parsed,)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ItemBank) and self.to_frame().equals(other.to_frame())
+
+    def __hash__(self) -> int:
+        return hash((self.names, self.models))
+
+    def _headline(self) -> str:
+        counts = ", ".join(f"{self.models.count(model)} {model}" for model in dict.fromkeys(self.models))
+        facts = [f"D = {self.D:g}"] * (self.D is not None) + [f"prior {self.prior!s:.60}"] * (
+            self.prior is not None
+        )
+        return "; ".join([f"ItemBank of {len(self)} item{'s' * (len(self) > 1)} ({counts})", *facts])
+
+    def __repr__(self) -> str:
+        return f"{self._headline()}\n{self._parsed.table.to_string(max_rows=12, index=False, na_rep='')}"
+
+    def _repr_html_(self) -> str:
+        return f"<p>{self._headline()}</p>{self._parsed.table.to_html(max_rows=12, index=False, na_rep='')}"
+
+
+def _answered(values: Floats, theta: Floats, items: Ints, codes: Ints | None) -> Floats:
+    if codes is None:
+        return values
+    if values.ndim > max(theta.ndim, items.ndim):  # it differs by category
+        picks = np.maximum(codes, 0).reshape((1,) * (values.ndim - codes.ndim) + codes.shape)
+        values = np.take_along_axis(values, picks, axis=0)[0]
+    return np.where(codes >= 0, values, 0.0)
+
+
+def _column_order(name: str) -> tuple[int, int]:
+    stem = name.rstrip("0123456789")
+    return ["a", "b", "t", "slope", "intercept", "c", "d", "D"].index(stem), int(name[len(stem) :] or -1)

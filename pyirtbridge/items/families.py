@@ -1,0 +1,168 @@
+"""The three response functions behind every model, with their derivatives in θ.
+
+All are built on logits z[k] = slopes[k]·θ + intercepts[k], with z[0] = 0. The category is the first axis of
+every array here. The formulas avoid differences of nearly equal numbers, so the far tails keep their sign and
+their relative accuracy.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from pyirtbridge.arrays import Floats
+
+LARGEST_LOGIT = 600.0  # exp(-600) is still a normal double
+
+
+class Curves:
+    """Category probabilities of some items at some θ, and what follows from them."""
+
+    def __init__(
+        self, theta: Floats, slopes: Floats, intercepts: Floats, lower: Floats, upper: Floats
+    ) -> None:
+        self.slopes, self.intercepts, self.lower, self.upper = slopes, intercepts, lower, upper
+        self.theta = theta
+
+    @cached_property
+    def p(self) -> Floats:
+        raise NotImplementedError
+
+    @cached_property
+    def log_p(self) -> Floats:
+        raise NotImplementedError
+
+    @cached_property
+    def score(self) -> Floats:
+        """(log P)′."""
+        raise NotImplementedError
+
+    @cached_property
+    def observed(self) -> Floats:
+        """Observed information, −(log P)″."""
+        raise NotImplementedError
+
+    @cached_property
+    def information(self) -> Floats:
+        """Expected information, I = Σ P′²/P."""
+        return (self.p * self.score * self.score).sum(axis=0)
+
+    @cached_property
+    def warm(self) -> Floats:
+        """Warm's J = Σ P′P″/P."""
+        return (self.p * self.score * (self.score**2 - self.observed)).sum(axis=0)
+
+    @cached_property
+    def information_slope(self) -> Floats:
+        """I′."""
+        return (self.p * self.score * (self.score**2 - 2 * self.observed)).sum(axis=0)
+
+    @cached_property
+    def _logits(self) -> Floats:
+        return self.slopes[1:] * self.theta + self.intercepts[1:]
+
+    @cached_property
+    def _sigmoids(self) -> tuple[Floats, Floats]:
+        """σ(z) and σ(−z) of each logit from the first on."""
+        odds = np.exp(np.clip(self._logits, -LARGEST_LOGIT, LARGEST_LOGIT))
+        falling = 1 / (1 + odds)
+        return odds * falling, falling
+
+    @cached_property
+    def _log_excess(self) -> tuple[Floats, Floats]:
+        """What clipping the logits took from log σ(z) and from log σ(−z)."""
+        return np.minimum(self._logits + LARGEST_LOGIT, 0), np.minimum(LARGEST_LOGIT - self._logits, 0)
+
+
+class Logistic(Curves):
+    """P(right) = lower + (upper − lower)·σ(z)."""
+
+    @cached_property
+    def _toward(self) -> Floats:
+        """σ(−z) for a wrong answer, σ(z) for a right one."""
+        return np.concatenate(self._sigmoids[::-1])
+
+    @cached_property
+    def _floor(self) -> Floats:
+        return np.stack([1 - self.upper, self.lower])
+
+    @cached_property
+    def p(self) -> Floats:
+        return self._floor + (self.upper - self.lower) * self._toward
+
+    @cached_property
+    def log_p(self) -> Floats:
+        return np.log(self.p) + (self._floor == 0) * np.concatenate(self._log_excess[::-1])
+
+    @cached_property
+    def score(self) -> Floats:
+        signed = np.stack([-self.slopes[1], self.slopes[1]]) * (self.upper - self.lower)
+        return signed * (self._toward / self.p) * self._toward[::-1]
+
+    @cached_property
+    def observed(self) -> Floats:
+        bend = self._toward - self._toward[::-1] * self._floor / self.p
+        return np.abs(self.slopes[1] * self.score) * bend
+
+
+class Cumulative(Curves):
+    """P(X ≥ k) = σ(z[k]), so that P(X = k) = σ(z[k])·σ(−z[k+1])·(1 − exp(z[k+1] − z[k]))."""
+
+    @cached_property
+    def _gaps(self) -> Floats:
+        return _padded(-np.expm1(np.diff(self.intercepts[1:], axis=0)), before=1, after=1)
+
+    @cached_property
+    def p(self) -> Floats:
+        rising, falling = self._sigmoids
+        return _padded(rising, before=1) * _padded(falling, after=1) * self._gaps
+
+    @cached_property
+    def log_p(self) -> Floats:
+        rising, falling = map(np.add, map(np.log, self._sigmoids), self._log_excess)
+        return _padded(rising, before=0) + _padded(falling, after=0) + np.log(self._gaps)
+
+    @cached_property
+    def score(self) -> Floats:
+        rising, falling = self._sigmoids
+        return self.slopes[1] * (_padded(falling, before=0) - _padded(rising, after=0))
+
+    @cached_property
+    def observed(self) -> Floats:
+        spread = self.slopes[1] ** 2 * np.multiply(*self._sigmoids)
+        return _padded(spread, before=0) + _padded(spread, after=0)
+
+
+class DivideByTotal(Curves):
+    """P(X = k) ∝ exp(z[k])."""
+
+    @cached_property
+    def _below_top(self) -> Floats:
+        logits = _padded(self._logits, before=0)
+        return logits - logits.max(axis=0)
+
+    @cached_property
+    def _odds(self) -> Floats:
+        return np.exp(np.maximum(self._below_top, -LARGEST_LOGIT))
+
+    @cached_property
+    def p(self) -> Floats:
+        return self._odds / self._odds.sum(axis=0)
+
+    @cached_property
+    def log_p(self) -> Floats:
+        return self._below_top - np.log(self._odds.sum(axis=0))
+
+    @cached_property
+    def score(self) -> Floats:
+        relative = self.slopes - np.where(self._below_top == 0, self.slopes, -np.inf).max(axis=0)
+        return relative - (self.p * relative).sum(axis=0)
+
+    @cached_property
+    def observed(self) -> Floats:
+        return np.broadcast_to(self.information, self.p.shape)
+
+
+def _padded(array: Floats, before: float | None = None, after: float | None = None) -> Floats:
+    """The array with a constant category added at either end."""
+    ends = [np.full((int(end is not None), *array.shape[1:]), end or 0.0) for end in (before, after)]
+    return np.concatenate([ends[0], array, ends[1]])

@@ -1,0 +1,180 @@
+"""A bank table in the canonical columns, checked and turned into items."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pyirtbridge.arrays import Ints, finite, frozen
+from pyirtbridge.errors import InputError, choose, listed
+from pyirtbridge.items.models import ALIASES, MODELS, PARAMETER, Dichotomous, Logits, Model, Row
+from pyirtbridge.priors import Normal, Prior, as_prior
+
+MOST_ITEMS = 100_000
+_NEUTRAL = {"c": 0.0, "d": 1.0}
+
+
+class Parsed(NamedTuple):
+    table: pd.DataFrame  # item (if given), model, the parameters, the attributes
+    names: list[str]
+    items: list[Logits]
+    first_category: Ints | None
+    prior: Prior | None
+
+
+def parse(
+    frame: pd.DataFrame,
+    *,
+    D: float | None,
+    model: str | None,
+    first_category: Any,
+    prior: Prior | str | None,
+    source: str | None,
+) -> Parsed:
+    where = source or "The bank"
+    if not 0 < len(frame) <= MOST_ITEMS:
+        raise InputError(f"{where} has {len(frame):,} items. A bank holds from 1 to {MOST_ITEMS:,}.")
+    if frame.columns.has_duplicates:
+        repeated = listed(frame.columns[frame.columns.duplicated()])
+        raise InputError(f"{where} has more than one column {repeated}. Keep one of each.")
+    columns = {str(name): column.array for name, column in frame.items()}
+    named = "item" in columns
+    names = _names(columns.pop("item"), where) if named else [f"item{k + 1}" for k in range(len(frame))]
+    places = [f"{where}, item {name!r}" for name in names]
+    stated = columns.pop("model", [None] * len(names))
+    origin = _first_category(first_category, columns.pop("first_category", None), places)
+    latent = _prior(prior, columns.pop("prior", ()), where)
+    numbers = {
+        name: _numbers(name, columns.pop(name), places) for name in list(columns) if PARAMETER.fullmatch(name)
+    }
+    if not numbers.keys() - {"D"}:
+        raise InputError(
+            f"{where} has no parameter columns, only {listed(frame.columns)}. "
+            "A bank needs a and b (or b1, b2, ...), or slope and intercept."
+        )
+    numbers["D"] = _scaling(D, numbers.get("D", np.full(len(names), np.nan)), places)
+
+    default = None if model is None else _model(model, "model")
+    has_slopes = any(not np.isnan(numbers[name]).all() for name in ("a", "slope") if name in numbers)
+    models, items = [], []
+    for k, values in enumerate(np.column_stack(list(numbers.values())).tolist()):
+        row = Row(
+            places[k], {name: value for name, value in zip(numbers, values, strict=True) if value == value}
+        )
+        blank = pd.isna(stated[k]) or not str(stated[k]).strip()
+        kind = _infer(row, default, has_slopes) if blank else _model(stated[k], f"{places[k]}: the model")
+        items.append(kind.read(row))
+        models.append(kind.name)
+        if row.cells.pop("D", None) is not None:
+            numbers["D"][k] = np.nan  # slopes and intercepts need none
+        for name, value in row.cells.items():
+            if value != _NEUTRAL.get(name):
+                row.refuse(
+                    f"{name} is {value:g}, which this {kind.name} row cannot use. Clear it, or correct the model"
+                )
+    numbers = {name: values for name, values in numbers.items() if not np.isnan(values).all()}
+    table = pd.DataFrame(({"item": names} if named else {}) | {"model": models} | numbers | columns)
+    return Parsed(table, names, items, origin, latent)
+
+
+def item_name(label: Any) -> str:
+    """A label as a name: text without stray spaces, and 7.0 as 7."""
+    return str(int(label)) if isinstance(label, float) and label.is_integer() else str(label).strip()
+
+
+def _names(labels: Any, where: str) -> list[str]:
+    rows: dict[str, int] = {}
+    for row, label in enumerate(labels, start=1):
+        name = "" if pd.isna(label) else item_name(label)
+        if not name:
+            raise InputError(f"{where}: the item in row {row} has no name. Name every item.")
+        if rows.setdefault(name, row) != row:
+            raise InputError(
+                f"{where}: the item name {name!r} is repeated, in rows {rows[name]} and {row}. Rename or remove one."
+            )
+    return list(rows)
+
+
+def _numbers(name: str, cells: Any, places: list[str]) -> np.ndarray:
+    if cells.dtype.kind in "fiu":
+        return np.array(cells.to_numpy(dtype=float, na_value=np.nan))
+    values = np.full(len(cells), np.nan)
+    for k, cell in enumerate(cells):
+        try:
+            values[k] = np.nan if pd.isna(cell) or not str(cell).strip() else float(cell)
+        except (TypeError, ValueError):
+            raise InputError(f"{places[k]}: {name} is {cell!r}. Give a number, such as 1.25.") from None
+    return values
+
+
+def _scaling(D: float | None, stated: np.ndarray, places: list[str]) -> np.ndarray:
+    """Each row's D. One value in the column serves the rows that are blank."""
+    values = np.unique(stated[~np.isnan(stated)])
+    if D is not None and (values != finite("D", D)).any():
+        k = int(np.argmax(np.abs(stated - D) > 0))
+        raise InputError(
+            f"{places[k]}: the table says D = {stated[k]:g}, but D = {D:g} was passed. Give one."
+        )
+    common = D if D is not None else values[0] if len(values) == 1 else np.nan
+    filled = np.where(np.isnan(stated), common, stated)
+    if (filled <= 0).any():
+        k = int(np.argmax(filled <= 0))
+        raise InputError(f"{places[k]}: D is {filled[k]:g}. Give a positive constant, usually 1 or 1.7.")
+    return filled
+
+
+def _model(name: Any, argument: str) -> Model:
+    return MODELS[choose(argument, ALIASES.get(str(name).strip().lower(), name), MODELS)]
+
+
+def _infer(row: Row, default: Model | None, has_slopes: bool) -> Model:
+    """The model of a row that names none. Only thresholds leave room for doubt."""
+    filled = row.cells.keys()
+    if "slope1" in filled:
+        return MODELS["NRM"]
+    series = {"b1", "t1", "intercept1"} & filled
+    if default is not None and (isinstance(default, Dichotomous) or series):
+        return default
+    if {"b2", "t1", "intercept2"} & filled:
+        row.refuse(
+            "the table has thresholds but does not name its model, and GRM and GPCM read them differently. "
+            "Add a column model, or pass model='GRM', 'GPCM', 'PCM' or 'RSM' (--model on the command line)"
+        )
+    if row.cells.get("d", 1) != 1:
+        row.cells.setdefault("c", 0.0)
+        return MODELS["4PL"]
+    return MODELS["3PL" if row.cells.get("c") else "2PL" if has_slopes else "1PL"]
+
+
+def first_codes(first_category: Any, n_items: int) -> Ints:
+    """The code of each item's lowest category, from one code for all or one an item."""
+    codes = finite("first_category", first_category)
+    if codes.size not in (1, n_items) or (codes != np.round(codes)).any() or np.abs(codes).max() > 1e6:
+        raise InputError(
+            f"first_category is {first_category!r}. Give a whole number, usually 0 or 1, "
+            f"or one for each of the {n_items} items."
+        )
+    return frozen(np.full(n_items, codes, dtype=np.int64))
+
+
+def _first_category(passed: Any, cells: Any, places: list[str]) -> Ints | None:
+    if passed is not None:
+        return first_codes(passed, len(places))
+    if cells is None or np.isnan(stated := _numbers("first_category", cells, places)).all():
+        return None
+    if np.isnan(stated).any():
+        blank = places[int(np.argmax(np.isnan(stated)))]
+        raise InputError(f"{blank}: first_category is blank. Fill it in for every item, or for none.")
+    return first_codes(stated, len(places))
+
+
+def _prior(passed: Prior | str | None, cells: Any, where: str) -> Prior | None:
+    stated = {str(cell).strip() for cell in cells if not pd.isna(cell)} - {""}
+    if passed is None and len(stated) > 1:
+        raise InputError(f"{where} holds several priors: {listed(sorted(stated), 2)}. A bank has one.")
+    if passed is None and not stated:
+        return None
+    prior = as_prior(stated.pop() if passed is None else passed)
+    if isinstance(prior, Normal) and prior.n_people is not None:
+        raise InputError(f"{where}: a bank has one prior for everyone. Pass each person's prior to score().")
+    return prior
