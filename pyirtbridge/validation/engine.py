@@ -1,0 +1,116 @@
+"""What `compare` asks of another program, and what it gets back.
+
+An engine is any object with a `name` and a `score(request)`. A package offers one to everybody by naming its
+class, which takes no arguments, in the entry point group `pyirtbridge.engines`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import IntFlag
+from importlib.metadata import entry_points
+from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
+
+from pyirtbridge.errors import choose
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from pyirtbridge.items import ItemBank
+    from pyirtbridge.priors import Prior
+    from pyirtbridge.scoring import Quadrature
+
+Method = Literal["ml", "map", "eap", "wle"]
+Mode = Literal["defaults", "accurate"]
+
+
+class Unsupported(Exception):
+    """The program cannot score this model, method or prior. The message says why; it is not a failure."""
+
+
+class Flag(IntFlag):
+    """What a program's solver said about one person."""
+
+    NOT_CONVERGED = 1  # it reported that it did not converge, or it used up its iterations
+    FAILED = 2  # it raised an error for this person, whose theta is NaN
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """One method, for everybody. A person may have no answers at all."""
+
+    bank: ItemBank
+    codes: NDArray[np.int8]  # [person, item] in the bank's order, categories from 0, -1 for a blank
+    method: Method
+    prior: Prior | None = None  # for "map" and "eap"; a Normal may hold one mean and SD a person
+    mode: Mode = "defaults"  # the program as users meet it, or at its most accurate
+    arguments: Mapping[str, Any] = field(default_factory=dict)  # the user's own, laid over the mode's
+    show_slips: bool = False  # let the program's known slips with D happen, instead of avoiding them
+    workers: int | None = None  # processes that a slow engine may use; None leaves it to the engine
+    advance: Callable[[float], None] = lambda people: None  # call it as people are finished
+
+
+@dataclass(frozen=True)
+class Claims:
+    """How the program says it computed its numbers, the user's arguments included.
+
+    `compare` trusts none of it: a claim becomes a cause only where it reproduces the program's number.
+    Leave out what does not apply to the method or is not known.
+    """
+
+    # The estimate
+    jeffreys_for_warm: bool = False  # its "WLE" is the mode under the Jeffreys prior
+    quadrature: Quadrature | None = None  # the grid of its EAP
+    bounds: tuple[float, float] | None = None  # the range of its search for a mode
+    tolerance: float = 0.0  # how far in theta from a stationary point its solver may stop
+    infinite_above_se: float | None = None  # an ML with a larger SE is reported as infinite
+    adjustment: float | None = None  # ML moves a perfect or zero weighted score inward by this much
+
+    # The standard error
+    se: Literal["expected", "observed", "posterior", "sandwich"] | None = None  # sandwich: √I / |I − r′|
+    weight_curvature: bool = False  # the curvature of the Jeffreys prior is added to the information
+    hessian_step: float = 0.0  # the curvature is taken at theta + step · max(theta, 1)
+
+    # Slips with D, claimed only where they were allowed to happen
+    derivatives_omit_D: float | None = None  # this D is missing from the derivatives of the probabilities
+    weight_omits_D: float | None = None  # the SE's Jeffreys or Warm term has slopes without this D
+
+
+@dataclass(frozen=True, eq=False)
+class Reply:
+    """The program's own numbers, untouched, in the request's order. Its NA is NaN."""
+
+    theta: NDArray[np.float64]
+    se: NDArray[np.float64] | None = None  # None when it gives no standard errors at all
+    flags: NDArray[np.integer[Any]] | None = None  # a `Flag` for each person, 0 for none
+    claims: Claims = Claims()
+    version: str = ""  # such as "1.46.1 (R 4.5.3)"
+    call: str = ""  # as its users would write it, such as 'fscores(method = "ML")'
+    warnings: Sequence[str] = ()
+    recorded: str | None = None  # for numbers that were not computed just now: where they come from
+
+
+@runtime_checkable
+class Engine(Protocol):
+    """Another scoring program. If it has a `close()`, `compare` calls that on the engines that it created."""
+
+    @property
+    def name(self) -> str: ...
+
+    def score(self, request: Request) -> Reply:
+        """Raise `Unsupported` for what the program cannot do, and `EngineError` if it is absent or fails."""
+
+
+def installed_engines() -> list[str]:
+    """The names of the engines that installed packages offer."""
+    return list(dict.fromkeys(point.name for point in entry_points(group="pyirtbridge.engines")))
+
+
+def find_engine(name: str) -> Engine:
+    """A new instance of the installed engine with this name, in any letter case."""
+    engine: Engine = entry_points(group="pyirtbridge.engines")[
+        choose("engine", name, installed_engines())
+    ].load()()
+    return engine
