@@ -1,0 +1,74 @@
+"""`pyirtbridge r`: install R, and see what is installed."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pyirtbridge.errors import EngineError
+
+CRAN = "https://cloud.r-project.org"
+
+app = typer.Typer(help="Install R with mirt, catR and TAM, or see what is installed.", no_args_is_help=True)
+say = partial(print, flush=True)
+
+
+@app.command()
+def setup(
+    cran: Annotated[
+        str,
+        typer.Option(
+            envvar="PYIRTBRIDGE_CRAN", help="The CRAN repository for catR: a URL, a folder, or 'off'."
+        ),
+    ] = CRAN,
+    no_cran: Annotated[
+        bool, typer.Option("--no-cran", help="Do not use CRAN, and so go without catR.")
+    ] = False,
+    reticulate: Annotated[bool, typer.Option("--reticulate", help="Also install R's reticulate.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Repair and update the private R.")] = False,
+) -> None:
+    """Install a private R with mirt and TAM from conda-forge, then catR from CRAN. Safe to run again.
+
+    If you have your own R and rpy2, they are used, and only the missing R packages are fetched.
+    """
+    from r_comparison import installation, installer, packages
+
+    if installation.wanted().private:
+        installer.install(reticulate=reticulate, force=force, say=say)
+        needed = packages.PACKAGES
+    else:
+        say("Using your own R and rpy2. Set PYIRTBRIDGE_R=private for a private R instead.")
+        needed = (*packages.PACKAGES, *(["reticulate"] if reticulate else []))
+    if missing := packages.status(needed).missing:
+        if no_cran or cran.lower() == "off":
+            say(f"CRAN is switched off, so this is left out: {', '.join(missing)}.")
+        else:
+            repository = Path(cran).resolve().as_uri() if Path(cran).is_dir() else cran
+            say(f"Installing {', '.join(missing)} from {repository} ...")
+            try:
+                packages.install(missing, repository)
+            except EngineError as error:
+                say(f"{error}\nRun this command again to retry, or choose another repository with --cran.")
+    say()
+    status()
+
+
+@app.command()
+def status() -> None:
+    """Show which R is used and the versions of its packages. Exits with 1 if there is no R."""
+    from r_comparison import installation, packages
+
+    try:
+        private = installation.find().private
+    except EngineError as error:
+        say(error)
+        raise typer.Exit(1) from None
+    found = packages.status()
+    say(f"R     {found.version}  ({'private' if private else 'your own'}, in {found.home})")
+    for name, version in found.packages.items():
+        say(f"{name:<5} {version or 'not installed'}")
+    if found.missing:
+        say(
+            f"Everything works but comparing with {' or '.join(found.missing)}. {installation.SETUP} to add it."
+        )

@@ -1,0 +1,67 @@
+"""The private environment: R, mirt, TAM and rpy2 from conda-forge, with no root and no conda."""
+
+import asyncio
+import shutil
+from collections.abc import Callable
+from importlib.util import find_spec
+
+from pyirtbridge.errors import EngineError, InputError
+from pyirtbridge.files import replacing
+from r_comparison.installation import SETUP, folder, prefix, receipt
+
+SPECS = ("r-base=4.5", "r-mirt", "r-tam", "rpy2>=3.6", "numpy>=2")
+RETICULATE = "r-reticulate"
+
+_DISK_PER_DOWNLOAD = 4  # 400 MB of packages unpack to 1.6 GB
+
+
+def install(*, reticulate: bool = False, force: bool = False, say: Callable[[str], None] = print) -> None:
+    """Make the environment, finish an interrupted one, or do nothing when it is whole."""
+    held = set(receipt().read_text(encoding="utf-8").split()) if receipt().exists() else set()
+    specs = {*SPECS, *([RETICULATE] if reticulate or RETICULATE in held else [])}
+    if specs <= held and not force:
+        say(f"R is already installed in {folder()}.")
+        return
+    if " " in str(folder()):
+        raise InputError(
+            f"R cannot run from {folder()}, which has a space. Set PYIRTBRIDGE_R_FOLDER to a path with none."
+        )
+    if not find_spec("rattler"):
+        raise EngineError(f"Installing R needs py-rattler. Run `pip install py-rattler`. Then: {SETUP}.")
+    folder().mkdir(parents=True, exist_ok=True)
+    try:
+        asyncio.run(_install(sorted(specs), trust_prefix=bool(held) and not force, say=say))
+    except EngineError:
+        raise
+    except Exception as error:  # rattler's errors have no common base
+        raise EngineError(
+            f"R could not be installed from conda-forge: {error}\n{SETUP} again; finished downloads are kept."
+        ) from error
+    with replacing(receipt()) as draft:
+        draft.write_text("\n".join(sorted(specs)), encoding="utf-8")
+
+
+async def _install(specs: list[str], *, trust_prefix: bool, say: Callable[[str], None]) -> None:
+    import rattler
+
+    say("Choosing packages from conda-forge ...")
+    cache = folder() / "downloads"
+    records = await rattler.solve(
+        ["conda-forge"],
+        specs,
+        gateway=rattler.Gateway(cache_dir=cache / "index"),
+        virtual_packages=rattler.VirtualPackage.detect(),
+    )
+    new = [
+        one for one in records if not (cache / f"{one.name.normalized}-{one.version}-{one.build}").is_dir()
+    ]
+    download = sum(one.size or 0 for one in new)
+    if (free := shutil.disk_usage(folder()).free) < _DISK_PER_DOWNLOAD * download:
+        raise EngineError(
+            f"R needs about {_DISK_PER_DOWNLOAD * download / 1e9:.1f} GB in {folder()}, and {free / 1e9:.1f} GB "
+            "is free. Make room, or set PYIRTBRIDGE_R_FOLDER to a folder on another disk."
+        )
+    say(f"Installing {len(records)} packages in {folder()} ({download / 1e6:.0f} MB to download) ...")
+    receipt().unlink(missing_ok=True)
+    # After an interruption no file in the prefix is trusted: every package is linked again from the cache.
+    await rattler.install(records, prefix(), cache_dir=cache, installed_packages=None if trust_prefix else [])

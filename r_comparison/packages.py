@@ -1,0 +1,45 @@
+"""The R packages that the engines need: their versions, and installing them from CRAN."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pyirtbridge.errors import EngineError
+from r_comparison.installation import SETUP
+from r_comparison.session import call
+
+PACKAGES = ("mirt", "catR", "TAM")
+
+
+@dataclass(frozen=True)
+class Status:
+    version: str
+    home: str
+    packages: dict[str, str | None]
+
+    @property
+    def missing(self) -> list[str]:
+        return [name for name, version in self.packages.items() if version is None]
+
+
+def status(packages: Sequence[str] = PACKAGES) -> Status:
+    """R's version and home, and each package's version (None if it is not installed)."""
+    found = call("packages.R", "describe", {"packages": list(packages)}).value
+    return Status(found["version"][0], found["home"][0], dict(zip(packages, found["packages"], strict=True)))
+
+
+def require(package: str) -> str:
+    """The package's version. A missing R or package is an EngineError with the remedy."""
+    version = status([package]).packages[package]
+    if version is None:
+        raise EngineError(f"The R package {package} is not installed. {SETUP}, which gets it from CRAN.")
+    return version
+
+
+def install(packages: Sequence[str], repository: str) -> None:
+    """Install from a CRAN-like repository. R only warns when that fails, so the result is checked."""
+    reply = call(
+        "packages.R", "install", {"packages": list(packages), "repository": repository}, timeout=None
+    )
+    if missing := status(packages).missing:
+        reason = " ".join(" ".join(reply.warnings[:1]).split())
+        raise EngineError(f"{', '.join(missing)} could not be installed from {repository}: {reason}")

@@ -1,0 +1,1 @@
+evaluate <- function(code, variables) eval(parse(text = code), variables, globalenv())
