@@ -1,0 +1,19 @@
+"""The one report mechanism: plain tables in; a text summary, a notebook view, a page and JSON out."""
+
+from pyirtbridge.reporting import plots
+from pyirtbridge.reporting.document import Bullets, Chart, Code, Facts, Report, Section, Table, counted
+from pyirtbridge.reporting.result import Result, versions
+
+__all__ = [
+    "Bullets",
+    "Chart",
+    "Code",
+    "Facts",
+    "Report",
+    "Result",
+    "Section",
+    "Table",
+    "counted",
+    "plots",
+    "versions",
+]
