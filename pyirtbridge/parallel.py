@@ -2,9 +2,10 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import nullcontext
+from operator import length_hint
 from typing import TypeVar
 
 import numpy as np
@@ -35,7 +36,7 @@ def seeds(rng: Seed, count: int) -> list[np.random.SeedSequence]:
 
 def run(
     work: Callable[[Task], Outcome],
-    tasks: Sequence[Task],
+    tasks: Iterable[Task],
     *,
     workers: int | None = None,
     executor: Executor | None = None,
@@ -46,7 +47,7 @@ def run(
     """
     if workers is not None and workers < 1:
         raise InputError(f"workers is {workers}; give 1 or more, or leave it out to use every core.")
-    threads = min(workers or cores(), len(tasks)) if len(tasks) > 1 else 1
+    threads = 1 if length_hint(tasks) == 1 else workers or cores()
     if executor is None and threads == 1:
         yield from map(work, tasks)
         return

@@ -14,6 +14,17 @@ from pyirtbridge.errors import InputError
 class Prior:
     """A distribution of ability."""
 
+    @property
+    def n_people(self) -> int | None:
+        """How many people have a prior of their own; None where all share one."""
+        return None
+
+    def __getitem__(self, people: Any) -> "Prior":
+        """The priors of some of the people."""
+        return self
+
+    __iter__ = None  # indexing does not make a prior a sequence
+
     def log_density(self, theta: Floats) -> Floats:
         """The log of the density, up to a constant."""
         raise InputError(f"The prior {self} has no density of its own. Use a normal or a uniform one here.")
@@ -53,11 +64,9 @@ class Normal(Prior):
 
     @property
     def n_people(self) -> int | None:
-        """How many people have a prior of their own; None where all share one."""
         return next((len(part) for part in (self.mean, self.sd) if not isinstance(part, float)), None)
 
     def __getitem__(self, people: Any) -> "Normal":
-        """The priors of some of the people."""
         if self.n_people is None:
             return self
         return Normal(*(part if isinstance(part, float) else part[people] for part in (self.mean, self.sd)))
@@ -150,22 +159,20 @@ class Histogram(Prior):
         return f"histogram({', '.join(map(': '.join, masses))})"
 
 
-def parse_call(text: str) -> tuple[str, list[float]]:
-    """The name and the numbers of text such as "normal(0, 1)". Raises ValueError on anything else."""
-    name, _, rest = text.strip().lower().replace("−", "-").partition("(")
-    fields = re.split(r"[,:]", rest.removesuffix(")")) if rest else []
-    return name.strip(), [float(field) for field in fields]
+def parse_call(text: object) -> tuple[str, list[float]] | None:
+    """The name and the numbers of text such as "normal(0, 1)", or None if it is not of that form."""
+    name, _, rest = str(text).strip().lower().replace("−", "-").partition("(")
+    try:
+        return name.strip(), [float(field) for field in re.split(r"[,:]", rest.removesuffix(")")) if rest]
+    except ValueError:
+        return None
 
 
 def as_prior(prior: Prior | str) -> Prior:
     """A prior from itself or its text: normal(0, 1), uniform(-4, 4), jeffreys or histogram(node: weight, ...)."""
     if isinstance(prior, Prior):
         return prior
-    try:
-        call = parse_call(str(prior))
-    except ValueError:
-        call = ("", [])
-    match call:
+    match parse_call(prior):
         case ("normal" | "n", [] | [_, _] as numbers):
             return Normal(*numbers)
         case ("uniform" | "u", [low, high]):

@@ -6,6 +6,8 @@ from hypothesis import HealthCheck, settings
 
 from pyirtbridge import cli, examples
 
+pytest_plugins = ["tests.r_fixtures"]
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=25, suppress_health_check=list(HealthCheck)
 )

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from pyirtbridge.arrays import Floats, Ints, finite, frozen
 from pyirtbridge.errors import InputError, choose, suggestion
-from pyirtbridge.items.families import Curves
+from pyirtbridge.items.families import Curves, Quantity
 from pyirtbridge.items.models import MODELS, PARAMETER, Form
 from pyirtbridge.items.spellings import standardise
 from pyirtbridge.items.table import Parsed, parse
@@ -225,18 +225,18 @@ class ItemBank:
         slopes, intercepts = (array.T[: part.n_categories, items] for array in (self.slopes, self.intercepts))
         return part.family(theta, slopes, intercepts, self.lower[items], self.upper[items])
 
-    def evaluate(self, quantity: str, theta: Floats, items: Ints, codes: Ints | None = None) -> Floats:
+    def evaluate(self, quantity: Quantity, theta: Floats, items: Ints, codes: Ints | None = None) -> Floats:
         """A quantity of `Curves`, such as "log_p" or "information", where θ, items and codes broadcast together.
 
-        With `codes`, it is that of the category answered, and 0 for a blank (−1).
+        A quantity that differs by category needs `codes`. With them, a blank (−1) gives 0.
         """
         if len(self.parts) == 1:
-            return _answered(getattr(self.curves(self.parts[0], theta, items), quantity), theta, items, codes)
+            return _answered(self.curves(self.parts[0], theta, items).get(quantity), theta, items, codes)
         theta, items, answers = np.broadcast_arrays(theta, items, 0 if codes is None else codes)
         result = np.zeros(theta.shape)
         for part in self.parts:
             here = np.isin(np.arange(len(self)), part.items)[items] & (answers >= 0)
-            values = getattr(self.curves(part, theta[here], items[here]), quantity)
+            values = self.curves(part, theta[here], items[here]).get(quantity)
             result[here] = _answered(values, theta[here], items[here], answers[here])
         return result
 

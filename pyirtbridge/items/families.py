@@ -5,6 +5,7 @@ every array here. The formulas avoid differences of nearly equal numbers, so the
 their relative accuracy.
 """
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +13,8 @@ import numpy as np
 from pyirtbridge.arrays import Floats
 
 LARGEST_LOGIT = 600.0  # exp(-600) is still a normal double
+
+Quantity = str | Callable[["Curves"], Floats]  # the name of a property of Curves, or a function of them
 
 
 class Curves:
@@ -22,6 +25,9 @@ class Curves:
     ) -> None:
         self.slopes, self.intercepts, self.lower, self.upper = slopes, intercepts, lower, upper
         self.theta = theta
+
+    def get(self, quantity: Quantity) -> Floats:
+        return getattr(self, quantity) if isinstance(quantity, str) else quantity(self)
 
     @cached_property
     def p(self) -> Floats:
@@ -57,20 +63,21 @@ class Curves:
         return (self.p * self.score * (self.score**2 - 2 * self.observed)).sum(axis=0)
 
     @cached_property
-    def _logits(self) -> Floats:
+    def logits(self) -> Floats:
+        """z[k] from k = 1 on."""
         return self.slopes[1:] * self.theta + self.intercepts[1:]
 
     @cached_property
     def _sigmoids(self) -> tuple[Floats, Floats]:
         """σ(z) and σ(−z) of each logit from the first on."""
-        odds = np.exp(np.clip(self._logits, -LARGEST_LOGIT, LARGEST_LOGIT))
+        odds = np.exp(np.clip(self.logits, -LARGEST_LOGIT, LARGEST_LOGIT))
         falling = 1 / (1 + odds)
         return odds * falling, falling
 
     @cached_property
     def _log_excess(self) -> tuple[Floats, Floats]:
         """What clipping the logits took from log σ(z) and from log σ(−z)."""
-        return np.minimum(self._logits + LARGEST_LOGIT, 0), np.minimum(LARGEST_LOGIT - self._logits, 0)
+        return np.minimum(self.logits + LARGEST_LOGIT, 0), np.minimum(LARGEST_LOGIT - self.logits, 0)
 
 
 class Logistic(Curves):
@@ -137,7 +144,7 @@ class DivideByTotal(Curves):
 
     @cached_property
     def _below_top(self) -> Floats:
-        logits = _padded(self._logits, before=0)
+        logits = _padded(self.logits, before=0)
         return logits - logits.max(axis=0)
 
     @cached_property

@@ -1,0 +1,42 @@
+"""How the kernels are compiled: once, cached on disk, and free of the GIL."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from numba import njit
+from numba.core import event
+
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """A compiled function that Python calls."""
+    try:
+        return njit(function, cache=True, **_OPTIONS)
+    except RuntimeError:  # no folder can be written, so compile in every process
+        return njit(function, **_OPTIONS)
+
+
+def inner(function: Callable[..., Any]) -> Any:
+    """A compiled function that only kernels call. It cannot allocate, which spares it reference counting."""
+    return njit(
+        function, forceinline=True, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS
+    )
+
+
+class _Notice(event.Listener):
+    """Says once why a call pauses. Loading from the cache is silent."""
+
+    given = False
+
+    def on_start(self, compiling: event.Event) -> None:
+        if not self.given and compiling.data["dispatcher"].__module__.startswith("pyirtbridge."):
+            self.given = True
+            print("pyirtbridge: compiling for this machine; later calls use the cache.", file=sys.stderr)
+
+    def on_end(self, compiling: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())

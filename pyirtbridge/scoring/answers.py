@@ -1,0 +1,296 @@
+"""Users' responses matched to a bank, then checked and coded one block at a time."""
+
+from collections.abc import Mapping
+from typing import Any, NoReturn
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from pyirtbridge import parallel
+from pyirtbridge.arrays import Floats, Ints
+from pyirtbridge.errors import InputError, listed, suggestion
+from pyirtbridge.items import ItemBank
+from pyirtbridge.items.table import first_codes, item_name
+from pyirtbridge.jit import kernel
+from pyirtbridge.scoring.long import LongResponses
+from pyirtbridge.scoring.patterns import BLANK, Patterns
+
+_BLOCK_CELLS = 1_000_000
+_BLOCK_PEOPLE = 20_000
+_INVALID = -2
+
+
+class Answers:
+    """Responses whose items are known to be the bank's. Their codes are checked as blocks are asked for.
+
+    Attributes:
+        index: the people's labels.
+        first_category: the code of each bank item's lowest category.
+    """
+
+    index: pd.Index
+    first_category: Ints
+
+    def __init__(self, bank: ItemBank, where: str) -> None:
+        self.bank, self.where = bank, where
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def blocks(self) -> list[slice]:
+        """Slices of the people, each small enough to work on at once."""
+        raise NotImplementedError
+
+    def block(self, people: slice) -> Patterns:
+        raise NotImplementedError
+
+    def lowest_polytomous_code(self) -> float:
+        """The lowest answer to a polytomous item, or inf if there is none. It may stop at the first 0."""
+        raise NotImplementedError
+
+    def dense(self) -> NDArray[np.int8]:
+        """Categories from 0, with −1 for a blank, as [person, item of the bank]."""
+        codes = np.full((len(self), len(self.bank)), BLANK, dtype=np.int8)
+        for people in self.blocks():
+            patterns = self.block(people)
+            if len(patterns.items) == 1:
+                codes[people, patterns.items[0]] = patterns.codes
+            else:
+                rows, places = np.nonzero(patterns.codes >= 0)
+                codes[people.start + rows, patterns.items[rows, places]] = patterns.codes[rows, places]
+        return codes
+
+    def _positions(self, labels: Any) -> Ints:
+        position = self.bank.position
+        names = [label if label in position else item_name(label) for label in labels.tolist()]
+        if unknown := [name for name in names if name not in position]:
+            raise InputError(
+                f"{self.where}: the bank has no item {listed(unknown)}.{suggestion(unknown[0], self.bank.names)} "
+                "Correct the name or, if it is not an item, take it out or make it the index."
+            )
+        if len(set(names)) < len(names):
+            repeated = pd.Index(names)[pd.Index(names).duplicated()]
+            raise InputError(
+                f"{self.where}: item {listed(repeated)} appears more than once. Keep one column for it."
+            )
+        return np.array([position[name] for name in names], dtype=np.intp)
+
+    def _refuse(self, person: int, item: int, value: Any) -> NoReturn:
+        first, count = self.first_category[item], self.bank.n_categories[item]
+        value = value.item() if isinstance(value, np.generic) else value
+        shown = f"{value:g}" if isinstance(value, float) else repr(value)
+        raise InputError(
+            f"{self.where}: person {str(self.index[person])!r} has the answer {shown} to item "
+            f"{self.bank.names[item]!r}, whose categories run from {first} to {first + count - 1}. Correct it; leave "
+            "it blank, or declare its code, if it means no answer; or state first_category if counting starts elsewhere."
+        )
+
+
+class _Wide(Answers):
+    def __init__(
+        self,
+        bank: ItemBank,
+        table: pd.DataFrame | np.ndarray,
+        labels: pd.Index | None,
+        index: pd.Index,
+        where: str,
+    ) -> None:
+        super().__init__(bank, where)
+        self.table, self.index = table, index
+        width = table.shape[1]
+        if labels is not None and _are_names(labels, bank):
+            self.items = self._positions(labels)
+        elif width == len(bank):
+            self.items = np.arange(width)
+        else:
+            unnamed = "its columns have" if bank.named else "the bank's items have"
+            raise InputError(
+                f"{where} has {width} answers a person, but the bank has {len(bank)} items. As {unnamed} no names, "
+                "they are matched by position: give one column for each item, or name both."
+            )
+        self.order = None if (self.items[1:] > self.items[:-1]).all() else np.argsort(self.items)
+
+    def blocks(self) -> list[slice]:
+        return parallel.blocks(len(self), min(_BLOCK_CELLS // max(len(self.items), 1) + 1, _BLOCK_PEOPLE))
+
+    def _cells(self, people: slice) -> Any:
+        if isinstance(self.table, np.ndarray):
+            return self.table[people]
+        return self.table if people == slice(0, len(self)) else self.table.iloc[people]
+
+    def block(self, people: slice) -> Patterns:
+        cells = self._cells(people)
+        values = _numbers(cells)
+        codes = np.empty(values.shape, dtype=np.int8)
+        if _encode(values, self.first_category[self.items], self.bank.n_categories[self.items], codes):
+            row, column = np.argwhere(codes == _INVALID)[0]
+            value = cells[row, column] if isinstance(cells, np.ndarray) else cells.iat[row, column]
+            self._refuse((people.start or 0) + row, self.items[column], value)
+        if self.order is None:
+            return Patterns(codes, self.items)
+        return Patterns(codes.take(self.order, axis=1), self.items[self.order])
+
+    def lowest_polytomous_code(self) -> float:
+        polytomous, lowest = self.bank.n_categories[self.items] > 2, np.inf
+        for people in self.blocks() if polytomous.any() else ():
+            lowest = min(lowest, _lowest(_numbers(self._cells(people))[:, polytomous]))
+            if lowest == 0:
+                break
+        return lowest
+
+
+class _Long(Answers):
+    def __init__(self, bank: ItemBank, responses: LongResponses, where: str) -> None:
+        super().__init__(bank, where)
+        self.index = responses.index
+        items = self._positions(responses.columns)[responses.item]
+        keys = responses.person * len(bank) + items
+        self.order = np.argsort(keys, kind="stable")
+        self.cells, self.items = responses.answer, items[self.order].astype(np.int32)
+        self.values = _numbers(responses.answer.to_frame())[self.order, 0]
+        self.counts = np.bincount(responses.person, minlength=len(self))
+        self.starts = np.concatenate([[0], np.cumsum(self.counts)])
+        self.most_answers = int(self.counts.max(initial=1))
+        if len(twice := np.flatnonzero(np.diff(keys[self.order]) == 0)):
+            person, item = divmod(keys[self.order[twice[0]]], len(bank))
+            raise InputError(
+                f"{where}: person {str(self.index[person])!r} answers item {bank.names[item]!r} twice. Keep one answer."
+            )
+
+    def blocks(self) -> list[slice]:
+        pending, done = parallel.blocks(len(self), _BLOCK_PEOPLE)[::-1], []
+        while pending:  # a block is as wide as its longest row
+            start, stop = (people := pending.pop()).start, people.stop
+            if stop - start > 1 and (stop - start) * self.counts[people].max() > _BLOCK_CELLS:
+                pending += [slice((start + stop) // 2, stop), slice(start, (start + stop) // 2)]
+            else:
+                done.append(people)
+        return done
+
+    def block(self, people: slice) -> Patterns:
+        start, stop, _ = people.indices(len(self))
+        entries, counts = slice(self.starts[start], self.starts[stop]), self.counts[people]
+        items, flat = self.items[entries], np.empty((1, counts.sum()), dtype=np.int8)
+        if _encode(
+            self.values[None, entries], self.first_category[items], self.bank.n_categories[items], flat
+        ):
+            entry = entries.start + int(np.argmax(flat == _INVALID))
+            person = int(np.searchsorted(self.starts, entry, side="right")) - 1
+            self._refuse(person, self.items[entry], self.cells.iloc[self.order[entry]])
+        filled = np.arange(counts.max(initial=1)) < counts[:, None]
+        codes, padded = np.full(filled.shape, BLANK, dtype=np.int8), np.zeros(filled.shape, dtype=np.int32)
+        codes[filled], padded[filled] = flat[0], items
+        return Patterns(codes, padded, self.most_answers)
+
+    def lowest_polytomous_code(self) -> float:
+        return _lowest(self.values[self.bank.n_categories[self.items] > 2])
+
+
+def match(bank: ItemBank, responses: Any) -> Answers:
+    """Match the items of responses in any form that `score` takes, leaving `first_category` open."""
+    if hasattr(responses, "to_pandas"):  # Arrow and Polars tables, whose names an array would lose
+        responses = responses.to_pandas()
+    where = getattr(responses, "attrs", {}).get("source") or "The responses"
+    if isinstance(responses, LongResponses):
+        return _Long(bank, responses, where)
+    if isinstance(responses, Mapping):
+        columns = any(map(pd.api.types.is_list_like, responses.values()))
+        responses = (
+            pd.DataFrame(responses) if columns else pd.Series(responses, dtype=None if responses else float)
+        )
+    if isinstance(responses, pd.DataFrame):
+        return _Wide(bank, responses, responses.columns, responses.index, where)
+    if isinstance(responses, pd.Series):
+        index = pd.RangeIndex(1) if responses.name is None else pd.Index([responses.name])
+        return _Wide(bank, responses.to_numpy()[None], responses.index, index, where)
+    if np.ma.isMaskedArray(responses):
+        responses = responses.astype(float).filled(np.nan)
+    try:
+        table = np.asarray(responses)
+    except ValueError:
+        raise InputError(
+            f"{where} have rows of different lengths. Fill them out with None for no answer."
+        ) from None
+    if table.ndim not in (1, 2):
+        raise InputError(
+            f"{where} are a {type(responses).__name__} with {table.ndim} dimensions. Give a table of people by items "
+            "or one pattern; read a file with read_responses, and give sparse data as LongResponses."
+        )
+    table = np.atleast_2d(table)
+    return _Wide(bank, table, None, pd.RangeIndex(len(table)), where)
+
+
+def align(bank: ItemBank, responses: Any, first_category: ArrayLike | None = None) -> Answers:
+    """Match responses to a bank, and settle the code of the lowest category."""
+    answers = match(bank, responses)
+    if first_category is not None:
+        answers.first_category = first_codes(first_category, len(bank))
+    elif bank.first_category is not None:
+        answers.first_category = bank.first_category
+    else:
+        check_origin(answers.lowest_polytomous_code(), answers.where)
+        answers.first_category = np.zeros(len(bank), dtype=np.int64)
+    return answers
+
+
+def check_origin(lowest_polytomous_code: float, where: str) -> None:
+    """Refuse to count from 0 unless the whole input shows a 0."""
+    if 0 < lowest_polytomous_code < np.inf:
+        raise InputError(
+            f"{where}: no polytomous answer is 0 (the lowest is {lowest_polytomous_code:g}), so the categories may "
+            "count from 0 or from 1. Pass first_category=0 or 1 (--first-category), or add that column to the bank."
+        )
+
+
+def _are_names(labels: pd.Index, bank: ItemBank) -> bool:
+    if labels.dtype.kind in "iu" and len(labels) and np.array_equal(labels, np.arange(len(labels))):
+        return False  # what pandas gives a table that has no names
+    return bank.named or all(label in bank.position for label in labels)
+
+
+def _lowest(values: np.ndarray) -> float:
+    return (
+        float(values[values >= 0].min(initial=np.inf))
+        if values.dtype.kind == "f"
+        else _lowest(values.astype(float))
+    )
+
+
+def _numbers(cells: pd.DataFrame | np.ndarray) -> np.ndarray:
+    """Cells as numbers, with NaN for a blank and −inf for what is no number."""
+    if isinstance(cells, pd.DataFrame):
+        try:
+            plain = cells.iloc[:1].to_numpy().dtype.kind in "biuf" if len(cells) > 1 else True
+            cells = cells.to_numpy() if plain else cells.to_numpy(dtype=np.float64, na_value=np.nan)
+        except (TypeError, ValueError):
+            cells = cells.to_numpy(dtype=object)
+    if cells.dtype.kind in "iu" or cells.dtype in (np.float32, np.float64):
+        return cells
+    if cells.dtype.kind in "bf":
+        return cells.astype(np.float32)
+    codes, distinct = pd.factorize(cells.ravel().astype(object))
+    return np.array([*map(_number, distinct), np.nan])[codes].reshape(cells.shape)
+
+
+def _number(cell: Any) -> float:
+    try:
+        return float(cell) if str(cell).strip() else np.nan
+    except (TypeError, ValueError):
+        return -np.inf
+
+
+@kernel
+def _encode(values: Floats, first: Ints, n_categories: Ints, codes: NDArray[np.int8]) -> bool:
+    """Fill in the categories from 0, and say whether any answer is invalid."""
+    invalid = False
+    for person in range(values.shape[0]):
+        for k in range(values.shape[1]):
+            category = values[person, k] - first[k]
+            valid = (category >= 0) & (category < n_categories[k])
+            code = np.int8(category if valid else 0)
+            valid &= code == category
+            blank = category != category
+            codes[person, k] = code if valid else BLANK if blank else _INVALID
+            invalid |= not (valid | blank)
+    return invalid

@@ -1,0 +1,174 @@
+"""`score`, and the loop over blocks of people that every per-person result shares."""
+
+import sys
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from pyirtbridge import __version__, parallel
+from pyirtbridge.arrays import Floats
+from pyirtbridge.errors import InputError
+from pyirtbridge.items import ItemBank
+from pyirtbridge.priors import Prior
+from pyirtbridge.scoring.answers import Answers, align, check_origin, match
+from pyirtbridge.scoring.estimators import estimate
+from pyirtbridge.scoring.patterns import STATUSES, Estimates, Patterns
+from pyirtbridge.scoring.quadrature import Quadrature
+from pyirtbridge.scoring.settings import Method, Pair, Settings, StandardError, checked_scale, resolve
+from pyirtbridge.scoring.tables import exact_sum
+
+STATUS_TYPE = pd.CategoricalDtype(STATUSES)
+
+
+def score(
+    bank: ItemBank,
+    responses: Any,
+    method: Method | str = "eap",
+    *,
+    prior: Prior | str | None = None,
+    se: StandardError | str | None = None,
+    bounds: Pair | None = None,
+    quadrature: Quadrature | str | None = None,
+    tuning: float | None = None,
+    like: str | None = None,
+    first_category: ArrayLike | None = None,
+    scale: Pair | None = None,
+    workers: int | None = None,
+) -> pd.DataFrame:
+    """Estimate each person's ability. By default a mode is the global one and EAP is the integral, to 1e-6.
+
+    Args:
+        responses: a DataFrame (pandas or Dask) or an array of people by items, one pattern (a list, Series or
+            dict), or `LongResponses`. NaN and None are blanks. Items are matched by name if both sides have names.
+        method: "ml", "map", "eap" or "wle"; "eap_sum" for EAP from the sum score; "ml_corrected" for ML less its
+            bias; "huber" or "biweight" for robust ML. `pyirtbridge.scoring.estimators` gives their equations.
+        prior: for MAP and EAP. The default is the bank's own, else N(0, 1).
+        se: "expected" or "observed" information, plus a normal prior's; or "posterior", the default for EAP.
+        bounds: the interval in which a mode is sought, and to which EAP is clipped.
+        quadrature: a fixed grid for EAP, in place of the integral.
+        tuning: the constant of a robust method: 1 for Huber and 4 for the biweight unless given.
+        like: "mirt", "catR", "TAM" or "flexMIRT", for that program's grid, bounds, SE and definition of WLE.
+        first_category: the code of the lowest category, if the bank does not say. Polytomous answers without a 0
+            need it.
+        scale: (mean, sd), to report mean + sd·θ and its SE. The other options stay on the θ scale.
+        workers: threads; every core by default. The result does not depend on it.
+
+    Returns:
+        A DataFrame indexed like the responses, with `theta`, `se`, `status` and `n_answered`.
+        `.attrs["settings"]` holds the settings in force, the prior among them.
+    """
+    settings = resolve(
+        bank, method, prior=prior, se=se, bounds=bounds, quadrature=quadrature, tuning=tuning, like=like
+    )
+    if isinstance(responses, getattr(sys.modules.get("dask.dataframe"), "DataFrame", ())):
+        return _score_partitions(bank, responses, settings, first_category, scale)
+    return _score(responses, bank, settings, first_category, scale, workers)
+
+
+def _score(
+    responses: Any,
+    bank: ItemBank,
+    settings: Settings,
+    first_category: Any,
+    scale: Pair | None,
+    workers: int | None,
+) -> pd.DataFrame:
+    mean, sd = checked_scale(scale)
+    answers = align(bank, responses, first_category)
+    check_priors(answers, settings)
+    columns = each_block(
+        answers, lambda patterns, people: estimate(bank, patterns, settings.of(people)), workers
+    )
+    estimates = Estimates(*columns)
+    if scale is not None:
+        estimates = estimates._replace(theta=mean + sd * estimates.theta, se=sd * estimates.se)
+    return per_person(estimates._asdict(), answers, settings, scale)
+
+
+def _score_partitions(
+    bank: ItemBank, frame: Any, settings: Settings, first_category: Any, scale: Pair | None
+) -> Any:
+    """A lazy Dask DataFrame of scores. The category coding is judged on all partitions together."""
+    if settings.prior is not None and settings.prior.n_people is not None:
+        raise InputError(
+            "A Dask DataFrame takes one prior for everyone. For more, call score in map_partitions."
+        )
+    if first_category is None and bank.first_category is None:
+        if bank.n_categories.max() > 2:
+            lowest = frame.map_partitions(partial(_lowest_code, bank=bank), meta=(None, float))
+            check_origin(lowest.min().compute(), "The responses")
+        first_category = 0
+    work = partial(
+        _score, bank=bank, settings=settings, first_category=first_category, scale=scale, workers=1
+    )
+    return frame.map_partitions(work, meta=work(frame._meta))
+
+
+def _lowest_code(responses: pd.DataFrame, bank: ItemBank) -> pd.Series:
+    return pd.Series([match(bank, responses).lowest_polytomous_code()])
+
+
+def log_likelihood(
+    bank: ItemBank, responses: Any, theta: ArrayLike, *, first_category: ArrayLike | None = None
+) -> pd.Series:
+    """Each person's log-likelihood at one θ for all, or at their own. At ±inf it is the limit."""
+    answers = align(bank, responses, first_category)
+    abilities = per_row("theta", theta, answers)
+
+    def work(patterns: Patterns, people: slice) -> Sequence[np.ndarray]:
+        at = abilities[people]
+        values = exact_sum(bank, "log_p", patterns, np.clip(at, -1e12, 1e12))
+        return [np.where(np.isinf(at) & (values < -1e6), -np.inf, values)]
+
+    return pd.Series(each_block(answers, work)[0], index=answers.index, name="log_likelihood")
+
+
+def per_row(name: str, values: ArrayLike, answers: Answers) -> Floats:
+    """One number for each person, from one for all or one each."""
+    array = np.asarray(values, dtype=float)
+    if array.ndim > 1 or array.size not in (1, len(answers)):
+        raise InputError(
+            f"{name} has the shape {array.shape}. Give one number, or one for each of {len(answers)} people."
+        )
+    return np.array(np.broadcast_to(array, len(answers)))
+
+
+def check_priors(answers: Answers, settings: Settings) -> None:
+    if settings.prior is not None and settings.prior.n_people not in (None, len(answers)):
+        raise InputError(
+            f"The prior is for {settings.prior.n_people} people, but {len(answers)} are scored. Give one for each, in row order."
+        )
+
+
+def each_block(
+    answers: Answers, work: Callable[[Patterns, slice], Sequence[np.ndarray]], workers: int | None = None
+) -> Sequence[np.ndarray]:
+    """The arrays that `work` returns for each block of people, joined. Only a few blocks are held at once."""
+    blocks = answers.blocks() or [slice(0, 0)]
+    outcomes = parallel.run(lambda people: work(answers.block(people), people), blocks, workers=workers)
+    if len(blocks) == 1:
+        return next(outcomes)
+    columns: list[np.ndarray] = []
+    for people, parts in zip(blocks, outcomes, strict=True):
+        columns = columns or [np.empty((len(answers), *part.shape[1:]), part.dtype) for part in parts]
+        for column, part in zip(columns, parts, strict=True):
+            column[people] = part
+    return columns
+
+
+def per_person(
+    columns: dict[str, Any], answers: Answers, settings: Settings, scale: Pair | None = None
+) -> pd.DataFrame:
+    """A result indexed like the responses, which records its settings."""
+    if "status" in columns:
+        columns["status"] = pd.Categorical.from_codes(columns["status"], dtype=STATUS_TYPE, validate=False)
+    result = pd.DataFrame(columns, index=answers.index, copy=False)
+    result.attrs = {
+        "settings": settings.described() | ({} if scale is None else {"scale": checked_scale(scale)}),
+        "version": __version__,
+    }
+    return result

@@ -1,0 +1,96 @@
+"""Points of each person's posterior: the ends of an interval, or random draws."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from pyirtbridge import parallel
+from pyirtbridge.arrays import Floats
+from pyirtbridge.errors import InputError
+from pyirtbridge.items import ItemBank
+from pyirtbridge.priors import Prior
+from pyirtbridge.scoring import posterior
+from pyirtbridge.scoring.answers import Answers, align
+from pyirtbridge.scoring.api import check_priors, each_block, per_person
+from pyirtbridge.scoring.patterns import Patterns
+from pyirtbridge.scoring.quadrature import Quadrature
+from pyirtbridge.scoring.settings import Pair, Settings, checked_scale, resolve
+from pyirtbridge.scoring.tables import rows_of
+
+MOST_DRAWS = 10_000
+
+
+def posterior_interval(
+    bank: ItemBank,
+    responses: Any,
+    *,
+    level: float = 0.95,
+    prior: Prior | str | None = None,
+    quadrature: Quadrature | str | None = None,
+    first_category: ArrayLike | None = None,
+    scale: Pair | None = None,
+    workers: int | None = None,
+) -> pd.DataFrame:
+    """Each person's equal-tailed credible interval, as `lower` and `upper`; NaN for a row with no answers.
+
+    Under a histogram or a quadrature the ends are nodes. The other options are those of `score`.
+    """
+    if not 0 < level < 1:
+        raise InputError(f"level is {level}. Give a share between 0 and 1, such as 0.95.")
+    settings = resolve(bank, prior=prior, quadrature=quadrature)
+    answers = align(bank, responses, first_category)
+    shares = np.broadcast_to([(1 - level) / 2, (1 + level) / 2], (len(answers), 2))
+    return _quantiles(answers, settings, ["lower", "upper"], shares, scale, workers)
+
+
+def plausible_values(
+    bank: ItemBank,
+    responses: Any,
+    *,
+    n: int = 5,
+    rng: parallel.Seed = None,
+    prior: Prior | str | None = None,
+    quadrature: Quadrature | str | None = None,
+    first_category: ArrayLike | None = None,
+    scale: Pair | None = None,
+    workers: int | None = None,
+) -> pd.DataFrame:
+    """`n` independent draws from each person's posterior (Mislevy, 1991), as `pv1`, `pv2`, ...
+
+    They invert the posterior's own distribution function, with no normal approximation. For a latent regression,
+    pass each person's conditional mean in the prior. A row with no answers is NaN. One Generator passed for
+    consecutive parts of a file gives the draws of the whole. R: mirt's fscores(plausible.draws=n).
+    """
+    if not (1 <= n <= MOST_DRAWS and n == int(n)):
+        raise InputError(f"n is {n}. Ask for 1 to {MOST_DRAWS:,} plausible values.")
+    settings = resolve(bank, prior=prior, quadrature=quadrature)
+    answers = align(bank, responses, first_category)
+    shares = np.random.default_rng(rng).random((len(answers), int(n)))
+    return _quantiles(answers, settings, [f"pv{k + 1}" for k in range(int(n))], shares, scale, workers)
+
+
+def _quantiles(
+    answers: Answers,
+    settings: Settings,
+    names: list[str],
+    shares: Floats,
+    scale: Pair | None,
+    workers: int | None,
+) -> pd.DataFrame:
+    bank, (mean, sd) = answers.bank, checked_scale(scale)
+    check_priors(answers, settings)
+
+    def work(patterns: Patterns, people: slice) -> Sequence[np.ndarray]:
+        rows = rows_of(bank, patterns)
+        assert settings.prior is not None
+        points = posterior.quantiles(
+            bank, settings.prior[people], settings.quadrature, patterns, rows, shares[people]
+        )
+        return list(np.where(rows.count > 0, mean + sd * points.T, np.nan))
+
+    return per_person(
+        dict(zip(names, each_block(answers, work, workers), strict=True)), answers, settings, scale
+    )

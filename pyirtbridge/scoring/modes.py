@@ -1,0 +1,142 @@
+"""Estimators that solve an equation: tables and the kernel first, then a closer look at the rows in doubt."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from pyirtbridge.arrays import Floats, Ints
+from pyirtbridge.items import ItemBank
+from pyirtbridge.items.families import Quantity
+from pyirtbridge.scoring import mode_kernel
+from pyirtbridge.scoring.lanes import WIDTH
+from pyirtbridge.scoring.mode_kernel import Modes, Search
+from pyirtbridge.scoring.panels import Panels, panels_of, widening
+from pyirtbridge.scoring.patterns import Patterns, Status
+from pyirtbridge.scoring.series import LOBATTO
+from pyirtbridge.scoring.tables import Rows, category_curves, chunked, exact_sum, tabulate
+
+_SCANNED_NODES = [0, 5, 7, 10]  # about evenly spaced on a panel
+_FINEST_SPLIT = 8
+_NO_TABLE = np.empty((0, 0, WIDTH))
+
+
+class Pull(NamedTuple):
+    """The part shift − precision·θ of an equation, for all people or for each. A normal prior has this form."""
+
+    shift: Floats
+    precision: Floats
+
+    def of(self, people: Ints) -> "Pull":
+        return Pull(*(part[people] if len(part) > 1 else part for part in self))
+
+
+NO_PULL = Pull(np.zeros(1), np.zeros(1))
+
+
+@dataclass(frozen=True)
+class Equation:
+    """Σ score + Σ numerator / (2·Σ information) = 0, between bounds. The sums run over the answered items."""
+
+    score: Quantity = "score"
+    numerator: Quantity | None = None
+    bounds: tuple[float, float] = (-np.inf, np.inf)
+    panels: Panels | None = None  # for a score with kinks, which the bank's own panels do not follow
+
+    def exact(self, bank: ItemBank, patterns: Patterns, theta: Floats, pull: Pull) -> Floats:
+        return (
+            exact_sum(bank, self.score, patterns, theta)
+            + pull.shift
+            - pull.precision * theta
+            + self.penalty(bank, patterns, theta)
+        )
+
+    def penalty(self, bank: ItemBank, patterns: Patterns, theta: Floats) -> Floats | float:
+        if self.numerator is None:
+            return 0.0
+        with np.errstate(invalid="ignore", divide="ignore"):
+            return exact_sum(bank, self.numerator, patterns, theta) / (
+                2 * exact_sum(bank, "information", patterns, theta)
+            )
+
+
+def solve(
+    bank: ItemBank, equation: Equation, patterns: Patterns, rows: Rows, pull: Pull = NO_PULL, split: int = 1
+) -> tuple[Floats, Ints]:
+    """Each person's root with the highest integral, and its status."""
+    pulled = bool(pull.precision[0] or pull.shift[0])
+    reach = 2 * float(np.abs(pull.shift / pull.precision).max()) if pull.precision[0] else 0.0
+    reach = 8.0 if reach <= 8 else float(widening(reach).edges[-1])  # a few values, so that tables are reused
+    search = bank.remember(
+        ("search", equation, pulled, reach, split), lambda: _search(bank, equation, pulled, reach, split)
+    )
+    n = len(patterns)
+    modes = Modes(np.empty(n), np.empty(n, np.int8), np.empty(n, np.int8), np.empty(n), np.empty(n))
+    mode_kernel.find_modes(search, LOBATTO, rows.rows, rows.count, *pull, modes)
+    theta, status = modes.theta, modes.status
+    if search.scanned == 1:  # one peak, whatever rounding does on a plateau
+        status[status == Status.MULTIMODAL.value] = Status.OK
+    if not modes.doubt.any():
+        return theta, status
+
+    if len(people := np.flatnonzero(modes.doubt == mode_kernel.CHOICE_IN_DOUBT)) and split < _FINEST_SPLIT:
+        theta[people], status[people] = solve(
+            bank, equation, patterns[people], rows.of(people), pull.of(people), 2 * split
+        )
+    if len(people := np.flatnonzero(modes.doubt == mode_kernel.ROOT_IN_DOUBT)):
+        theta[people] = _polish(
+            bank, equation, patterns[people], pull.of(people), Modes(*(part[people] for part in modes))
+        )
+    return theta, status
+
+
+def _search(bank: ItemBank, equation: Equation, pulled: bool, reach: float, split: int) -> Search:
+    panels = equation.panels or panels_of(bank)
+    low, high = equation.bounds
+    far = max(panels.edges[-1], reach, *(2 * abs(end) for end in equation.bounds if np.isfinite(end)))
+    panels = panels.within(low if np.isfinite(low) else -far, high if np.isfinite(high) else far).split(split)
+    nodes = panels.nodes()
+
+    concave = equation == Equation(bounds=equation.bounds) and not bank.lower.any() and bank.upper.min() == 1
+    picks = [0] if concave else _SCANNED_NODES
+    scanned = np.append((np.arange(len(panels))[:, None] * WIDTH + picks).ravel(), nodes.size - 1)
+
+    def table(quantity: Quantity, with_areas: bool = False) -> Floats:
+        curves = category_curves(bank, quantity, nodes.ravel())
+        parts = [curves, chunked(curves[:, scanned], 0.0)]
+        if with_areas:
+            parts.append(
+                chunked(curves.reshape(-1, *nodes.shape) @ LOBATTO.weights * panels.half_widths, 0.0)
+            )
+        return tabulate(bank, np.hstack(parts))
+
+    ratio = (
+        (_NO_TABLE, _NO_TABLE)
+        if equation.numerator is None
+        else (table(equation.numerator), table("information"))
+    )
+    open_end = mode_kernel.CLOSED if pulled or equation.numerator else mode_kernel.INFINITE
+    ends = [mode_kernel.BOUND if np.isfinite(end) else open_end for end in equation.bounds]
+    every_node = np.append(nodes, chunked(nodes.ravel()[scanned]))
+    return Search(panels.edges, every_node, len(picks), table(equation.score, with_areas=True), *ratio, *ends)
+
+
+def _polish(bank: ItemBank, equation: Equation, patterns: Patterns, pull: Pull, modes: Modes) -> Floats:
+    """The roots again, from the formulas: secant steps from the kernel's root, kept inside its bracket."""
+    theta, low, high = modes.theta, modes.low, modes.high
+    people = np.arange(len(theta))
+    before = theta + 1e-4 * (high - low)
+    f_before = equation.exact(bank, patterns, before, pull)
+    for attempt in range(100):
+        at = theta[people]
+        f = equation.exact(bank, patterns[people], at, pull.of(people))
+        low, high = np.where(f >= 0, at, low), np.where(f >= 0, high, at)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            secant = at - f * (at - before) / (f - f_before)
+        trusted = (low <= secant) & (secant <= high) & (attempt < 20)
+        theta[people] = np.where(trusted, secant, (low + high) / 2)
+        moving = np.abs(theta[people] - at) > 2e-8
+        people, before, f_before, low, high = (array[moving] for array in (people, at, f, low, high))
+        if not len(people):
+            break
+    return theta

@@ -1,0 +1,64 @@
+"""A block of checked answers, and the status that each person's estimate gets."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyirtbridge.arrays import Floats, Ints
+
+BLANK = -1
+
+
+@dataclass(frozen=True)
+class Patterns:
+    """Categories from 0, or −1 for a blank, as [person, answer].
+
+    `items` gives the bank position of each answer: one row that all people share, or a row for each person.
+    `most_answers` bounds the answers of anyone in the whole input, so that no result depends on the blocks.
+    """
+
+    codes: NDArray[np.int8]
+    items: NDArray[np.int32]
+    most_answers: int
+
+    def __init__(self, codes: Any, items: Any = None, most_answers: int | None = None) -> None:
+        codes = np.ascontiguousarray(codes, dtype=np.int8)
+        items = np.arange(codes.shape[1]) if items is None else items
+        vars(self).update(
+            codes=codes,
+            items=np.array(items, dtype=np.int32, order="C", ndmin=2),
+            most_answers=most_answers or codes.shape[1],
+        )
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, people: Any) -> "Patterns":
+        return Patterns(
+            self.codes[people], self.items[people] if len(self.items) > 1 else self.items, self.most_answers
+        )
+
+
+class Status(IntEnum):
+    OK = 0
+    MULTIMODAL = 1  # the highest of several peaks
+    CLIPPED = 2  # at a bound
+    ADJUSTED = 3  # an extreme score that a convention moved inward
+    UNSTABLE = 4  # a bias correction larger than the SE
+    INFINITE = 5
+    UNDEFINED = 6  # equally likely at both infinities, or impossible under the prior
+    NO_ANSWERS = 7
+    INCOMPLETE = 8  # a sum score needs every answer
+
+
+STATUSES = tuple(status.name.lower() for status in Status)
+
+
+class Estimates(NamedTuple):
+    theta: Floats
+    se: Floats
+    status: Ints  # of Status
+    n_answered: Ints

@@ -1,0 +1,203 @@
+"""The grid on which a posterior is summed: panels fitted to the bank and the prior, or a stated quadrature."""
+
+from dataclasses import dataclass, replace
+from math import ceil, floor, log2
+
+import numpy as np
+
+from pyirtbridge.arrays import Floats, Ints
+from pyirtbridge.items import ItemBank
+from pyirtbridge.priors import Histogram, Jeffreys, Normal, Prior, Uniform
+from pyirtbridge.scoring.lanes import WIDTH
+from pyirtbridge.scoring.panels import Panels, reach_of, score_error, widening
+from pyirtbridge.scoring.patterns import Patterns
+from pyirtbridge.scoring.posterior_kernel import Grid, find_moments, find_quantiles
+from pyirtbridge.scoring.quadrature import Quadrature
+from pyirtbridge.scoring.series import GAUSS
+from pyirtbridge.scoring.tables import Rows, category_curves, chunked, sweep, tabulate
+
+_PRIOR_SDS = 9.0  # the grid's half-width, before the items widen it
+_POSTERIOR_SDS = 7.0  # the widest panel, in SDs of the narrowest posterior that can occur on it
+_SCORE_TOLERANCE = 1e-4  # Gauss nodes square it
+_STEEPEST_END = 20.0  # the most by which a log-likelihood may change across a panel at a uniform prior's end
+_ROUGHNESS = 3e-3
+_JEFFREYS_ROUGHNESS = 1e-5  # √I depends on the blanks, so the panels cannot be fitted to it in advance
+_PROBES = np.ascontiguousarray(GAUSS.to_series[:, -2:].T / GAUSS.weights)
+_NO_TABLE = np.empty((0, 0, WIDTH))
+_FLAT = (np.zeros(1), np.zeros(1))
+
+
+@dataclass(frozen=True)
+class Demand:
+    """What the panels must serve. Priors that differ by person are rounded outward, so that tables are reused."""
+
+    prior: Prior  # the widest
+    means: tuple[float, float]
+    precision: float  # the largest
+    most_answers: int
+    widen: int = 1
+    split: int = 1
+
+
+def demand_of(bank: ItemBank, prior: Prior, most_answers: int) -> Demand:
+    answers = min(2 ** ceil(log2(max(most_answers, 8))), len(bank))
+    if not isinstance(prior, Normal):
+        return Demand(prior, (0.0, 0.0), 0.0, answers)
+    if prior.n_people is None:
+        return Demand(prior, (prior.mean, prior.mean), prior.sd**-2, answers)
+    widest, narrowest = 2.0 ** ceil(log2(np.max(prior.sd))), 2.0 ** floor(log2(np.min(prior.sd)))
+    means = (
+        4 * widest * floor(np.min(prior.mean) / (4 * widest)),
+        4 * widest * ceil(np.max(prior.mean) / (4 * widest)),
+    )
+    return Demand(Normal(0, widest), means, narrowest**-2, answers)
+
+
+def _extent(bank: ItemBank, demand: Demand) -> tuple[float, float]:
+    prior = demand.prior
+    if isinstance(prior, Uniform):
+        return prior.low, prior.high
+    if not isinstance(prior, Normal):
+        return -2 * reach_of(bank), 2 * reach_of(bank)  # √I fades half as fast as the curves level off
+    # Widen until the prior has fallen by all that the likelihood could still gain further out.
+    sides = np.array([-1.0, 1.0])
+    ends = demand.means + sides * _PRIOR_SDS * prior.sd
+    gain = np.zeros(2)
+    for _, curves in sweep(bank, np.append(ends, sides * np.maximum(reach_of(bank), np.abs(ends)))):
+        gain += np.maximum(curves.log_p[..., 2:] - curves.log_p[..., :2], 0).max(axis=0).sum(axis=0)
+    low, high = demand.means + sides * demand.widen * prior.sd * np.sqrt(_PRIOR_SDS**2 + 2 * gain)
+    return low, high
+
+
+def posterior_panels(bank: ItemBank, demand: Demand) -> Panels:
+    low, high = _extent(bank, demand)
+
+    def pieces_needed(nodes: Floats) -> Ints:
+        error, steepness = np.zeros((2, len(nodes)))
+        bend, sharpest = np.zeros((2, nodes.size))
+        for _, curves in sweep(bank, nodes.ravel()):
+            error = np.maximum(error, score_error(curves.score, nodes))
+            worst = curves.observed.max(axis=0)
+            bend, sharpest = bend + worst.sum(axis=0), np.maximum(sharpest, worst.max(axis=0))
+            if isinstance(demand.prior, Uniform):
+                steepness += np.abs(curves.score[..., ::WIDTH]).max(axis=0).sum(axis=0)
+        bend = np.minimum(bend, demand.most_answers * sharpest).reshape(nodes.shape).max(axis=1)
+        width = nodes[:, -1] - nodes[:, 0]
+        pieces = np.ceil(width * np.sqrt(bend + demand.precision) / _POSTERIOR_SDS)
+        at_end = (nodes[:, 0] == low) | (nodes[:, -1] == high)
+        coarse = (error > _SCORE_TOLERANCE) | (at_end & (width * steepness > _STEEPEST_END))
+        return np.clip(pieces, 1 + coarse, 3).astype(int)
+
+    outward = widening(max(-low, high)).edges
+    start = Panels(outward[(np.abs(outward) == 4) | (np.abs(outward) > 8)]).within(low, high)
+    return start.refined(bank, pieces_needed).split(demand.split)
+
+
+def _gauss(panels: Panels) -> tuple[Floats, Floats]:
+    """Gauss-Legendre nodes on every panel, and their log weights."""
+    return panels.nodes(GAUSS).ravel(), np.log(np.outer(panels.half_widths, GAUSS.weights)).ravel()
+
+
+def _continuous(bank: ItemBank, demand: Demand) -> Grid:
+    panels = posterior_panels(bank, demand)
+    nodes, log_weights = _gauss(panels)
+    if isinstance(demand.prior, Jeffreys):
+        return _grid(bank, nodes, log_weights, jeffreys=True, tolerance=_JEFFREYS_ROUGHNESS)
+    grid = _grid(
+        bank, np.append(nodes, chunked(panels.edges, panels.edges[-1])), log_weights, tolerance=_ROUGHNESS
+    )
+    return grid._replace(open_ended=isinstance(demand.prior, Normal))
+
+
+def _grid(
+    bank: ItemBank, nodes: Floats, log_weights: Floats, *, jeffreys: bool = False, tolerance: float = np.inf
+) -> Grid:
+    log_p = tabulate(bank, category_curves(bank, "log_p", nodes))
+    information = tabulate(bank, category_curves(bank, "information", nodes)) if jeffreys else _NO_TABLE
+    return Grid(nodes, log_weights, log_p, information, False, tolerance)
+
+
+def discrete_grid(bank: ItemBank, nodes: Floats, log_weights: Floats, *, jeffreys: bool = False) -> Grid:
+    """A grid of point masses."""
+    return _grid(bank, chunked(nodes, nodes[-1]), chunked(log_weights, -np.inf), jeffreys=jeffreys)
+
+
+def point_masses(prior: Prior, quadrature: Quadrature | None) -> tuple[Floats, Floats]:
+    """The nodes and log weights of a histogram or a quadrature, less any part of the prior that differs by person."""
+    with np.errstate(divide="ignore"):
+        if isinstance(prior, Histogram):
+            return prior.nodes, np.log(prior.weights)
+        assert quadrature is not None
+        return quadrature.under(prior)
+
+
+def is_discrete(prior: Prior, quadrature: Quadrature | None) -> bool:
+    return quadrature is not None or isinstance(prior, Histogram)
+
+
+def grid_for(
+    bank: ItemBank, prior: Prior, quadrature: Quadrature | None, demand: Demand
+) -> tuple[Grid, Floats, Floats]:
+    """The grid, and the means and precisions of a normal prior that its weights leave out."""
+    own = isinstance(prior, Normal) and (quadrature is None or prior.n_people is not None)
+    normal = (
+        (np.array(prior.mean, ndmin=1), np.array(prior.sd, ndmin=1) ** -2.0)
+        if isinstance(prior, Normal) and own
+        else _FLAT
+    )
+    if not is_discrete(prior, quadrature):
+        return bank.remember(demand, lambda: _continuous(bank, demand)), *normal
+    jeffreys = isinstance(prior, Jeffreys)
+    key = ("point masses", None if own else prior, quadrature)
+    return bank.remember(
+        key, lambda: discrete_grid(bank, *point_masses(prior, quadrature), jeffreys=jeffreys)
+    ), *normal
+
+
+def moments(
+    bank: ItemBank,
+    prior: Prior,
+    quadrature: Quadrature | None,
+    patterns: Patterns,
+    rows: Rows,
+    demand: Demand | None = None,
+) -> Floats:
+    """Each person's posterior mean and SD, as two rows. A row that is not certified gets a finer, wider grid."""
+    demand = demand or demand_of(bank, prior, patterns.most_answers)
+    grid, means, precisions = grid_for(bank, prior, quadrature, demand)
+    result, doubt = np.empty((2, len(patterns))), np.empty(len(patterns), dtype=bool)
+    find_moments(grid, _PROBES, rows.rows, rows.count, means, precisions, result, doubt)
+    if doubt.any():
+        closer = replace(demand, widen=2 * demand.widen, split=2 * demand.split)
+        result[:, doubt] = moments(bank, prior[doubt], quadrature, patterns[doubt], rows.of(doubt), closer)
+    return result
+
+
+def quantiles(
+    bank: ItemBank,
+    prior: Prior,
+    quadrature: Quadrature | None,
+    patterns: Patterns,
+    rows: Rows,
+    shares: Floats,
+) -> Floats:
+    """The θ below which each [person, share] of the posterior lies."""
+    demand = replace(
+        demand_of(bank, prior, patterns.most_answers), widen=2, split=3
+    )  # part of a panel needs more nodes
+    grid, means, precisions = grid_for(bank, prior, quadrature, demand)
+    result = np.empty(shares.shape)
+    find_quantiles(grid, GAUSS, rows.rows, rows.count, means, precisions, np.array(shares, order="C"), result)
+    return result
+
+
+def prior_nodes(bank: ItemBank, prior: Prior, quadrature: Quadrature | None = None) -> tuple[Floats, Floats]:
+    """Nodes and log weights that integrate any likelihood of this bank against a prior that all people share."""
+    if is_discrete(prior, quadrature):
+        nodes, log_weights = point_masses(prior, quadrature)
+    else:
+        nodes, log_weights = _gauss(posterior_panels(bank, demand_of(bank, prior, len(bank))))
+        log_weights += 0 if isinstance(prior, Jeffreys) else prior.log_density(nodes)
+    if isinstance(prior, Jeffreys):
+        log_weights = log_weights + np.log(bank.information(nodes) + 1e-300) / 2
+    return nodes, log_weights - np.logaddexp.reduce(log_weights)

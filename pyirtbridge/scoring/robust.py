@@ -1,0 +1,56 @@
+"""Weights that discount the items far from a person's ability."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pyirtbridge.arrays import Floats, Ints
+from pyirtbridge.errors import InputError
+from pyirtbridge.items import ItemBank
+from pyirtbridge.items.families import Curves
+from pyirtbridge.scoring.panels import Panels, panels_of, score_error
+from pyirtbridge.scoring.tables import sweep
+
+
+@dataclass(frozen=True)
+class Weight:
+    method: str
+    tuning: float
+
+    def __call__(self, curves: Curves) -> Floats:
+        residual = np.abs(curves.logits[0]) / self.tuning
+        return 1 / np.maximum(residual, 1) if self.method == "huber" else np.maximum(1 - residual**2, 0) ** 2
+
+
+@dataclass(frozen=True)
+class Weighted:
+    """A quantity of the curves times a power of the weight."""
+
+    weight: Weight
+    quantity: str
+    power: int = 1
+
+    def __call__(self, curves: Curves) -> Floats:
+        return self.weight(curves) ** self.power * curves.get(self.quantity)
+
+
+def panels_for(bank: ItemBank, weight: Weight) -> Panels:
+    """The bank's panels, cut where a weight has a kink, and where its tail needs it."""
+    if bank.n_categories.max() > 2:
+        item = int(bank.n_categories.argmax())
+        raise InputError(
+            f"{weight.method} is for dichotomous items, but item {bank.names[item]!r} has "
+            f"{bank.n_categories[item]} categories. Use wle, or score without such items."
+        )
+
+    def pieces_needed(nodes: Floats) -> Ints:
+        errors = [
+            score_error(Weighted(weight, "score")(curves), nodes) for _, curves in sweep(bank, nodes.ravel())
+        ]
+        return 1 + (np.max(errors, axis=0) > 1e-8)
+
+    def build() -> Panels:
+        kinks = (np.array([[-1], [1]]) * weight.tuning - bank.intercepts[:, 1]) / bank.slopes[:, 1]
+        return Panels(np.union1d(panels_of(bank).edges, kinks)).refined(bank, pieces_needed)
+
+    return bank.remember(("panels", weight), build)

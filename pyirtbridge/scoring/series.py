@@ -1,0 +1,80 @@
+"""A curve on one panel, as a Chebyshev series in x ∈ [−1, 1] through its values at 16 nodes."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.polynomial import chebyshev, legendre
+
+from pyirtbridge.arrays import Floats
+from pyirtbridge.jit import inner
+from pyirtbridge.scoring.lanes import WIDTH, load, splat
+
+
+class Rule(NamedTuple):
+    """Nodes on [−1, 1], and the matrices that take a row of values at them to a series."""
+
+    nodes: Floats
+    weights: Floats
+    to_series: Floats
+    to_integral: Floats  # the series of the integral from −1
+
+
+def _rule(nodes: Floats) -> Rule:
+    to_series = np.linalg.inv(chebyshev.chebvander(nodes, WIDTH - 1))
+    to_integral = chebyshev.chebint(to_series, lbnd=-1)
+    return Rule(nodes, to_integral.sum(axis=0), to_series.T.copy(), to_integral[:WIDTH].T.copy())
+
+
+LOBATTO = _rule(chebyshev.chebpts2(WIDTH))  # holds both ends: for interpolation
+GAUSS = _rule(legendre.leggauss(WIDTH)[0])  # twice the order: for integration
+
+
+def remainder(values: Floats, rule: Rule = LOBATTO) -> Floats:
+    """The size of the last two terms, which exceeds the error of interpolating along the last axis."""
+    last = np.abs(values.reshape(-1, WIDTH) @ rule.to_series[:, -2:])
+    return (last[:, 0] + last[:, 1]).reshape(values.shape[:-1])
+
+
+@inner
+def transform(values: Floats, offset: int, matrix: Floats) -> Any:
+    """The 16 values from an offset, times a matrix of a rule."""
+    even, odd = splat(0.0), splat(0.0)
+    for k in range(0, WIDTH, 2):
+        even = even + values[offset + k] * load(matrix, k * WIDTH)
+        odd = odd + values[offset + k + 1] * load(matrix, (k + 1) * WIDTH)
+    return even + odd
+
+
+@inner
+def last_terms(series: Floats) -> float:
+    return abs(series[WIDTH - 2]) + abs(series[WIDTH - 1])
+
+
+@inner
+def value_and_slope(series: Floats, x: float) -> tuple[float, float]:
+    """Clenshaw's recurrences for Σ c[k]·T[k] and for its derivative, Σ k·c[k]·U[k−1]."""
+    value = value_before = slope = slope_before = 0.0
+    for k in range(WIDTH - 1, 0, -1):
+        value, value_before = (series[k] - value_before) + 2 * x * value, value
+        slope, slope_before = (k * series[k] - slope_before) + 2 * x * slope, slope
+    return series[0] - value_before + x * value, slope
+
+
+@inner
+def falling_root(series: Floats, low: float, high: float, x: float) -> tuple[float, float]:
+    """Where the series falls through 0 between `low` and `high`, and its slope there: Newton's method from `x`."""
+    slope = 0.0
+    for _ in range(60):
+        value, slope = value_and_slope(series, x)
+        if value >= 0:
+            low = x
+        else:
+            high = x
+        step = value / slope
+        if low <= x - step <= high:
+            x -= step
+            if abs(step) < 1e-6:  # the error left is about its square
+                break
+        else:
+            x = (low + high) / 2
+    return x, slope

@@ -1,0 +1,157 @@
+"""The options of a scoring call, checked and completed."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from pyirtbridge.arrays import finite
+from pyirtbridge.errors import InputError, choose
+from pyirtbridge.items import ItemBank
+from pyirtbridge.priors import Histogram, Jeffreys, Normal, Prior, as_prior
+from pyirtbridge.scoring.conventions import CONVENTIONS
+from pyirtbridge.scoring.quadrature import Quadrature
+
+Method = Literal["ml", "map", "eap", "wle", "eap_sum", "ml_corrected", "huber", "biweight"]
+StandardError = Literal["expected", "observed", "posterior"]
+Pair = tuple[float, float]
+
+METHODS: tuple[str, ...] = get_args(Method)
+MEANS = ("eap", "eap_sum")  # the methods that take a quadrature
+BAYESIAN = ("map", *MEANS)  # the methods that take a prior
+TUNING = {"huber": 1.0, "biweight": 4.0}  # the robust methods, with their default constants
+UNBOUNDED = (-np.inf, np.inf)
+
+_STANDARD_NORMAL = Normal()
+
+
+@dataclass(frozen=True)
+class Settings:
+    method: str
+    prior: Prior | None = None
+    se: str = "expected"
+    bounds: Pair | None = None
+    quadrature: Quadrature | None = None
+    tuning: float | None = None
+    like: str | None = None
+    jeffreys_curvature: bool = False
+    extreme_adjustment: float = 0.0
+
+    def of(self, people: Any) -> "Settings":
+        """The settings of some of the people, which differ if each has a prior."""
+        return (
+            self
+            if self.prior is None or self.prior.n_people is None
+            else replace(self, prior=self.prior[people])
+        )
+
+    def described(self) -> dict[str, Any]:
+        """The settings in force, as plain values."""
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {
+            name: str(value) if isinstance(value, Prior | Quadrature) else value
+            for name, value in values.items()
+            if value
+        }
+
+
+def resolve(
+    bank: ItemBank,
+    method: str = "eap",
+    *,
+    prior: Prior | str | None = None,
+    se: str | None = None,
+    bounds: Pair | None = None,
+    quadrature: Quadrature | str | None = None,
+    tuning: float | None = None,
+    like: str | None = None,
+) -> Settings:
+    """Settings from the options of `score`. An option that is passed beats the convention of `like`."""
+    if not isinstance(bank, ItemBank):
+        raise InputError(
+            f"The bank is a {type(bank).__name__}. Make one with read_bank(path) or ItemBank.from_frame(table)."
+        )
+    method = choose("method", method, METHODS)
+    for name, value, takers in (
+        ("prior", prior, BAYESIAN),
+        ("quadrature", quadrature, MEANS),
+        ("tuning", tuning, TUNING),
+    ):
+        if value is not None and method not in takers:
+            raise InputError(f"{method} uses no {name}. Leave {name} out, or choose {' or '.join(takers)}.")
+
+    rule = None if quadrature is None else Quadrature.parse(quadrature)
+    if rule is not None and rule.masses is not None:
+        if prior is not None:
+            raise InputError(
+                "The quadrature's weights are the prior. Give the nodes alone, or leave the prior out."
+            )
+        prior, rule = rule.masses, None
+    latent = (
+        as_prior(prior if prior is not None else bank.prior or _STANDARD_NORMAL)
+        if method in BAYESIAN
+        else None
+    )
+    if isinstance(latent, Histogram) and (method not in MEANS or rule is not None):
+        whose = "The bank's" if prior is None else "The"
+        raise InputError(
+            f"{whose} prior is a histogram, which serves EAP alone, on its own nodes. "
+            f"Pass another prior, such as normal({latent.mean:.3g}, {latent.sd:.3g})."
+        )
+    if method in TUNING and not finite("tuning", tuning := TUNING[method] if tuning is None else tuning) > 0:
+        raise InputError(f"tuning is {tuning:g}. Give a constant above 0.")
+
+    kinds = ["posterior"] * (method in MEANS) + ["expected"] * (method != "eap_sum")
+    kinds += ["observed"] * (method not in ("eap_sum", *TUNING))
+    kind = kinds[0] if se is None else choose(f"For {method}, se", se, kinds)
+    settings = Settings(method, latent, kind, checked_bounds(bounds), rule, tuning)
+    return (
+        settings
+        if like is None
+        else _follow(settings, choose("like", like, CONVENTIONS), se_given=se is not None)
+    )
+
+
+def _follow(settings: Settings, program: str, se_given: bool) -> Settings:
+    convention = CONVENTIONS[program]
+    choose(f"With like={program!r}, method", settings.method, convention.methods)
+    if settings.method in MEANS:
+        own = isinstance(settings.prior, Histogram) or settings.quadrature is not None
+        return replace(
+            settings, like=program, quadrature=settings.quadrature if own else convention.quadrature
+        )
+    if settings.method == "wle" and convention.wle == "jeffreys":
+        settings = replace(settings, method="map", prior=Jeffreys())
+    return replace(
+        settings,
+        like=program,
+        se=settings.se if se_given else convention.se,
+        bounds=settings.bounds or convention.bounds,
+        jeffreys_curvature=convention.jeffreys_curvature and isinstance(settings.prior, Jeffreys),
+        extreme_adjustment=convention.extreme_adjustment * (settings.method == "ml"),
+    )
+
+
+def _pair(name: str, value: Any, example: str) -> Pair:
+    try:
+        first, second = map(float, value)
+    except (TypeError, ValueError):
+        raise InputError(f"{name} is {value!r}. Give two numbers, such as {example}.") from None
+    return first, second
+
+
+def checked_bounds(bounds: Any) -> Pair | None:
+    if bounds is None:
+        return None
+    low, high = _pair("bounds", bounds, "(-4, 4)")
+    if not low < high:
+        raise InputError(f"bounds is {bounds!r}. Give the lower bound first, below the upper.")
+    return low, high
+
+
+def checked_scale(scale: Any) -> Pair:
+    """The reporting scale mean + sd·θ."""
+    mean, sd = (0.0, 1.0) if scale is None else _pair("scale", scale, "(50, 10) for T = 50 + 10θ")
+    if not (np.isfinite(mean + sd) and sd > 0):
+        raise InputError(f"scale is {scale!r}. Give a finite mean, then an SD above 0.")
+    return mean, sd

@@ -1,0 +1,71 @@
+"""Responses drawn from the model."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from pyirtbridge import parallel
+from pyirtbridge.arrays import Floats, Ints, finite
+from pyirtbridge.items import ItemBank
+from pyirtbridge.parallel import Seed
+
+_BLOCK_CELLS = 2**19
+_CACHED_CELLS = 2**15
+
+
+def pick_categories(p: Floats, uniforms: Floats) -> NDArray[np.int8]:
+    """The category, from 0, in whose stretch of the probabilities [category, ...] each uniform number falls."""
+    codes, below = np.zeros(uniforms.shape, dtype=np.int8), np.zeros(())
+    for chance in p[:-1]:
+        below = below + chance
+        codes += uniforms >= below
+    return codes
+
+
+def draw_patterns(bank: ItemBank, theta: Floats, rng: np.random.Generator) -> NDArray[np.int8]:
+    """Everyone's categories on every item, as [person, item]."""
+    codes = np.empty((len(theta), len(bank)), dtype=np.int8)
+    for part in bank.parts:
+        for people in parallel.blocks(len(theta), _CACHED_CELLS // len(part.items) + 1):
+            p = bank.curves(part, theta[None, people], part.items[:, None]).p
+            codes[people, part.items] = pick_categories(p, rng.random(p.shape[1:])).T
+    return codes
+
+
+def draw_answers(bank: ItemBank, theta: Floats, items: Ints, rng: np.random.Generator) -> NDArray[np.int8]:
+    """Each person's category on one item of their own."""
+    codes, uniforms = np.empty(len(theta), dtype=np.int8), rng.random(len(theta))
+    for part in bank.parts:
+        here = np.isin(items, part.items) if len(bank.parts) > 1 else slice(None)
+        codes[here] = pick_categories(bank.curves(part, theta[here], items[here]).p, uniforms[here])
+    return codes
+
+
+def simulate_responses(
+    bank: ItemBank, theta: ArrayLike, *, rng: Seed = None, workers: int | None = None
+) -> pd.DataFrame:
+    """Synthetic answers of people with these abilities, coded from the bank's `first_category` (else 0).
+
+    A seed gives the same answers whatever the number of threads. R: mirt's simdata, catR's genPattern.
+    """
+    abilities = np.atleast_1d(finite("theta", theta))
+    origin = np.zeros(len(bank), dtype=int) if bank.first_category is None else bank.first_category
+    small = np.abs(origin).max() + bank.n_categories.max() <= 128
+    codes = np.empty((len(abilities), len(bank)), dtype=np.int8 if small else np.int32)
+    blocks = parallel.blocks(len(abilities), _BLOCK_CELLS // len(bank) + 1)
+
+    def work(task: tuple[slice, np.random.SeedSequence]) -> None:
+        people, seed = task
+        codes[people] = draw_patterns(bank, abilities[people], np.random.default_rng(seed)) + origin.astype(
+            codes.dtype
+        )
+
+    list(
+        parallel.run(work, list(zip(blocks, parallel.seeds(rng, len(blocks)), strict=True)), workers=workers)
+    )
+    return pd.DataFrame(
+        codes,
+        index=theta.index if isinstance(theta, pd.Series) else None,
+        columns=list(bank.names),
+        copy=False,
+    )

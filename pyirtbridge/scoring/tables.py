@@ -1,0 +1,166 @@
+"""A bank's curves as tables, so that a person's curve is a sum of table rows and kernels never see a model.
+
+A table is [chunk, row, 16]: sixteen values of θ to a chunk. Neighbouring items are summed in advance, so a row
+stands for one combination of answers and blanks in a group of items.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pyirtbridge.arrays import Floats, Ints
+from pyirtbridge.errors import InputError
+from pyirtbridge.items import ItemBank
+from pyirtbridge.items.families import Curves, Quantity
+from pyirtbridge.jit import inner, kernel
+from pyirtbridge.parallel import blocks
+from pyirtbridge.scoring.lanes import WIDTH, aligned_zeros, load, splat, store
+from pyirtbridge.scoring.patterns import Patterns
+
+LARGEST_TABLE = 2**31  # bytes
+
+_CELLS = 2**15  # evaluated at once, so that temporaries stay in the cache
+_COMBINATIONS = ((400, 36), (1000, 9))  # the most rows to a group, by the most items in the bank
+
+
+class Layout(NamedTuple):
+    """An answer adds (code + 1)·stride[item] to the row start[item], which the items of a group share."""
+
+    start: Ints
+    stride: Ints
+    first: Ints  # where each item's categories begin in the list of all categories, counted from 1
+    members: Ints  # [row, item of the group]: the categories that a row sums, with 0 for none
+
+
+class Rows(NamedTuple):
+    """Each person's table rows: the first count[person] of rows[person]."""
+
+    rows: Ints
+    count: Ints
+    n_answered: Ints
+
+    def of(self, people: Any) -> "Rows":
+        return Rows(*(array[people] for array in self))
+
+
+def layout_of(bank: ItemBank) -> Layout:
+    return bank.remember("layout", lambda: _lay_out(bank.n_categories))
+
+
+def _lay_out(n_categories: Ints) -> Layout:
+    most = next((rows for items, rows in _COMBINATIONS if len(n_categories) <= items), 1)
+    start, stride, slot = (np.zeros(len(n_categories), dtype=np.int32) for _ in range(3))
+    base, size, place = 0, 1, 0
+    for item, count in enumerate(n_categories.tolist()):
+        if place and size * (count + 1) > most:
+            base, size, place = base + size, 1, 0
+        start[item], stride[item], slot[item] = base, size, place
+        size, place = size * (count + 1), place + 1
+
+    first = np.cumsum(n_categories) - n_categories + 1
+    sizes = np.append(start, base + size)[np.searchsorted(start, start, side="right")] - start
+    items = np.repeat(np.arange(len(start)), sizes)
+    offsets = np.arange(len(items)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    states = offsets // stride[items] % (n_categories[items] + 1)
+    members = np.zeros((base + size, slot.max() + 1), dtype=np.int32)
+    members[start[items] + offsets, slot[items]] = np.where(states, first[items] + states - 1, 0)
+    return Layout(start, stride, first, members)
+
+
+def rows_of(bank: ItemBank, patterns: Patterns) -> Rows:
+    layout = layout_of(bank)
+    people, width = patterns.codes.shape
+    rows = Rows(
+        np.empty((people, width + 1), np.int32), np.empty(people, np.int32), np.empty(people, np.int64)
+    )
+    _find_rows(patterns.codes, patterns.items, layout.start, layout.stride, *rows)
+    return rows
+
+
+@kernel
+def _find_rows(
+    codes: Ints, items: Ints, start: Ints, stride: Ints, rows: Ints, count: Ints, answered: Ints
+) -> None:
+    for person in range(len(codes)):
+        own = min(person, len(items) - 1)
+        group = offset = found = given = 0
+        for k in range(codes.shape[1]):
+            item = np.uintp(items[own, k])
+            if start[item] != group:
+                rows[person, np.uintp(found)] = group + offset
+                found += offset > 0  # a group left blank needs no row
+                group, offset = start[item], 0
+            offset += (codes[person, k] + 1) * stride[item]
+            given += codes[person, k] >= 0
+        rows[person, found] = group + offset
+        count[person], answered[person] = found + (offset > 0), given
+
+
+@inner
+def fold(table: Floats, chunk: int, rows: Ints, person: int, count: int) -> Any:
+    """A person's curve on one chunk, as lanes."""
+    base = chunk * table.shape[1]
+    curve = splat(0.0)
+    for k in range(np.uintp(count)):
+        curve = curve + load(table, (base + rows[np.uintp(person), k]) * WIDTH)
+    return curve
+
+
+def chunked(values: Floats, padding: float = np.nan) -> Floats:
+    """The last axis, padded to whole chunks."""
+    filler = np.full((*values.shape[:-1], -values.shape[-1] % WIDTH), padding)
+    return np.concatenate([values, filler], axis=-1)
+
+
+def sweep(bank: ItemBank, theta: Floats) -> Iterator[tuple[Ints, Curves]]:
+    """The curves of all items at every θ, [category, item, θ], a few items at a time."""
+    for part in bank.parts:
+        for block in blocks(len(part.items), max(_CELLS // (len(theta) * part.n_categories), 1)):
+            yield part.items[block], bank.curves(part, theta[None], part.items[block, None])
+
+
+def check_size(bank: ItemBank, n_nodes: int) -> None:
+    if n_nodes * len(layout_of(bank).members) * 8 > LARGEST_TABLE:
+        raise InputError(
+            f"{len(bank):,} items on {n_nodes:,} values of θ would need a table of over "
+            f"{LARGEST_TABLE / 2**30:g} GB. Check the bank for a slope that is far too steep and the prior for "
+            "an SD near 0, use fewer quadrature nodes, or score with only the items that were given."
+        )
+
+
+def category_curves(bank: ItemBank, quantity: Quantity, theta: Floats) -> Floats:
+    """A quantity for every category of every item, as [category, θ]. Row 0 is the blank's zeros."""
+    check_size(bank, len(theta))
+    first = layout_of(bank).first
+    values = np.zeros((bank.n_categories.sum() + 1, len(theta)))
+    for items, curves in sweep(bank, theta):
+        values[first[items] + np.arange(len(curves.slopes))[:, None]] = curves.get(quantity)
+    return values
+
+
+def tabulate(bank: ItemBank, curves: Floats) -> Floats:
+    """The table of some `category_curves`, whose columns fill whole chunks."""
+    members = layout_of(bank).members
+    table = aligned_zeros(curves.shape[1] // WIDTH, len(members), WIDTH)
+    _sum_groups(np.ascontiguousarray(curves), members, table)
+    return table
+
+
+@kernel
+def _sum_groups(curves: Floats, members: Ints, table: Floats) -> None:
+    for chunk in range(len(table)):
+        for row in range(len(members)):
+            curve = splat(0.0)
+            for k in range(members.shape[1]):
+                curve = curve + load(curves, members[row, k] * curves.shape[1] + chunk * WIDTH)
+            store(table, (chunk * len(members) + row) * WIDTH, curve)
+
+
+def exact_sum(bank: ItemBank, quantity: Quantity, patterns: Patterns, theta: Floats) -> Floats:
+    """A quantity summed over each person's answers at their own θ, from the formulas and not from a table."""
+    sums = np.empty(len(patterns))
+    for block in blocks(len(patterns), max(_CELLS // (patterns.codes.shape[1] + 1), 1)):
+        some = patterns[block]
+        sums[block] = bank.evaluate(quantity, theta[block, None], some.items, some.codes).sum(axis=1)
+    return sums
