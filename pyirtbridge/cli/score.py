@@ -1,0 +1,93 @@
+"""pyirtbridge score"""
+
+from functools import partial
+from typing import Annotated, Any
+
+import typer
+
+from pyirtbridge.cli.options import (
+    BankFile,
+    BankOptions,
+    Output,
+    ResponseOptions,
+    ResponsesFile,
+    ScoringOptions,
+    Seed,
+    Text,
+    Texts,
+    Workers,
+    check_files,
+    names,
+    numbers,
+    option,
+    with_options,
+)
+from pyirtbridge.errors import listed
+
+_scoring, _extra = partial(option, "Scoring"), partial(option, "More columns")
+
+
+@with_options
+def score(
+    bank: BankFile,
+    responses: ResponsesFile,
+    *,
+    method: Annotated[
+        str, typer.Option("--method", "-m", help="ml, map, eap, wle, eap_sum, ml_corrected, huber or biweight.")
+    ] = "eap",
+    output: Output = None,
+    workers: Workers = None,
+    bank_options: BankOptions,
+    response_options: ResponseOptions,
+    scoring: ScoringOptions,
+    prior_mean: Annotated[Text, _scoring("--prior-mean", "COLUMN", "Each person's own prior mean.")] = None,
+    prior_sd: Annotated[Text, _scoring("--prior-sd", "COLUMN", "Each person's own prior SD.")] = None,
+    tuning: Annotated[float | None, _scoring("--tuning", "K", "The constant of huber or biweight.")] = None,
+    scale: Annotated[Text, _scoring("--scale", "MEAN,SD", "Report mean + sd·θ: 50,10 gives T-scores.")] = None,
+    keep: Annotated[Texts, _extra("--keep", "COLUMNS", "Columns to carry from the responses.")] = None,
+    interval: Annotated[float | None, _extra("--interval", "LEVEL", "A posterior interval, such as 0.95.")] = None,
+    plausible_values: Annotated[int | None, _extra("--plausible-values", "N", "Draws from each posterior.")] = None,
+    person_fit: Annotated[bool, _extra("--person-fit", None, "The statistics lz and lz*.")] = False,
+    seed: Seed = None,
+) -> None:
+    """Estimate each person's ability and its standard error."""
+    from secrets import randbits
+
+    from pyirtbridge.io import score_file
+
+    check_files(output, bank, responses)
+    items = bank_options.read(bank)
+    seed = randbits(32) if seed is None else seed
+    done = score_file(
+        items,
+        responses,
+        output,
+        method,
+        prior_mean=prior_mean,
+        prior_sd=prior_sd,
+        tuning=tuning,
+        scale=None if scale is None else numbers(scale, "--scale", 2),  # type: ignore[arg-type]
+        keep=names(keep),
+        interval=interval,
+        plausible_values=plausible_values,
+        rng=seed,
+        person_fit=person_fit,
+        workers=workers,
+        **scoring.keywords(),
+        **response_options.keywords(),
+    )
+    settings = done["settings"] | ({"seed": seed} if plausible_values else {})
+    if "prior" not in settings and "posterior_prior" in done:
+        settings["prior of the posterior's columns"] = done["posterior_prior"]
+    share = f"{len(done['items']):,} of the bank's " * (len(done["items"]) < len(items))
+    lines = [
+        f"Scored {done['people']:,} {'person' if done['people'] == 1 else 'people'} on {share}{len(items):,} items: "
+        + ", ".join(f"{count:,} {status}" for status, count in done["status"].items()),
+        "Settings: " + "; ".join(f"{name} {_brief(value)}" for name, value in settings.items()),
+        *([f"Columns not used: {listed(done['unused'])} (--keep carries them along)"] if done["unused"] else []),
+    ]
+    typer.echo("\n".join(lines), err=True)
+
+
+def _brief(value: Any) -> str:
+    return text if len(text := str(value)) < 70 else f"{text[:50]}...)"

@@ -1,0 +1,139 @@
+"""Item banks from files, and back."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
+
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from pyirtbridge.errors import choose, listed
+from pyirtbridge.files import PathLike
+from pyirtbridge.io import cells, legacy
+from pyirtbridge.io.layout import Expected
+from pyirtbridge.io.output import write_table
+from pyirtbridge.io.source import Source
+from pyirtbridge.io.tables import Where, as_frame, open_table, rows_where
+from pyirtbridge.items import ItemBank
+from pyirtbridge.items.models import Form
+from pyirtbridge.items.spellings import Steps, is_known, is_label, plain
+from pyirtbridge.priors import Prior
+
+MOST_BYTES = 1 << 29
+_SUMMARIES = ("total", "totals", "sum", "mean", "average", "grandtotal")
+
+
+def read_bank(
+    path: PathLike,
+    *,
+    D: float | None = None,
+    model: str | None = None,
+    first_category: ArrayLike | None = None,
+    prior: Prior | str | None = None,
+    steps: Steps | None = None,
+    form: Form | None = None,
+    columns: Mapping[str, str] | Sequence[str] | None = None,
+    attributes: Iterable[str] = (),
+    where: Where | None = None,
+    sort: str | None = None,
+    layout: Sequence[str] | None = None,
+    format: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+) -> ItemBank:
+    """Read a bank from a table, or from a parameter file of BILOG-MG, PARSCALE, MULTILOG or flexMIRT.
+
+    Args:
+        path: text, Excel, Parquet or SPSS, told apart by content; "-" is standard input.
+        D, model, first_category, prior: as in `ItemBank.from_frame`.
+        steps: whether a threshold is the location plus ("add") or minus ("subtract") its category step.
+        form: whether a flexMIRT file holds intercepts (as usual) or thresholds.
+        columns: our name for each column whose spelling is unknown or ambiguous, as {"a": "DISC"}; a stem
+            names a numbered series. For a table without a header, all the names in order.
+        attributes: columns that are not parameters, whatever they look like.
+        where: read only the rows that hold these values, as {"booklet": 3, "language": ["", "en"]}.
+        sort: put the items in the order of this column.
+        layout: the items of a MULTILOG file, which does not list them, as ["20*2PL", "5*GRM4"].
+        format: "table", "bilog", "parscale", "multilog", "flexmirt" or a plugin's, if the content does not say.
+        sheet: the sheet of a workbook that has several.
+        encoding: of text that is neither Unicode nor Windows-1252.
+    """
+    source = Source(path, encoding)
+    if source.path.stat().st_size > MOST_BYTES:
+        source.refuse(f"a bank's file may have {MOST_BYTES >> 20} MB at most. Give the bank first, then the responses")
+    plugins, suffix = _plugins("bank_formats"), _suffix(path)
+    format = format or (suffix if suffix in plugins else "multilog" if layout else legacy.bank_format(source))
+    format = choose("format", format, ["table", *legacy.PROGRAMS, *plugins])
+    if format == "table":
+        frame = _table(source, columns, where, sheet)
+    elif format in plugins:
+        frame = rows_where(plugins[format].load()(source.path, D=D, model=model, prior=prior), where, source)
+    else:
+        frame = legacy.read_bank(format, source, where, form=form, steps=steps, layout=layout)
+        steps = None
+    if frame.empty:
+        source.refuse(f"no row has {dict(where)}. Check the values" if where else "there are no items below the header")
+    if sort is not None:
+        order = frame.iloc[:, cells.find_column(sort, list(frame.columns), source.name)]
+        frame = frame.iloc[order.reset_index(drop=True).sort_values(kind="stable", key=_sortable).index]
+    return ItemBank.from_frame(
+        frame,
+        D=D,
+        model=model,
+        first_category=first_category,
+        prior=prior,
+        source=source.name,
+        columns=columns if isinstance(columns, Mapping) else None,
+        steps=steps,
+        attributes=attributes,
+    )
+
+
+def _plugins(group: str) -> dict[str, EntryPoint]:
+    return {plugin.name.lower(): plugin for plugin in entry_points(group=f"pyirtbridge.{group}")}
+
+
+def _suffix(path: PathLike | None) -> str:
+    return Path(path or "").suffix[1:].lower()
+
+
+def _sortable(column: pd.Series) -> pd.Series:
+    return column.map(cells.text) if column.dtype == object else column
+
+
+def _table(
+    source: Source, columns: Mapping[str, str] | Sequence[str] | None, where: Where | None, sheet: str | None
+) -> pd.DataFrame:
+    stated = dict(columns) if isinstance(columns, Mapping) else {}
+    theirs = {plain(name) for name in stated.values()}
+    headed = not columns or bool(stated)
+    expected = Expected(lambda name: is_known(name) or plain(name) in theirs, header=headed, ragged=True)
+    table = open_table(source, expected, sheet)
+    if not headed:
+        names = cells.several(columns)
+        if len(names) != len(table.names):
+            source.refuse(f"the table has {len(table.names)} columns, but {len(names)} were named. Name each one")
+        table = table._replace(names=names)
+    elif all(cells.number(name) is not None for name in table.names[1:] or table.names):
+        source.refuse(
+            f"the first row, {listed(table.names)}, does not name the columns. Add a header, or list the names: "
+            "columns=['a', 'b', 'c'] (--columns a,b,c). A MULTILOG file needs layout= (--layout)"
+        )
+
+    def is_text(name: str) -> bool:
+        return is_label(name) or plain(name) == plain(stated.get("item", ""))
+
+    frame = as_frame(table, where, text=is_text)
+    if len(frame) > 1 and plain(frame.iloc[-1, 0]) in _SUMMARIES:
+        source.refuse(f"{frame.iloc[-1, 0]!r} looks like a summary, not an item. Remove or rename it", frame.index[-1])
+    return frame
+
+
+def write_bank(
+    bank: ItemBank, path: PathLike | None = None, *, form: Form | None = None, D: float | None = None
+) -> None:
+    """Write a bank that `read_bank` reads back to the last bit. `form` and `D` are those of `to_frame`."""
+    if plugin := _plugins("bank_writers").get(_suffix(path)):
+        plugin.load()(bank, path)
+    else:
+        write_table(bank.to_frame(form, D=D), path)

@@ -1,0 +1,61 @@
+"""The parameter and score files of BILOG-MG, PARSCALE, MULTILOG and flexMIRT.
+
+Each program's module has `NAME`, the patterns `BANK` and `SCORES` that recognise its files, `read_bank` and
+`read_scores`. A line that breaks the layout is refused with its number.
+"""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from pyirtbridge.errors import listed
+from pyirtbridge.io.legacy import bilog, flexmirt, multilog, parscale
+from pyirtbridge.io.legacy.lines import Lines
+from pyirtbridge.io.source import Source
+from pyirtbridge.io.tables import Batch, Table, Where, rows_where
+
+PROGRAMS: dict[str, Any] = {"bilog": bilog, "parscale": parscale, "flexmirt": flexmirt, "multilog": multilog}
+_SCALES = ("subtest", "group")  # items or people that differ in these are on different scales, or repeated
+
+
+def bank_format(source: Source) -> str:
+    return _recognise(source, "BANK")
+
+
+def score_format(source: Source) -> str:
+    return _recognise(source, "SCORES")
+
+
+def _recognise(source: Source, pattern: str) -> str:
+    """By content, since the programs share suffixes and some .par files are plain tables."""
+    head = source.head[:20_000] if source.kind == "text" else ""
+    return next((name for name, module in PROGRAMS.items() if getattr(module, pattern).search(head)), "table")
+
+
+def read_bank(program: str, source: Source, where: Where | None, **options: Any) -> pd.DataFrame:
+    frame = rows_where(pd.DataFrame(PROGRAMS[program].read_bank(Lines(source), **options)), where, source)
+    for column in frame.columns.intersection(_SCALES):
+        if len(values := frame[column].unique()) > 1:
+            source.refuse(
+                f"the file holds the {column}s {listed(values)}, and a bank is one of them. Pass "
+                f"where={{{column!r}: {values[0]!r}}} (--bank-where {column}={values[0]})"
+            )
+    return frame.drop(columns="group", errors="ignore").dropna(axis=1, how="all")
+
+
+def read_scores(program: str, source: Source, where: Where | None) -> Table:
+    """The file's fields as a table of text, with a blank where the program gave no estimate."""
+    frame = rows_where(pd.DataFrame(PROGRAMS[program].read_scores(Lines(source))), where, source)
+    if "subtest" in frame and len(values := frame["subtest"].unique()) > 1:
+        source.refuse(
+            f"the file holds the subtests {listed(values)}. Pass where={{'subtest': {values[0]!r}}} "
+            f"(--scores-where subtest={values[0]})"
+        )
+    if frame.empty:
+        source.refuse(f"no row has {dict(where)}. Check the values" if where else "there are no scores in it")
+    batch = Batch(
+        [pa.array(frame[name].tolist(), pa.string()) for name in frame.columns.drop("line")], np.array(frame["line"])
+    )
+    return Table(source, list(frame.columns.drop("line")), True, lambda: iter([lambda: batch]))

@@ -1,0 +1,123 @@
+"""Other programs' scores, from a plain table or from the programs' own files."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pyirtbridge.errors import choose, listed
+from pyirtbridge.files import PathLike
+from pyirtbridge.io import cells, legacy
+from pyirtbridge.io.layout import Expected
+from pyirtbridge.io.source import Source
+from pyirtbridge.io.tables import Table, Where, numbers, open_table
+from pyirtbridge.items.spellings import ROW_NAMES, plain
+
+_THETA = ("theta", "θ", "thetahat", "thest", "f1", "z1", "ability", "measure", "estimate", "est", "score", "tscore")
+_METHODS = ("eap", "map", "bm", "ml", "mle", "wle", "wl")
+_SE = ("se", "sem", "stderr", "stderror", "standarderror", "error", "sd", "psd")
+
+
+def read_scores(
+    path: PathLike,
+    *,
+    theta: str | int | None = None,
+    se: str | int | None = None,
+    id: str | int | None = None,
+    format: str | None = None,
+    where: Where | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+) -> pd.DataFrame:
+    """Read scores from a table, or from a score file of BILOG-MG, PARSCALE, MULTILOG or flexMIRT.
+
+    Args:
+        theta, se, id: the columns, by name or by number from 1, where their names leave a doubt.
+        format, where, sheet, encoding: as in `read_bank`.
+
+    Returns:
+        A DataFrame of `theta` and `se`, with NaN where the file has none. Its `.attrs` hold `rounding` (for
+        each of the two, half a unit of the last digit printed), `labelled` (whether the index holds the file's
+        ids, and not a count from 1), `program` and `source`.
+    """
+    source = Source(path, encoding)
+    by_column = theta is not None or se is not None
+    format = choose(
+        "format", format or ("table" if by_column else legacy.score_format(source)), ["table", *legacy.PROGRAMS]
+    )
+    if format == "table":
+        stated = {plain(name) for name in (theta, se, id) if isinstance(name, str) and not name.isdecimal()}
+        known = {*stated, *_THETA, *_METHODS, *_SE, *cells.PERSON_COLUMNS}
+        table = open_table(source, Expected(lambda name: plain(name) in known), sheet)
+    else:
+        table = legacy.read_scores(format, source, where)
+    columns = _columns(table, theta, se, id)
+    batch = table.whole(where)
+    if not len(batch.lines):
+        source.refuse(f"no row has {dict(where)}. Check the values" if where else "there are no scores in it")
+
+    person = columns.pop("id", None)
+    index = pd.RangeIndex(1, len(batch.lines) + 1) if person is None else pd.Index(batch.columns[person].to_pandas())
+    scores = pd.DataFrame({"theta": np.nan, "se": np.nan}, index=index.rename("person"))
+    rounding = {"theta": 0.0, "se": 0.0}
+    for role, k in columns.items():
+        scores[role] = numbers(batch.columns[k], batch.lines, table.names[k], source)
+        rounding[role] = _rounding(batch.columns[k])
+    program = legacy.PROGRAMS[format].NAME if format != "table" else None
+    scores.attrs = {"rounding": rounding, "labelled": person is not None, "program": program, "source": source.name}
+    return scores
+
+
+def _columns(table: Table, theta: str | int | None, se: str | int | None, id: str | int | None) -> dict[str, int]:
+    names, source = table.names, table.source
+    spelled = [plain(name) for name in names]
+    stated = {"theta": theta, "se": se, "id": id}
+    found = {role: cells.find_column(name, names, source.name) for role, name in stated.items() if name is not None}
+    estimates = [
+        k
+        for k, name in enumerate(spelled)
+        if name in _THETA or name.removeprefix("theta").removesuffix("theta") in _METHODS
+    ]
+    if "theta" not in found:
+        options = [spelled.index("theta")] if "theta" in spelled else estimates or [0] * (len(names) == 1)
+        if len(options) != 1:
+            choices = listed([names[k] for k in options] or names, 12)
+            source.refuse(
+                f"the scores could be in any of the columns {choices}. Name one with theta=, and its standard "
+                "errors with se= (--theta-column, --se-column)"
+            )
+        found["theta"] = options[0]
+    if "se" not in found:
+        own = spelled[found["theta"]]
+        paired: Sequence[str] = [name for word in _SE for name in (own + word, word + own)]
+        alone = estimates == [found["theta"]] or not estimates or own == "theta"
+        if (k := cells.first_named([*paired, *(_SE if alone else ())], names)) is not None:
+            found["se"] = k
+    if "id" not in found:
+        k = cells.first_named(cells.PERSON_COLUMNS, names)
+        if k is not None or (spelled[0] in ROW_NAMES and not _counts_rows(table)):
+            found["id"] = k or 0
+    return found
+
+
+def _counts_rows(table: Table) -> bool:
+    """Whether the first column only numbers the rows, as R and pandas do."""
+    labels = table.first(200).columns[0].to_pylist()
+    return any(labels == [str(k + start) for k in range(len(labels))] for start in (0, 1))
+
+
+def _rounding(column: pa.Array) -> float:
+    """Half a unit in the last place that the column prints; a trailing zero may have been dropped from a cell."""
+    parts = pc.extract_regex(column, r"^[^\d.,]*(?P<whole>\d*)[.,]?(?P<decimals>\d*)(?:[eE]\+?(?P<power>-?\d+))?$")
+    parts = parts.drop_null()
+    parts = parts.filter(pc.or_(pc.not_equal(parts.field("whole"), ""), pc.not_equal(parts.field("decimals"), "")))
+    if not len(parts):
+        return 0.0
+    power = pc.if_else(pc.equal(parts.field("power"), ""), "0", parts.field("power")).cast(pa.float64()).to_numpy()
+    places = pc.utf8_length(parts.field("decimals")).to_numpy() - power
+    # The most places that a tenth of the cells reach: one mistyped or tiny number does not set the precision.
+    return float(
+        0.5 * 10.0 ** -np.clip(np.quantile(places, 0.85, method="lower" if len(places) > 9 else "higher"), -300, 300)
+    )

@@ -1,0 +1,132 @@
+"""An input file, or standard input, that can be read more than once."""
+
+import gzip
+import io
+import shutil
+import sys
+import tempfile
+import weakref
+import zlib
+from collections.abc import Iterator
+from contextlib import nullcontext
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple, NoReturn
+
+from pyirtbridge.errors import InputError
+from pyirtbridge.files import PathLike
+
+CHUNK = 1 << 22  # characters read at a time
+LONGEST_LINE = 1 << 24
+_HEAD = 1 << 22
+_SIGNATURES = {
+    b"PK\x03\x04": "xlsx",
+    b"\xd0\xcf\x11\xe0": "xls",
+    b"PAR1\x15": "parquet",
+    b"$FL2@(#)": "spss",
+    b"$FL3@(#)": "spss",
+    b"\x1f\x8b": "gzip",
+}
+
+
+class Chunk(NamedTuple):
+    """Whole lines of text, the number of the first, and the share of the file read so far."""
+
+    text: str
+    line: int
+    done: float
+
+
+class Source:
+    def __init__(self, path: PathLike, encoding: str | None = None) -> None:
+        self.path, self._encoding = Path(path), encoding
+        self.name = "standard input" if str(path) == "-" else str(path)
+        if str(path) != "-" and (self.path.is_dir() or not self.path.exists()):
+            self.refuse("this is a folder. Name a file" if self.path.is_dir() else "there is no such file")
+        if str(path) == "-" or not self.path.is_file():
+            self._spool()
+        with self.path.open("rb") as file:
+            start = file.read(8)
+        self.kind = next((kind for mark, kind in _SIGNATURES.items() if start.startswith(mark)), "text")
+        self._compressed = self.kind == "gzip"
+        self.kind = "text" if self._compressed else self.kind
+
+    def refuse(self, reason: str, line: int | None = None) -> NoReturn:
+        place = "" if line is None else f", {'line' if self.kind == 'text' else 'row'} {line}"
+        raise InputError(f"{self.name}{place}: {reason}.") from None
+
+    def _spool(self) -> None:
+        """Copy a pipe to a private temporary file, which lasts as long as this object."""
+        folder = tempfile.mkdtemp(prefix="pyirtbridge-")
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        pipe = nullcontext(sys.stdin.buffer) if str(self.path) == "-" else self.path.open("rb")
+        self.path = Path(folder, "input")
+        with pipe as stream, self.path.open("wb") as copy:
+            shutil.copyfileobj(stream, copy)
+
+    @cached_property
+    def encoding(self) -> str:
+        if self._encoding:
+            return self._encoding
+        with (gzip.open if self._compressed else open)(self.path, "rb") as file:
+            head = file.read(_HEAD)
+        if head.isascii():
+            return "utf-8"
+        from bs4.dammit import UnicodeDammit
+
+        while len(head) == _HEAD or (len(head) > _HEAD - 64 and head[-1] > 127):
+            head = head[:-2]  # stop between characters
+        return UnicodeDammit(head, user_encodings=["utf-8", "windows-1252"]).original_encoding or "utf-8"
+
+    def chunks(self, size: int | None = None, *, quoted: bool = False) -> Iterator[Chunk]:
+        """The text, with every kind of line end as \\n. `quoted` keeps a quoted line break within one chunk."""
+        line, total = 1, max(self.path.stat().st_size, 1)
+        try:
+            with self.path.open("rb") as raw:
+                file = io.TextIOWrapper(gzip.GzipFile(fileobj=raw) if self._compressed else raw, self.encoding)
+                while text := file.read(size or CHUNK):
+                    rest = file.readline(LONGEST_LINE)
+                    if len(rest) == LONGEST_LINE:
+                        self.refuse(f"a line passes the limit of {LONGEST_LINE:,} characters. Use a long file")
+                    text += rest
+                    if quoted and '"' in text and text.count('"') % 2:
+                        text += _through_quote(file)
+                    text = text.removeprefix("\ufeff") if line == 1 else text
+                    yield Chunk(text.removesuffix("\x1a"), line, raw.tell() / total)
+                    line += text.count("\n")
+        except UnicodeError as error:
+            self.refuse(
+                f"the text is not {self.encoding} ({error}). Save it as UTF-8, or pass its encoding= (--encoding)"
+            )
+        except LookupError:
+            self.refuse(f"the encoding {self._encoding!r} is unknown. Give a name such as cp1251 or shift_jis")
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            self.refuse(f"the compressed file is damaged ({error}). Copy it again")
+
+    def lines(self) -> Iterator[tuple[int, str]]:
+        for chunk in self.chunks():
+            yield from enumerate(chunk.text.removesuffix("\n").split("\n"), chunk.line)
+
+    @cached_property
+    def head(self) -> str:
+        """The first lines: enough to tell the layout."""
+        text = ""
+        for chunk in self.chunks(1 << 16, quoted=True):
+            text += chunk.text
+            if text.count("\n") >= 60 or len(text) > _HEAD:
+                break
+        if not text.strip():
+            self.refuse("the file is empty. Export it again")
+        if text.count("\0") > len(text) / 4:
+            self.refuse("this is not text. Give a CSV, Excel, Parquet or SPSS file, or pass its encoding=")
+        return text
+
+
+def _through_quote(file: io.TextIOWrapper) -> str:
+    """The next few lines, up to one that closes an open quotation."""
+    lines = []
+    for _ in range(1000):
+        lines.append(file.readline(LONGEST_LINE))
+        if lines[-1].count('"') % 2:
+            break
+    return "".join(lines)
