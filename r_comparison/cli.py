@@ -1,16 +1,18 @@
-"""`pyirtbridge r`: install R, and see what is installed."""
+"""`pyirtbridge r`: install R, see what is installed, and hand a bank to it."""
 
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
+from pyirtbridge.cli.options import BankFile, BankOptions, with_options
 from pyirtbridge.errors import EngineError
+from pyirtbridge.files import check_output
 
 CRAN = "https://cloud.r-project.org"
 
-app = typer.Typer(help="Install R with mirt, catR and TAM, or see what is installed.", no_args_is_help=True)
+app = typer.Typer(help="Install R with mirt, catR and TAM, see its status, or export to it.", no_args_is_help=True)
 say = partial(print, flush=True)
 
 
@@ -64,11 +66,27 @@ def status() -> None:
     except EngineError as error:
         say(error)
         raise typer.Exit(1) from None
-    found = packages.status()
+    found = packages.status(packages.PACKAGES)
     say(f"R     {found.version}  ({'private' if private else 'your own'}, in {found.home})")
     for name, version in found.packages.items():
         say(f"{name:<5} {version or 'not installed'}")
     if found.missing:
         say(
-            f"Everything works but comparing with {' or '.join(found.missing)}. {installation.SETUP} to add it."
+            f"The rest works without {' and '.join(found.missing)}. {installation.SETUP} with CRAN in reach."
         )
+
+
+@app.command()
+@with_options
+def export(
+    bank: BankFile,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The .rds file to write.")],
+    program: Annotated[Literal["mirt", "catR"], typer.Option(case_sensitive=False, help="The R package.")] = "mirt",
+    *,
+    bank_options: BankOptions,
+) -> None:
+    """Save a bank as a mirt model, or as catR's list(it, model, D). Any command reads an .rds file as a bank."""
+    from r_comparison.conversions import write_rds
+
+    check_output(output, [bank])
+    write_rds(bank_options.read(bank), output, program=program)

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from platformdirs import user_data_path
 
-from pyirtbridge.errors import EngineError, choose
+from pyirtbridge.errors import choose
+from pyirtbridge.validation.engine import Unavailable
 
 SETUP = "Run `pyirtbridge r setup`"
 
@@ -77,10 +78,10 @@ def find() -> Installation:
     installation = wanted()
     if installation.private and not receipt().exists():
         if prefix().exists():
-            raise EngineError(f"The installation of R in {folder()} is unfinished. {SETUP} again.")
-        raise EngineError(f"R is not set up. {SETUP}, or install rpy2 here to use an R of your own.")
+            raise Unavailable(f"The installation of R in {folder()} is unfinished. {SETUP} again.")
+        raise Unavailable(f"R is not set up. {SETUP}, or install rpy2 here to use an R of your own.")
     if not installation.private and not _has_own():
-        raise EngineError(
+        raise Unavailable(
             "PYIRTBRIDGE_R is 'own', which needs rpy2 in this Python, and R on PATH or in R_HOME."
         )
     return installation

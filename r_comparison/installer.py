@@ -56,9 +56,9 @@ async def _install(specs: list[str], *, trust_prefix: bool, say: Callable[[str],
         one for one in records if not (cache / f"{one.name.normalized}-{one.version}-{one.build}").is_dir()
     ]
     download = sum(one.size or 0 for one in new)
-    if (free := shutil.disk_usage(folder()).free) < _DISK_PER_DOWNLOAD * download:
+    if (free := shutil.disk_usage(folder()).free) < (needed := _DISK_PER_DOWNLOAD * download):
         raise EngineError(
-            f"R needs about {_DISK_PER_DOWNLOAD * download / 1e9:.1f} GB in {folder()}, and {free / 1e9:.1f} GB "
+            f"R needs about {needed / 1e9:.1f} GB in {folder()}, and {free / 1e9:.1f} GB "
             "is free. Make room, or set PYIRTBRIDGE_R_FOLDER to a folder on another disk."
         )
     say(f"Installing {len(records)} packages in {folder()} ({download / 1e6:.0f} MB to download) ...")

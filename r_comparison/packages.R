@@ -14,5 +14,7 @@ install <- function(packages, repository) {
   dir.create(library, recursive = TRUE, showWarnings = FALSE)
   .libPaths(c(.libPaths(), library))
   unlink(Sys.glob(file.path(library, "00LOCK*")), recursive = TRUE)
-  utils::install.packages(packages, lib = library, repos = repository, quiet = TRUE)
+  tryCatch(utils::install.packages(packages, lib = library, repos = repository, quiet = TRUE), error = function(error) {
+    warning(conditionMessage(error))
+  })
 }

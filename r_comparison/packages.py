@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pyirtbridge.errors import EngineError
+from pyirtbridge.validation.engine import Unavailable
 from r_comparison.installation import SETUP
 from r_comparison.session import call
 
@@ -21,18 +22,18 @@ class Status:
         return [name for name, version in self.packages.items() if version is None]
 
 
-def status(packages: Sequence[str] = PACKAGES) -> Status:
+def status(packages: Sequence[str]) -> Status:
     """R's version and home, and each package's version (None if it is not installed)."""
     found = call("packages.R", "describe", {"packages": list(packages)}).value
     return Status(found["version"][0], found["home"][0], dict(zip(packages, found["packages"], strict=True)))
 
 
 def require(package: str) -> str:
-    """The package's version. A missing R or package is an EngineError with the remedy."""
-    version = status([package]).packages[package]
-    if version is None:
-        raise EngineError(f"The R package {package} is not installed. {SETUP}, which gets it from CRAN.")
-    return version
+    """The package's version, and R's. A missing R or package is `Unavailable`, with the remedy."""
+    found = status([package])
+    if found.missing:
+        raise Unavailable(f"The R package {package} is not installed. {SETUP}, which gets it from CRAN.")
+    return f"{found.packages[package]} (R {found.version})"
 
 
 def install(packages: Sequence[str], repository: str) -> None:

@@ -119,10 +119,11 @@ def call(
     return Reply(reply["value"], reply["warnings"])
 
 
-def close() -> None:
-    """Stop the idle workers. The next call starts a new one."""
-    while _idle:
-        _idle.pop().stop()
+def close(*, keep: int = 0) -> None:
+    """Stop the idle workers, but for the `keep` that were used last. A call starts a new one if it must."""
+    with suppress(IndexError):
+        while len(_idle) > keep:
+            _idle.pop(0).stop()
 
 
 def _take(installation: Installation) -> Worker:
