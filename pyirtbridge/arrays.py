@@ -24,9 +24,7 @@ def finite(name: str, values: ArrayLike) -> Floats:
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must hold numbers: {error}.") from None
     if array.ndim > 1:
-        raise InputError(
-            f"{name} has the shape {array.shape}. Give one number or a vector: models are unidimensional."
-        )
+        raise InputError(f"{name} has the shape {array.shape}. Give one number or a vector: models are unidimensional.")
     if not np.isfinite(array).all():
         position = int(np.argmin(np.isfinite(array)))
         place = f" at position {position}" if array.ndim else ""

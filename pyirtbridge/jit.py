@@ -20,9 +20,7 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def inner(function: Callable[..., Any]) -> Any:
     """A compiled function that only kernels call. It cannot allocate, which spares it reference counting."""
-    return njit(
-        function, forceinline=True, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS
-    )
+    return njit(function, forceinline=True, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
 
 
 class _Notice(event.Listener):

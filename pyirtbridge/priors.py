@@ -33,9 +33,7 @@ class Prior:
         raise InputError(f"Abilities cannot be drawn from {self}. Use a normal, uniform or histogram prior.")
 
     def __eq__(self, other: object) -> bool:
-        return type(other) is type(self) and all(
-            map(np.array_equal, vars(self).values(), vars(other).values())
-        )
+        return type(other) is type(self) and all(map(np.array_equal, vars(self).values(), vars(other).values()))
 
     def __hash__(self) -> int:
         return hash(str(self))
@@ -56,9 +54,7 @@ class Normal(Prior):
         if (sds <= 0).any():
             raise InputError(f"The prior's SD is {sds.min():g}. Give a standard deviation above 0.")
         if means.ndim and sds.ndim and len(means) != len(sds):
-            raise InputError(
-                f"The prior has {len(means)} means and {len(sds)} SDs. Give one of each a person."
-            )
+            raise InputError(f"The prior has {len(means)} means and {len(sds)} SDs. Give one of each a person.")
         object.__setattr__(self, "mean", means if means.ndim else float(means))
         object.__setattr__(self, "sd", sds if sds.ndim else float(sds))
 
@@ -136,9 +132,7 @@ class Histogram(Prior):
             )
         if masses.min() < 0 or masses.sum() == 0:
             raise InputError(f"A weight is {masses.min():g}. Weights must be 0 or more, and not all 0.")
-        total = (
-            1.0 if abs(masses.sum() - 1) < 1e-12 else masses.sum()
-        )  # scaling twice would move the last bit
+        total = 1.0 if abs(masses.sum() - 1) < 1e-12 else masses.sum()  # scaling twice would move the last bit
         order = np.argsort(points, kind="stable")
         object.__setattr__(self, "nodes", frozen(points[order]))
         object.__setattr__(self, "weights", frozen(masses[order] / total))

@@ -8,9 +8,7 @@ from pyirtbridge import ItemBank
 MODELS = ("1PL", "2PL", "3PL", "4PL", "GRM", "GPCM", "PCM", "RSM", "NRM")
 
 
-def random_table(
-    models="3PL", n_items=20, rng=0, *, slopes=(0.5, 2.0), categories=(2, 5), reverse=0.0, D=1.7
-):
+def random_table(models="3PL", n_items=20, rng=0, *, slopes=(0.5, 2.0), categories=(2, 5), reverse=0.0, D=1.7):
     """A bank table. `models` is one name, several, or "mixed"; `reverse` is the share of negative slopes."""
     rng = np.random.default_rng(rng)
     models = MODELS if models == "mixed" else [models] if isinstance(models, str) else models

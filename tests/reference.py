@@ -113,7 +113,8 @@ def mode(table, patterns, method, prior, bounds):
     at = sums(table, patterns[who], roots, paired=True)
     if method == "wle":
         curve = cumulative_simpson(np.where(np.isfinite(f), f, 0), x=grid, initial=0)
-        heights = curve[who, where] + f[who, where] * (roots - grid[where]) / 2
+        halfway = equation((roots + grid[where]) / 2, who)
+        heights = curve[who, where] + (f[who, where] + 4 * halfway) * (roots - grid[where]) / 6
     else:
         curve, heights = scan["l"] + log_prior(prior, scan, grid), at["l"] + log_prior(prior, at, roots)
 

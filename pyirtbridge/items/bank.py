@@ -152,9 +152,7 @@ class ItemBank:
     def attributes(self) -> pd.DataFrame:
         """The table's other columns, such as the content area, a row for each item."""
         table = self._parsed.table
-        return table[
-            [name for name in table if name not in ("item", "model") and not PARAMETER.fullmatch(name)]
-        ]
+        return table[[name for name in table if name not in ("item", "model") and not PARAMETER.fullmatch(name)]]
 
     @cached_property
     def position(self) -> dict[str, int]:
@@ -181,9 +179,7 @@ class ItemBank:
         chosen = self.locate(items)
         table = self._parsed.table.iloc[chosen].assign(item=[self.names[k] for k in chosen])
         origin = None if self.first_category is None else self.first_category[chosen]
-        return ItemBank(
-            parse(table, D=None, model=None, first_category=origin, prior=self.prior, source=None)
-        )
+        return ItemBank(parse(table, D=None, model=None, first_category=origin, prior=self.prior, source=None))
 
     def __len__(self) -> int:
         return len(self.names)
@@ -249,9 +245,7 @@ class ItemBank:
             return value
 
     def __setattr__(self, name: str, value: Any) -> None:
-        raise AttributeError(
-            "An ItemBank cannot be changed. Use replace(), or edit to_frame() and read it back."
-        )
+        raise AttributeError("An ItemBank cannot be changed. Use replace(), or edit to_frame() and read it back.")
 
     def __reduce__(self) -> tuple[Any, ...]:
         return ItemBank, (self._parsed,)
@@ -264,9 +258,7 @@ class ItemBank:
 
     def _headline(self) -> str:
         counts = ", ".join(f"{self.models.count(model)} {model}" for model in dict.fromkeys(self.models))
-        facts = [f"D = {self.D:g}"] * (self.D is not None) + [f"prior {self.prior!s:.60}"] * (
-            self.prior is not None
-        )
+        facts = [f"D = {self.D:g}"] * (self.D is not None) + [f"prior {self.prior!s:.60}"] * (self.prior is not None)
         return "; ".join([f"ItemBank of {len(self)} item{'s' * (len(self) > 1)} ({counts})", *facts])
 
     def __repr__(self) -> str:

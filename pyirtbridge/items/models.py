@@ -151,9 +151,7 @@ class Graded(Ordinal):
         slope = item.slopes[0]
         if form == "intercept":
             return {"slope": slope} | _series("intercept", item.intercepts)
-        return self._write_slope(slope, form, D) | self._write_thresholds(
-            [-d / slope for d in item.intercepts]
-        )
+        return self._write_slope(slope, form, D) | self._write_thresholds([-d / slope for d in item.intercepts])
 
 
 class PartialCredit(Ordinal):

@@ -44,9 +44,7 @@ def parse(
     stated = columns.pop("model", [None] * len(names))
     origin = _first_category(first_category, columns.pop("first_category", None), places)
     latent = _prior(prior, columns.pop("prior", ()), where)
-    numbers = {
-        name: _numbers(name, columns.pop(name), places) for name in list(columns) if PARAMETER.fullmatch(name)
-    }
+    numbers = {name: _numbers(name, columns.pop(name), places) for name in list(columns) if PARAMETER.fullmatch(name)}
     if not numbers.keys() - {"D"}:
         raise InputError(
             f"{where} has no parameter columns, only {listed(frame.columns)}. "
@@ -58,9 +56,7 @@ def parse(
     has_slopes = any(not np.isnan(numbers[name]).all() for name in ("a", "slope") if name in numbers)
     models, items = [], []
     for k, values in enumerate(np.column_stack(list(numbers.values())).tolist()):
-        row = Row(
-            places[k], {name: value for name, value in zip(numbers, values, strict=True) if value == value}
-        )
+        row = Row(places[k], {name: value for name, value in zip(numbers, values, strict=True) if value == value})
         blank = pd.isna(stated[k]) or not str(stated[k]).strip()
         kind = _infer(row, default, has_slopes) if blank else _model(stated[k], f"{places[k]}: the model")
         items.append(kind.read(row))
@@ -112,9 +108,7 @@ def _scaling(D: float | None, stated: np.ndarray, places: list[str]) -> np.ndarr
     values = np.unique(stated[~np.isnan(stated)])
     if D is not None and (values != finite("D", D)).any():
         k = int(np.argmax(np.abs(stated - D) > 0))
-        raise InputError(
-            f"{places[k]}: the table says D = {stated[k]:g}, but D = {D:g} was passed. Give one."
-        )
+        raise InputError(f"{places[k]}: the table says D = {stated[k]:g}, but D = {D:g} was passed. Give one.")
     common = D if D is not None else values[0] if len(values) == 1 else np.nan
     filled = np.where(np.isnan(stated), common, stated)
     if (filled <= 0).any():
@@ -132,10 +126,10 @@ def _infer(row: Row, default: Model | None, has_slopes: bool) -> Model:
     filled = row.cells.keys()
     if "slope1" in filled:
         return MODELS["NRM"]
-    series = {"b1", "t1", "intercept1"} & filled
+    series = {name for name in filled if name[-1].isdigit()}
     if default is not None and (isinstance(default, Dichotomous) or series):
         return default
-    if {"b2", "t1", "intercept2"} & filled:
+    if series - {"b1", "intercept1"}:
         row.refuse(
             "the table has thresholds but does not name its model, and GRM and GPCM read them differently. "
             "Add a column model, or pass model='GRM', 'GPCM', 'PCM' or 'RSM' (--model on the command line)"

@@ -71,9 +71,7 @@ class Answers:
             )
         if len(set(names)) < len(names):
             repeated = pd.Index(names)[pd.Index(names).duplicated()]
-            raise InputError(
-                f"{self.where}: item {listed(repeated)} appears more than once. Keep one column for it."
-            )
+            raise InputError(f"{self.where}: item {listed(repeated)} appears more than once. Keep one column for it.")
         return np.array([position[name] for name in names], dtype=np.intp)
 
     def _refuse(self, person: int, item: int, value: Any) -> NoReturn:
@@ -172,9 +170,7 @@ class _Long(Answers):
         start, stop, _ = people.indices(len(self))
         entries, counts = slice(self.starts[start], self.starts[stop]), self.counts[people]
         items, flat = self.items[entries], np.empty((1, counts.sum()), dtype=np.int8)
-        if _encode(
-            self.values[None, entries], self.first_category[items], self.bank.n_categories[items], flat
-        ):
+        if _encode(self.values[None, entries], self.first_category[items], self.bank.n_categories[items], flat):
             entry = entries.start + int(np.argmax(flat == _INVALID))
             person = int(np.searchsorted(self.starts, entry, side="right")) - 1
             self._refuse(person, self.items[entry], self.cells.iloc[self.order[entry]])
@@ -196,9 +192,7 @@ def match(bank: ItemBank, responses: Any) -> Answers:
         return _Long(bank, responses, where)
     if isinstance(responses, Mapping):
         columns = any(map(pd.api.types.is_list_like, responses.values()))
-        responses = (
-            pd.DataFrame(responses) if columns else pd.Series(responses, dtype=None if responses else float)
-        )
+        responses = pd.DataFrame(responses) if columns else pd.Series(responses, dtype=None if responses else float)
     if isinstance(responses, pd.DataFrame):
         return _Wide(bank, responses, responses.columns, responses.index, where)
     if isinstance(responses, pd.Series):
@@ -209,9 +203,7 @@ def match(bank: ItemBank, responses: Any) -> Answers:
     try:
         table = np.asarray(responses)
     except ValueError:
-        raise InputError(
-            f"{where} have rows of different lengths. Fill them out with None for no answer."
-        ) from None
+        raise InputError(f"{where} have rows of different lengths. Fill them out with None for no answer.") from None
     if table.ndim not in (1, 2):
         raise InputError(
             f"{where} are a {type(responses).__name__} with {table.ndim} dimensions. Give a table of people by items "
@@ -250,11 +242,7 @@ def _are_names(labels: pd.Index, bank: ItemBank) -> bool:
 
 
 def _lowest(values: np.ndarray) -> float:
-    return (
-        float(values[values >= 0].min(initial=np.inf))
-        if values.dtype.kind == "f"
-        else _lowest(values.astype(float))
-    )
+    return float(values[values >= 0].min(initial=np.inf)) if values.dtype.kind == "f" else _lowest(values.astype(float))
 
 
 def _numbers(cells: pd.DataFrame | np.ndarray) -> np.ndarray:

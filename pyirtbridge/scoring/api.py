@@ -61,9 +61,7 @@ def score(
         A DataFrame indexed like the responses, with `theta`, `se`, `status` and `n_answered`.
         `.attrs["settings"]` holds the settings in force, the prior among them.
     """
-    settings = resolve(
-        bank, method, prior=prior, se=se, bounds=bounds, quadrature=quadrature, tuning=tuning, like=like
-    )
+    settings = resolve(bank, method, prior=prior, se=se, bounds=bounds, quadrature=quadrature, tuning=tuning, like=like)
     if isinstance(responses, getattr(sys.modules.get("dask.dataframe"), "DataFrame", ())):
         return _score_partitions(bank, responses, settings, first_category, scale)
     return _score(responses, bank, settings, first_category, scale, workers)
@@ -80,31 +78,23 @@ def _score(
     mean, sd = checked_scale(scale)
     answers = align(bank, responses, first_category)
     check_priors(answers, settings)
-    columns = each_block(
-        answers, lambda patterns, people: estimate(bank, patterns, settings.of(people)), workers
-    )
+    columns = each_block(answers, lambda patterns, people: estimate(bank, patterns, settings.of(people)), workers)
     estimates = Estimates(*columns)
     if scale is not None:
         estimates = estimates._replace(theta=mean + sd * estimates.theta, se=sd * estimates.se)
     return per_person(estimates._asdict(), answers, settings, scale)
 
 
-def _score_partitions(
-    bank: ItemBank, frame: Any, settings: Settings, first_category: Any, scale: Pair | None
-) -> Any:
+def _score_partitions(bank: ItemBank, frame: Any, settings: Settings, first_category: Any, scale: Pair | None) -> Any:
     """A lazy Dask DataFrame of scores. The category coding is judged on all partitions together."""
     if settings.prior is not None and settings.prior.n_people is not None:
-        raise InputError(
-            "A Dask DataFrame takes one prior for everyone. For more, call score in map_partitions."
-        )
+        raise InputError("A Dask DataFrame takes one prior for everyone. For more, call score in map_partitions.")
     if first_category is None and bank.first_category is None:
         if bank.n_categories.max() > 2:
             lowest = frame.map_partitions(partial(_lowest_code, bank=bank), meta=(None, float))
             check_origin(lowest.min().compute(), "The responses")
         first_category = 0
-    work = partial(
-        _score, bank=bank, settings=settings, first_category=first_category, scale=scale, workers=1
-    )
+    work = partial(_score, bank=bank, settings=settings, first_category=first_category, scale=scale, workers=1)
     return frame.map_partitions(work, meta=work(frame._meta))
 
 

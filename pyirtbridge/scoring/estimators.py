@@ -85,9 +85,7 @@ def posterior_mode(job: Job) -> Scores:
         low, high = max(low, prior.low), min(high, prior.high)
         if low >= high:
             raise InputError(f"The bounds {job.bounds} lie outside the prior {prior}. Make them overlap.")
-    equation = Equation(
-        numerator="information_slope" if isinstance(prior, Jeffreys) else None, bounds=(low, high)
-    )
+    equation = Equation(numerator="information_slope" if isinstance(prior, Jeffreys) else None, bounds=(low, high))
     pull = _pull(job)
     theta, status = job.solve(equation, pull)
     if not job.settings.jeffreys_curvature:
@@ -122,9 +120,7 @@ def posterior_mean(job: Job) -> Scores:
     R: mirt's fscores(method="EAP"), catR's eapEst, TAM's tam.mml.
     """
     assert job.settings.prior is not None
-    theta, se = posterior.moments(
-        job.bank, job.settings.prior, job.settings.quadrature, job.patterns, job.rows
-    )
+    theta, se = posterior.moments(job.bank, job.settings.prior, job.settings.quadrature, job.patterns, job.rows)
     status = np.zeros(len(theta), dtype=np.int8)
     job.clip(theta, status)
     return theta, se if job.settings.se == "posterior" else job.se(theta, _pull(job).precision), status
@@ -152,9 +148,7 @@ def corrected_likelihood(job: Job) -> Scores:
     and the status is "unstable". Bounds clip the result. No R package here has it; WLE is usually better.
     """
     theta, se, status = maximum_likelihood(replace(job, settings=replace(job.settings, bounds=None)))
-    information, warm = (
-        sum_at(job.bank, name, job.patterns, job.rows, theta) for name in ("information", "warm")
-    )
+    information, warm = (sum_at(job.bank, name, job.patterns, job.rows, theta) for name in ("information", "warm"))
     bias = np.where(np.isfinite(theta), likelihood_bias(information, warm), 0.0)
     status[np.abs(bias) * np.sqrt(information) > 1] = Status.UNSTABLE
     theta -= bias

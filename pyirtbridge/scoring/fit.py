@@ -57,9 +57,7 @@ def person_fit(
     return per_person(columns, answers, settings)
 
 
-def _statistics(
-    bank: ItemBank, patterns: Patterns, theta: Floats, settings: Settings
-) -> tuple[Floats, Floats]:
+def _statistics(bank: ItemBank, patterns: Patterns, theta: Floats, settings: Settings) -> tuple[Floats, Floats]:
     rows = rows_of(bank, patterns)
 
     def summed(quantity: Quantity) -> Floats:

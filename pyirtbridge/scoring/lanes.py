@@ -58,9 +58,7 @@ def _rotated(builder: Any, vector: Any, by: int) -> Any:
 def _as_lanes(context: Any, builder: Any, kind: Any, value: Any) -> Any:
     if kind == Lanes:
         return value
-    first = builder.insert_element(
-        _VECTOR(None), context.cast(builder, value, kind, types.float64), _INDEX(0)
-    )
+    first = builder.insert_element(_VECTOR(None), context.cast(builder, value, kind, types.float64), _INDEX(0))
     return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, WIDTH)(None))
 
 

@@ -22,16 +22,12 @@ class LongResponses:
         where = source or "The responses"
         if not len(people) == len(items) == len(self.answer):
             lengths = f"{len(people)}, {len(items)} and {len(self.answer)}"
-            raise InputError(
-                f"{where}: person, item and answer have {lengths} entries. Give columns of one length."
-            )
+            raise InputError(f"{where}: person, item and answer have {lengths} entries. Give columns of one length.")
         self.person, labels = people.factorize()
         self.item, names = items.factorize()
         for role, numbers in (("person", self.person), ("item", self.item)):
             if numbers.min(initial=0) < 0:
-                raise InputError(
-                    f"{where}: entry {np.argmin(numbers) + 1} has no {role}. Fill it in, or remove it."
-                )
+                raise InputError(f"{where}: entry {np.argmin(numbers) + 1} has no {role}. Fill it in, or remove it.")
         self.index = pd.Index(np.asarray(labels), name=people.name or "person")
         self.columns = pd.Index([item_name(name) for name in names])
 

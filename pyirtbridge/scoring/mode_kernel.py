@@ -24,9 +24,7 @@ TIE = 1e-9
 INFINITY_HANDICAP = 1e-6  # by how much a finite peak must beat the limit at infinity
 RIVAL = 10.0  # a second peak is flagged if its height is within this of the highest
 
-CLOSED, BOUND, INFINITE = range(
-    3
-)  # an end of the search: never the answer, a bound, or standing for infinity
+CLOSED, BOUND, INFINITE = range(3)  # an end of the search: never the answer, a bound, or standing for infinity
 SURE, ROOT_IN_DOUBT, CHOICE_IN_DOUBT = range(3)
 
 
@@ -52,12 +50,8 @@ class Modes(NamedTuple):
 
 
 @inner
-def _estimating(
-    search: Search, chunk: int, rows: Ints, person: int, count: int, shift: float, precision: float
-) -> Any:
-    f = fold(search.score, chunk, rows, person, count) + (
-        shift - precision * load(search.nodes, chunk * WIDTH)
-    )
+def _estimating(search: Search, chunk: int, rows: Ints, person: int, count: int, shift: float, precision: float) -> Any:
+    f = fold(search.score, chunk, rows, person, count) + (shift - precision * load(search.nodes, chunk * WIDTH))
     if len(search.numerator):
         ratio = fold(search.numerator, chunk, rows, person, count) / fold(
             search.denominator, chunk, rows, person, count
@@ -75,9 +69,7 @@ def _open_panels(scan: Floats, scanned: int, opened: Ints, mark: int) -> tuple[i
         falls = (0.0 <= here) & (after < 0.0)  # noqa: SIM300
         size = magnitude(here)
         dips = (
-            (size <= magnitude(before))
-            & (size <= magnitude(after))
-            & (2 * size < magnitude(before + after - 2 * here))
+            (size <= magnitude(before)) & (size <= magnitude(after)) & (2 * size < magnitude(before + after - 2 * here))
         )
         dips *= scanned > 1
         node = start
@@ -91,9 +83,7 @@ def _open_panels(scan: Floats, scanned: int, opened: Ints, mark: int) -> tuple[i
 
 
 @inner
-def _note(
-    peaks: Floats, found: int, theta: float, height: float, error: float, low: float, high: float
-) -> int:
+def _note(peaks: Floats, found: int, theta: float, height: float, error: float, low: float, high: float) -> int:
     peaks[found, 0], peaks[found, 1], peaks[found, 2] = theta, height, error
     peaks[found, 3], peaks[found, 4] = low, high
     return found + 1
@@ -124,9 +114,7 @@ def _choose(peaks: Floats, found: int, error: float, modes: Modes, person: int) 
         peaks[best, 4],
     )
     if peaks[best, 3] != peaks[best, 3]:
-        modes.status[person] = (
-            Status.INFINITE.value if abs(peaks[best, 0]) == np.inf else Status.CLIPPED.value
-        )
+        modes.status[person] = Status.INFINITE.value if abs(peaks[best, 0]) == np.inf else Status.CLIPPED.value
     else:
         modes.status[person] = Status.MULTIMODAL.value if rivals > 1 else Status.OK.value
         if modes.doubt[person] == SURE and not peaks[best, 2] <= ROOT_TOLERANCE:
@@ -174,9 +162,7 @@ def find_modes(
         found, height, error = np.intp(0), 0.0, 0.0
         if lower:
             far = search.lower_end == INFINITE
-            found = _note(
-                peaks, found, -np.inf if far else edges[0], far * INFINITY_HANDICAP, 0.0, np.nan, np.nan
-            )
+            found = _note(peaks, found, -np.inf if far else edges[0], far * INFINITY_HANDICAP, 0.0, np.nan, np.nan)
         for panel in range(first, last + 1):
             half = (edges[panel + 1] - edges[panel]) / 2
             middle = edges[panel] + half

@@ -105,16 +105,10 @@ def _search(bank: ItemBank, equation: Equation, pulled: bool, reach: float, spli
         curves = category_curves(bank, quantity, nodes.ravel())
         parts = [curves, chunked(curves[:, scanned], 0.0)]
         if with_areas:
-            parts.append(
-                chunked(curves.reshape(-1, *nodes.shape) @ LOBATTO.weights * panels.half_widths, 0.0)
-            )
+            parts.append(chunked(curves.reshape(-1, *nodes.shape) @ LOBATTO.weights * panels.half_widths, 0.0))
         return tabulate(bank, np.hstack(parts))
 
-    ratio = (
-        (_NO_TABLE, _NO_TABLE)
-        if equation.numerator is None
-        else (table(equation.numerator), table("information"))
-    )
+    ratio = (_NO_TABLE, _NO_TABLE) if equation.numerator is None else (table(equation.numerator), table("information"))
     open_end = mode_kernel.CLOSED if pulled or equation.numerator else mode_kernel.INFINITE
     ends = [mode_kernel.BOUND if np.isfinite(end) else open_end for end in equation.bounds]
     every_node = np.append(nodes, chunked(nodes.ravel()[scanned]))

@@ -61,9 +61,7 @@ class Panels:
 
 def reach_of(bank: ItemBank) -> float:
     """A |θ| beyond which every two logits of an item differ by 50, so that no curve bends any more."""
-    slopes, intercepts = (
-        np.abs(array[:, :, None] - array[:, None]) for array in (bank.slopes, bank.intercepts)
-    )
+    slopes, intercepts = (np.abs(array[:, :, None] - array[:, None]) for array in (bank.slopes, bank.intercepts))
     return float(((intercepts[slopes > 0] + 50) / slopes[slopes > 0]).max())
 
 
@@ -112,9 +110,7 @@ def sum_at(
         ("sum", quantity, grid), lambda: tabulate(bank, category_curves(bank, quantity, grid.nodes().ravel()))
     )
     sums = np.empty(len(theta))
-    if _interpolate(
-        table, grid.edges, LOBATTO.to_series, rows.rows, rows.count, theta, sums, *np.empty((2, WIDTH))
-    ):
+    if _interpolate(table, grid.edges, LOBATTO.to_series, rows.rows, rows.count, theta, sums, *np.empty((2, WIDTH))):
         doubtful = np.isnan(sums) & np.isfinite(theta)
         sums[doubtful] = exact_sum(bank, quantity, patterns[doubtful], theta[doubtful])
     return sums

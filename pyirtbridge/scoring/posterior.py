@@ -18,7 +18,7 @@ from pyirtbridge.scoring.tables import Rows, category_curves, chunked, sweep, ta
 
 _PRIOR_SDS = 9.0  # the grid's half-width, before the items widen it
 _POSTERIOR_SDS = 7.0  # the widest panel, in SDs of the narrowest posterior that can occur on it
-_SCORE_TOLERANCE = 1e-4  # Gauss nodes square it
+_SCORE_TOLERANCE = 1e-5  # Gauss nodes square it
 _STEEPEST_END = 20.0  # the most by which a log-likelihood may change across a panel at a uniform prior's end
 _ROUGHNESS = 3e-3
 _JEFFREYS_ROUGHNESS = 1e-5  # √I depends on the blanks, so the panels cannot be fitted to it in advance
@@ -103,9 +103,7 @@ def _continuous(bank: ItemBank, demand: Demand) -> Grid:
     nodes, log_weights = _gauss(panels)
     if isinstance(demand.prior, Jeffreys):
         return _grid(bank, nodes, log_weights, jeffreys=True, tolerance=_JEFFREYS_ROUGHNESS)
-    grid = _grid(
-        bank, np.append(nodes, chunked(panels.edges, panels.edges[-1])), log_weights, tolerance=_ROUGHNESS
-    )
+    grid = _grid(bank, np.append(nodes, chunked(panels.edges, panels.edges[-1])), log_weights, tolerance=_ROUGHNESS)
     return grid._replace(open_ended=isinstance(demand.prior, Normal))
 
 
@@ -149,9 +147,7 @@ def grid_for(
         return bank.remember(demand, lambda: _continuous(bank, demand)), *normal
     jeffreys = isinstance(prior, Jeffreys)
     key = ("point masses", None if own else prior, quadrature)
-    return bank.remember(
-        key, lambda: discrete_grid(bank, *point_masses(prior, quadrature), jeffreys=jeffreys)
-    ), *normal
+    return bank.remember(key, lambda: discrete_grid(bank, *point_masses(prior, quadrature), jeffreys=jeffreys)), *normal
 
 
 def moments(

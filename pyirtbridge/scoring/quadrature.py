@@ -33,9 +33,7 @@ class Quadrature:
         masses = None if weights is None else Histogram(points, weights)
         points = np.sort(points)
         text = f"nodes({', '.join(map(number_text, points))})" if masses is None else str(masses)
-        vars(self).update(
-            text=text, nodes=points, masses=masses, _widths=np.ones(len(points)), _standardised=False
-        )
+        vars(self).update(text=text, nodes=points, masses=masses, _widths=np.ones(len(points)), _standardised=False)
 
     @classmethod
     def even(cls, low: float, high: float, n: int) -> "Quadrature":
@@ -58,9 +56,7 @@ class Quadrature:
     @classmethod
     def _spaced(cls, name: str, low: float, high: float, n: int, end_weight: float) -> "Quadrature":
         if not np.diff(finite("An end of the quadrature", [low, high]))[0] > 0:
-            raise InputError(
-                f"The quadrature runs from {low:g} to {high:g}. Give low, high, then the node count."
-            )
+            raise InputError(f"The quadrature runs from {low:g} to {high:g}. Give low, high, then the node count.")
         rule = cls(np.linspace(low, high, _check_count(n, MOST_NODES)))
         rule._widths[[0, -1]] = end_weight
         vars(rule).update(text=f"{name}({number_text(low)}, {number_text(high)}, {n:g})")

@@ -44,9 +44,7 @@ def panels_for(bank: ItemBank, weight: Weight) -> Panels:
         )
 
     def pieces_needed(nodes: Floats) -> Ints:
-        errors = [
-            score_error(Weighted(weight, "score")(curves), nodes) for _, curves in sweep(bank, nodes.ravel())
-        ]
+        errors = [score_error(Weighted(weight, "score")(curves), nodes) for _, curves in sweep(bank, nodes.ravel())]
         return 1 + (np.max(errors, axis=0) > 1e-8)
 
     def build() -> Panels:

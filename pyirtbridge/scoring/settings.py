@@ -39,11 +39,7 @@ class Settings:
 
     def of(self, people: Any) -> "Settings":
         """The settings of some of the people, which differ if each has a prior."""
-        return (
-            self
-            if self.prior is None or self.prior.n_people is None
-            else replace(self, prior=self.prior[people])
-        )
+        return self if self.prior is None or self.prior.n_people is None else replace(self, prior=self.prior[people])
 
     def described(self) -> dict[str, Any]:
         """The settings in force, as plain values."""
@@ -83,15 +79,9 @@ def resolve(
     rule = None if quadrature is None else Quadrature.parse(quadrature)
     if rule is not None and rule.masses is not None:
         if prior is not None:
-            raise InputError(
-                "The quadrature's weights are the prior. Give the nodes alone, or leave the prior out."
-            )
+            raise InputError("The quadrature's weights are the prior. Give the nodes alone, or leave the prior out.")
         prior, rule = rule.masses, None
-    latent = (
-        as_prior(prior if prior is not None else bank.prior or _STANDARD_NORMAL)
-        if method in BAYESIAN
-        else None
-    )
+    latent = as_prior(prior if prior is not None else bank.prior or _STANDARD_NORMAL) if method in BAYESIAN else None
     if isinstance(latent, Histogram) and (method not in MEANS or rule is not None):
         whose = "The bank's" if prior is None else "The"
         raise InputError(
@@ -105,11 +95,7 @@ def resolve(
     kinds += ["observed"] * (method not in ("eap_sum", *TUNING))
     kind = kinds[0] if se is None else choose(f"For {method}, se", se, kinds)
     settings = Settings(method, latent, kind, checked_bounds(bounds), rule, tuning)
-    return (
-        settings
-        if like is None
-        else _follow(settings, choose("like", like, CONVENTIONS), se_given=se is not None)
-    )
+    return settings if like is None else _follow(settings, choose("like", like, CONVENTIONS), se_given=se is not None)
 
 
 def _follow(settings: Settings, program: str, se_given: bool) -> Settings:
@@ -117,9 +103,7 @@ def _follow(settings: Settings, program: str, se_given: bool) -> Settings:
     choose(f"With like={program!r}, method", settings.method, convention.methods)
     if settings.method in MEANS:
         own = isinstance(settings.prior, Histogram) or settings.quadrature is not None
-        return replace(
-            settings, like=program, quadrature=settings.quadrature if own else convention.quadrature
-        )
+        return replace(settings, like=program, quadrature=settings.quadrature if own else convention.quadrature)
     if settings.method == "wle" and convention.wle == "jeffreys":
         settings = replace(settings, method="map", prior=Jeffreys())
     return replace(

@@ -56,13 +56,9 @@ def simulate_responses(
 
     def work(task: tuple[slice, np.random.SeedSequence]) -> None:
         people, seed = task
-        codes[people] = draw_patterns(bank, abilities[people], np.random.default_rng(seed)) + origin.astype(
-            codes.dtype
-        )
+        codes[people] = draw_patterns(bank, abilities[people], np.random.default_rng(seed)) + origin.astype(codes.dtype)
 
-    list(
-        parallel.run(work, list(zip(blocks, parallel.seeds(rng, len(blocks)), strict=True)), workers=workers)
-    )
+    list(parallel.run(work, list(zip(blocks, parallel.seeds(rng, len(blocks)), strict=True)), workers=workers))
     return pd.DataFrame(
         codes,
         index=theta.index if isinstance(theta, pd.Series) else None,

@@ -71,17 +71,13 @@ def _lay_out(n_categories: Ints) -> Layout:
 def rows_of(bank: ItemBank, patterns: Patterns) -> Rows:
     layout = layout_of(bank)
     people, width = patterns.codes.shape
-    rows = Rows(
-        np.empty((people, width + 1), np.int32), np.empty(people, np.int32), np.empty(people, np.int64)
-    )
+    rows = Rows(np.empty((people, width + 1), np.int32), np.empty(people, np.int32), np.empty(people, np.int64))
     _find_rows(patterns.codes, patterns.items, layout.start, layout.stride, *rows)
     return rows
 
 
 @kernel
-def _find_rows(
-    codes: Ints, items: Ints, start: Ints, stride: Ints, rows: Ints, count: Ints, answered: Ints
-) -> None:
+def _find_rows(codes: Ints, items: Ints, start: Ints, stride: Ints, rows: Ints, count: Ints, answered: Ints) -> None:
     for person in range(len(codes)):
         own = min(person, len(items) - 1)
         group = offset = found = given = 0

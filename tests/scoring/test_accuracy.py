@@ -98,7 +98,9 @@ def hard_table(case):
 @pytest.mark.parametrize("case", HARD_CASES, ids=lambda case: case["name"])
 def test_hard_cases(case):
     table, truth, method = hard_table(case), case["truth"], case["method"].lower()
-    prior = case["prior"] and ("jeffreys" if case["prior"]["dist"] == "jeffreys" else (case["prior"]["mean"], case["prior"]["sd"]))
+    prior = case["prior"] and (
+        "jeffreys" if case["prior"]["dist"] == "jeffreys" else (case["prior"]["mean"], case["prior"]["sd"])
+    )
     stated = irt.Normal(*prior) if isinstance(prior, tuple) else prior
     ours = irt.score(irt.ItemBank.from_frame(table, first_category=0), case["responses"], method, prior=stated)
     for scores in (ours, reference.score(table, case["responses"], method, prior)):

@@ -1,0 +1,35 @@
+from . import cat as cat
+from . import examples as examples
+from .assembly import assemble as assemble
+from .auditing import audit as audit
+from .auditing import bias as bias
+from .calibration import calibrate as calibrate
+from .errors import EngineError as EngineError
+from .errors import InputError as InputError
+from .explanation import explain as explain
+from .io import read_bank as read_bank
+from .io import read_responses as read_responses
+from .io import read_scores as read_scores
+from .io import read_table as read_table
+from .io import score_file as score_file
+from .io import write_bank as write_bank
+from .io import write_table as write_table
+from .items import ItemBank as ItemBank
+from .priors import Histogram as Histogram
+from .priors import Jeffreys as Jeffreys
+from .priors import Normal as Normal
+from .priors import Uniform as Uniform
+from .replication import replicate as replicate
+from .scoring import LongResponses as LongResponses
+from .scoring import Quadrature as Quadrature
+from .scoring import log_likelihood as log_likelihood
+from .scoring import person_fit as person_fit
+from .scoring import plausible_values as plausible_values
+from .scoring import posterior_interval as posterior_interval
+from .scoring import score as score
+from .scoring import simulate_responses as simulate_responses
+from .scoring import sum_score_table as sum_score_table
+from .studies import study as study
+from .validation import compare as compare
+
+__version__: str

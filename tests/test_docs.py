@@ -1,0 +1,57 @@
+"""Every example in the README and the docs runs, and every link between them leads somewhere."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+from pyirtbridge import examples
+from tests.r_fixtures import need
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^(?:<!-- (.*?) -->\n+)?```(python|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+def blocks(page):
+    """Each example as (what it needs, language, code), less those marked as not run."""
+    return [block for block in BLOCK.findall(page.read_text()) if not block[0].startswith("not run")]
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
+def test_examples_run(page, request, tmp_path, monkeypatch, command):
+    namespace, skipped = {"__name__": "example"}, []
+    shutil.copytree(examples.path(""), tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    for mark, language, code in blocks(page):
+        try:
+            for requirement in re.findall(r"R\b|catR|real/[\w-]+", mark):
+                if requirement.startswith("real/"):
+                    for file in (request.getfixturevalue("real") / requirement.removeprefix("real/")).iterdir():
+                        (tmp_path / file.name).unlink(missing_ok=True)
+                        (tmp_path / file.name).symlink_to(file)
+                else:
+                    need("mirt" if requirement == "R" else requirement)
+        except pytest.skip.Exception as reason:
+            skipped.append(str(reason))
+            continue
+        if language == "python":
+            exec(compile(code, page.name, "exec"), namespace)
+            continue
+        for line in re.findall(r"^\$ pyirtbridge (.*)", code.replace("\\\n", " "), re.MULTILINE):
+            status, _, error = command(*shlex.split(line, comments=True))
+            assert status == (1 if "exits with 1" in line else 0), f"pyirtbridge {line}\n{error}"
+    if skipped:
+        pytest.skip(f"{len(skipped)} examples did not run: {skipped[0]}")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", BLOCK.sub("", page.read_text())):
+        file = page.parent / target if target else page
+        assert file.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", file.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings]
