@@ -63,6 +63,20 @@ class Curves:
         return (self.p * self.score * (self.score**2 - 2 * self.observed)).sum(axis=0)
 
     @cached_property
+    def parameter_score(self) -> Floats:
+        """∂log P/∂x as [x, category, ...], where x is each logit from z[1] on, then any lower asymptote."""
+        raise NotImplementedError
+
+    def parameter_curvature(self, counts: Floats) -> Floats:
+        """−∂²(Σ counts·log P)/∂x∂y as [x, y, ...], for the parameters of `parameter_score`."""
+        score = self.parameter_score
+        return np.einsum("xk...,yk...->xy...", score * counts, score) - self._bend(counts)
+
+    def _bend(self, counts: Floats) -> Floats:
+        """Σ counts·(∂²P/∂x∂y)/P."""
+        raise NotImplementedError
+
+    @cached_property
     def logits(self) -> Floats:
         """z[k] from k = 1 on."""
         return self.slopes[1:] * self.theta + self.intercepts[1:]
@@ -110,6 +124,16 @@ class Logistic(Curves):
         bend = self._toward - self._toward[::-1] * self._floor / self.p
         return np.abs(self.slopes[1] * self.score) * bend
 
+    @cached_property
+    def parameter_score(self) -> Floats:
+        signed = np.concatenate([-self._sigmoids[1], self._sigmoids[1]]) / self.p
+        return np.stack([signed * (self.upper - self.lower) * self._sigmoids[0], signed])
+
+    def _bend(self, counts: Floats) -> Floats:
+        pull = (counts * self.parameter_score[0]).sum(axis=0)
+        mixed = -pull / (self.upper - self.lower)
+        return np.array([[pull * (self._toward[0] - self._toward[1]), mixed], [mixed, np.zeros_like(pull)]])
+
 
 class Cumulative(Curves):
     """P(X ≥ k) = σ(z[k]), so that P(X = k) = σ(z[k])·σ(−z[k+1])·(1 − exp(z[k+1] − z[k]))."""
@@ -137,6 +161,18 @@ class Cumulative(Curves):
     def observed(self) -> Floats:
         spread = self.slopes[1] ** 2 * np.multiply(*self._sigmoids)
         return _padded(spread, before=0) + _padded(spread, after=0)
+
+    @cached_property
+    def parameter_score(self) -> Floats:
+        rising, falling = self._sigmoids
+        score, k = np.zeros((len(rising), *self.p.shape)), np.arange(len(rising))
+        score[k, k] = -rising / (_padded(rising[:-1], before=1) * self._gaps[:-1])
+        score[k, k + 1] = falling / (_padded(falling[1:], after=1) * self._gaps[1:])
+        return score
+
+    def _bend(self, counts: Floats) -> Floats:
+        rising, falling = self._sigmoids
+        return _diagonal((counts * self.parameter_score).sum(axis=1) * (falling - rising))
 
 
 class DivideByTotal(Curves):
@@ -167,6 +203,19 @@ class DivideByTotal(Curves):
     @cached_property
     def observed(self) -> Floats:
         return np.broadcast_to(self.information, self.p.shape)
+
+    @cached_property
+    def parameter_score(self) -> Floats:
+        return _diagonal(np.ones_like(self.p))[1:] - self.p[1:, None]
+
+    def parameter_curvature(self, counts: Floats) -> Floats:
+        p = self.p[1:]
+        return counts.sum(axis=0) * (_diagonal(p) - p * p[:, None])
+
+
+def _diagonal(array: Floats) -> Floats:
+    """The first axis as the diagonal of the first two."""
+    return np.einsum("xy,x...->xy...", np.eye(len(array)), array)
 
 
 def _padded(array: Floats, before: float | None = None, after: float | None = None) -> Floats:
