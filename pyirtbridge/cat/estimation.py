@@ -1,0 +1,142 @@
+"""Interim and final estimates: those of `score`, and what takes their place where they are infinite."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from pyirtbridge.arrays import Floats, Ints
+from pyirtbridge.cat import pool
+from pyirtbridge.items import ItemBank
+from pyirtbridge.scoring.estimators import estimate
+from pyirtbridge.scoring.patterns import BLANK, Estimates, Patterns, Status
+from pyirtbridge.scoring.posterior import prior_nodes
+from pyirtbridge.scoring.settings import UNBOUNDED, Settings
+from pyirtbridge.scoring.sum_scores import _convolve, reverse_keyed, sum_scores
+from pyirtbridge.scoring.tables import category_curves, chunked, layout_of
+
+if TYPE_CHECKING:
+    from pyirtbridge.cat.design import Design
+
+LIKELIHOODS = ("ml", "ml_corrected", "huber", "biweight")  # the methods that can be infinite
+BAYESIAN_RULES = ("map", "eap")
+
+# The paper gives their b alone. They get a = 1 on its metric, and no guessing.
+_FICTITIOUS = {"a": [1.0, 1.0], "b": [-4.0, 4.0], "D": [1.7, 1.7]}
+_FICTITIOUS_ANSWERS = np.array([1, 0], dtype=np.int8)
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(48)
+
+
+def dodd(theta: Floats, extreme: Floats, size: Floats) -> Floats:
+    """Half-way to the bank's most extreme b (Dodd, 1990). catR: constantPatt="var"."""
+    return (theta + extreme) / 2
+
+
+def truncated_normal(theta: Floats, extreme: Floats, size: Floats) -> Floats:
+    """The mean of N(0, 1) between the estimate and that b."""
+    offsets = np.outer(extreme - theta, (1 + _NODES) / 2)
+    exponents = -((theta[:, None] + offsets) ** 2) / 2
+    weights = _WEIGHTS * np.exp(exponents - exponents.max(axis=1, keepdims=True))
+    return theta + (weights * offsets).sum(axis=1) / weights.sum(axis=1)
+
+
+def fixed_step(theta: Floats, extreme: Floats, size: Floats) -> Floats:
+    """A step of one size. catR: constantPatt="fixed4" or "fixed7"."""
+    return theta + size
+
+
+STEPS: dict[str, Callable[[Floats, Floats, Floats], Floats]] = {
+    step.__name__: step for step in (dodd, truncated_normal, fixed_step)
+}
+INFINITE_RULES = (*STEPS, *BAYESIAN_RULES, "fictitious")
+
+
+class Estimator:
+    """One method of `score` as a design applies it."""
+
+    def __init__(self, bank: ItemBank, design: "Design", method: str) -> None:
+        self.bank, self.design, self.settings = bank, design, design.settings(bank, method)
+        likelihood = self.settings.method in LIKELIHOODS
+        self.fictitious = likelihood and (design.fictitious or design.infinite == "fictitious")
+        self.rule = design.infinite if likelihood and design.infinite != "fictitious" else None
+        if likelihood and not (self.rule or self.fictitious or np.isfinite(self.settings.bounds or UNBOUNDED).all()):
+            self.rule = "dodd"
+        self.fallback = design.settings(bank, self.rule) if self.rule in BAYESIAN_RULES else None
+
+    def final(self, patterns: Patterns) -> Estimates:
+        if self.settings.method == "eap_sum":
+            return _from_sum_scores(self.bank, patterns, self.settings)
+        if not self.fictitious:
+            return estimate(self.bank, patterns, self.settings)
+        bank = self.bank.remember("fictitious", lambda: pool.joined(self.bank, ItemBank.from_frame(_FICTITIOUS)))
+        codes = np.where((patterns.codes >= 0).any(axis=1, keepdims=True), _FICTITIOUS_ANSWERS, BLANK)
+        items = np.broadcast_to(np.arange(len(bank) - 2, len(bank), dtype=np.int32), (len(patterns.items), 2))
+        longer = Patterns(
+            np.hstack([patterns.codes, codes]), np.hstack([patterns.items, items]), patterns.most_answers + 2
+        )
+        found = estimate(bank, longer, self.settings)
+        return found._replace(n_answered=np.maximum(found.n_answered - 2, 0))
+
+    def interim(self, patterns: Patterns) -> tuple[Floats, Floats]:
+        """θ and its SE. A θ that is not finite is left for `stepped`, and has the SE inf."""
+        theta, se, status, _ = self.final(patterns)
+        if self.rule and (self.fictitious or self.settings.bounds):  # these hide an infinite estimate
+            hidden = np.flatnonzero(self.fictitious | (status == Status.CLIPPED))
+            free = estimate(self.bank, patterns[hidden], replace(self.settings, bounds=None)).theta
+            theta[hidden] = np.where(np.isfinite(free), theta[hidden], free)
+        lost = ~np.isfinite(theta)
+        if self.fallback and lost.any():
+            theta[lost], se[lost], *_ = estimate(self.bank, patterns[lost], self.fallback)
+        return theta, np.where(np.isfinite(theta) & (se >= 0), se, np.inf)
+
+    def stepped(self, theta: Floats, before: Floats, items: Ints, codes: Ints) -> Floats:
+        """A finite θ for everyone, given the estimate before the last item and the answer to it.
+
+        A step is taken only where that answer points to the same infinity as the estimate, and never backward
+        to the bank's extreme b. So a right answer never lowers θ, and a wrong one never raises it.
+        """
+        if np.isfinite(theta).all():
+            return theta
+        result = np.where(np.isfinite(theta), theta, before)
+        if self.rule in STEPS:
+            signs, low, high = self.bank.remember("steps", lambda: _step_table(self.bank))
+            answer = signs[layout_of(self.bank).first[items] + codes] * (codes >= 0)
+            moving = np.isinf(theta) & (np.sign(theta) == answer)
+            start, sign = before[moving], answer[moving]
+            extreme = np.where(sign > 0, np.maximum(start, high), np.minimum(start, low))
+            reached = STEPS[self.rule](start, extreme, sign * self.design.step_size)
+            low, high = self.design.bounds or UNBOUNDED
+            result[moving] = np.clip(reached, np.minimum(start, low), np.maximum(start, high))
+        return result
+
+
+def _step_table(bank: ItemBank) -> tuple[Floats, float, float]:
+    """Which way each category moves the likelihood, and the bank's lowest and highest b."""
+    thresholds = pool.thresholds(bank)
+    signs = np.sign(category_curves(bank, "score", np.zeros(1))[:, 0])
+    return signs, np.nanmin(thresholds), np.nanmax(thresholds)
+
+
+def _from_sum_scores(bank: ItemBank, patterns: Patterns, settings: Settings) -> Estimates:
+    """EAP given the sum score, with each person's own items taken as a fixed test."""
+
+    def grid() -> tuple[Floats, Floats, Floats]:
+        assert settings.prior is not None
+        nodes, log_weights = prior_nodes(bank, settings.prior, settings.quadrature)
+        nodes = chunked(nodes, 0.0)
+        return nodes, chunked(np.exp(log_weights), 0.0), category_curves(bank, "p", nodes)
+
+    nodes, weights, p = bank.remember(("sum score grid", settings.prior, settings.quadrature), grid)
+    first, reverse, answered = layout_of(bank).first, reverse_keyed(bank), patterns.codes >= 0
+    moments, powers = np.empty((len(patterns), 3)), weights * nodes ** np.arange(3)[:, None]
+    likelihood = np.empty((answered.sum(axis=1).max(initial=0) * (bank.n_categories.max() - 1) + 1, len(nodes)))
+    rows = np.broadcast_to(patterns.items, answered.shape)
+    for person, total in enumerate(sum_scores(bank, patterns)):
+        items = rows[person, answered[person]]
+        _convolve(p, first[items], bank.n_categories[items], reverse[items], likelihood)
+        moments[person] = powers @ likelihood[total]
+    mean, square = np.where(answered.any(axis=1), moments[:, 1:].T / moments[:, 0], np.nan)
+    theta = np.clip(mean, *settings.bounds or UNBOUNDED)
+    status = np.select([np.isnan(mean), theta != mean], [Status.NO_ANSWERS, Status.CLIPPED], Status.OK)
+    return Estimates(theta, np.sqrt(square - mean**2), status.astype(np.int8), answered.sum(axis=1))

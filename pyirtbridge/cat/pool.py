@@ -1,0 +1,99 @@
+"""What adaptive tests need to know about a bank, each computed once for it."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pyirtbridge.arrays import Flags, Floats
+from pyirtbridge.items import ItemBank
+from pyirtbridge.items.families import DivideByTotal
+from pyirtbridge.jit import kernel
+from pyirtbridge.scoring.lanes import WIDTH, aligned_zeros, load, splat, store
+from pyirtbridge.scoring.panels import panels_of
+from pyirtbridge.scoring.series import LOBATTO
+from pyirtbridge.scoring.tables import check_size, chunked, sweep
+
+_TOLERANCE = 1e-10  # of an item's information, as a share of the most informative item's
+
+
+def joined(*banks: ItemBank) -> ItemBank:
+    """The items of several banks in one, in order and without their names."""
+    tables = [bank.to_frame("intercept").filter(regex=r"^(model|c|d|slope\d*|intercept\d*)$") for bank in banks]
+    return ItemBank.from_frame(pd.concat(tables, ignore_index=True), first_category=0)
+
+
+def thresholds(bank: ItemBank) -> Floats:
+    """Each item's b or thresholds, padded with NaN. A nominal item has one: where its two end categories cross."""
+
+    def build() -> Floats:
+        slopes, intercepts = bank.slopes[:, 1:].copy(), bank.intercepts[:, 1:].copy()
+        for part in bank.parts:
+            if part.family is DivideByTotal:
+                slopes[part.items] = np.diff(bank.slopes[part.items])
+                intercepts[part.items] = np.diff(bank.intercepts[part.items])
+        for item in np.flatnonzero(np.equal(bank.models, "NRM")):
+            ends = [np.nanargmin(bank.slopes[item]), np.nanargmax(bank.slopes[item])]
+            slopes[item], intercepts[item] = np.diff(bank.slopes[item, ends]), np.nan
+            intercepts[item, :1] = np.diff(bank.intercepts[item, ends])
+        return -intercepts / slopes
+
+    return bank.remember("thresholds", build)
+
+
+def locations(bank: ItemBank) -> Floats:
+    """Each item's b, or the mean of its thresholds."""
+    return bank.remember("locations", lambda: np.nanmean(thresholds(bank), axis=1))
+
+
+class _Series(NamedTuple):
+    edges: Floats
+    terms: Floats  # [panel, chunk of items, Chebyshev term, item]
+    trusted: Flags  # for each panel
+
+
+def _information_series(bank: ItemBank) -> _Series:
+    panels = panels_of(bank).split(2)
+    nodes = panels.nodes()
+    check_size(bank, nodes.size // 2)
+    values = np.empty((len(bank), *nodes.shape))
+    for items, curves in sweep(bank, nodes.ravel()):
+        values[items] = curves.information.reshape(-1, *nodes.shape)
+    series = values @ LOBATTO.to_series
+    error = np.abs(series[..., -2:]).sum(axis=-1).max(axis=0)
+    by_chunk = chunked(series.transpose(1, 2, 0), 0.0).reshape(len(panels), WIDTH, -1, WIDTH).swapaxes(1, 2)
+    terms = aligned_zeros(*by_chunk.shape)
+    terms[:] = by_chunk
+    return _Series(panels.edges, terms, error <= _TOLERANCE * values.max(axis=0).min(axis=1))
+
+
+def information(bank: ItemBank, theta: Floats) -> Floats:
+    """`bank.item_information(theta)`, interpolated wherever that is certified, which is 20 times faster."""
+    series = bank.remember("item information", lambda: _information_series(bank))
+    flat, doubt = np.empty(len(theta) * len(bank) + WIDTH), np.empty(len(theta), dtype=bool)
+    _interpolate(*series, theta, len(bank), flat, doubt)
+    values = flat[:-WIDTH].reshape(len(theta), len(bank))
+    if doubt.any():
+        values[doubt] = bank.item_information(theta[doubt])
+    return values
+
+
+@kernel
+def _interpolate(
+    edges: Floats, terms: Floats, trusted: Flags, theta: Floats, n_items: int, flat: Floats, doubt: Flags
+) -> None:
+    """A row's last chunk spills into the next row, which is written after it."""
+    basis = np.ones(WIDTH)
+    for person in range(len(theta)):
+        at, panel = theta[person], 0
+        for k in range(1, len(edges) - 1):
+            panel += edges[np.uintp(k)] <= at
+        doubt[person] = not (edges[0] <= at <= edges[-1] and trusted[panel])
+        basis[1] = x = 2 * (at - edges[panel]) / (edges[panel + 1] - edges[panel]) - 1
+        for k in range(2, WIDTH):
+            basis[k] = 2 * x * basis[k - 1] - basis[k - 2]
+        for chunk in range(terms.shape[1]):
+            values = splat(0.0)
+            for k in range(WIDTH):
+                values = values + basis[k] * load(terms, ((panel * terms.shape[1] + chunk) * WIDTH + k) * WIDTH)
+            store(flat, person * n_items + chunk * WIDTH, max(values, 0.0))

@@ -1,0 +1,179 @@
+"""What a simulation found: scores, precision along θ, and the use of the bank."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from pyirtbridge.cat import pool
+from pyirtbridge.cat.design import Design
+from pyirtbridge.cat.exposure import content_areas
+from pyirtbridge.errors import InputError
+from pyirtbridge.items import ItemBank
+from pyirtbridge.reporting import Chart, Facts, Report, Result, Section, Table, counted, plots
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MOST_LEVELS = 41  # distinct abilities that each get a row; more are grouped
+_GROUPS = 10
+
+
+def ability_groups(theta: pd.Series, groups: int = _GROUPS) -> pd.Series:
+    """A group number for each θ: of equal sizes, or one for each value where a few values are repeated."""
+    if theta.nunique() <= min(_MOST_LEVELS, len(theta) / 2):
+        return theta
+    return theta.rank(pct=True).mul(np.clip(len(theta) // 10, 1, groups)).sub(1e-9).floordiv(1)
+
+
+@dataclass(frozen=True, eq=False)
+class Simulation(Result):
+    """Adaptive tests that were simulated or replayed.
+
+    Attributes:
+        scores: (also `table`) for each person theta, se, status, n_answered, why the test stopped, and true_theta.
+            A replay without abilities has full_theta, the estimate from all the answers. With cut scores, level
+            is the number of them that θ reaches.
+        history: for each answer person, step, item, response, and the interim theta and se after it.
+        exposure: for each item, the count and the share of people who got it.
+        seeds: each person's seed, with which `next_item` gives their test again.
+    """
+
+    exposure: pd.DataFrame
+    history: pd.DataFrame | None = field(repr=False)
+    seeds: pd.Series = field(repr=False)
+    design: Design = field(repr=False)
+    bank: ItemBank = field(repr=False)
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        return self.table
+
+    @property
+    def overlap(self) -> float:
+        """The mean number of items that two people share, over the mean length (Chen, Ankenmann and Spray, 2003)."""
+        counts, people = self.exposure["count"].to_numpy(dtype=float), len(self.table)
+        return float(counts @ (counts - 1) / ((people - 1) * counts.sum())) if people > 1 and counts.any() else np.nan
+
+    @cached_property
+    def _errors(self) -> pd.DataFrame:
+        scores = self.table.reset_index(drop=True)
+        truth = scores.get("true_theta", scores.get("full_theta"))
+        error = (scores["theta"] - truth).where(np.isfinite(scores["theta"]))
+        columns = {"theta": truth, "bias": error, "rmse": error**2, "reported_se": scores["se"].where(error.notna())}
+        return pd.DataFrame(columns | {"length": scores["n_answered"], "finite": error.notna()})[np.isfinite(truth)]
+
+    @cached_property
+    def conditional(self) -> pd.DataFrame:
+        """Bias, RMSE, the mean reported SE, length and the share of finite estimates along θ."""
+        groups = self._errors.groupby(ability_groups(self._errors["theta"]).to_numpy())
+        table = groups.mean().assign(rmse=lambda means: np.sqrt(means["rmse"]))
+        table.insert(1, "people", groups.size())
+        table.insert(3, "bias_se", groups["bias"].sem())
+        return table.reset_index(drop=True)
+
+    @cached_property
+    def overall(self) -> dict[str, float]:
+        """The same over everyone, the correlation with θ, and with cut scores the share classified rightly."""
+        errors, means = self._errors, self._errors.mean()
+        figures = {"bias": means["bias"], "rmse": means["rmse"] ** 0.5, "reported_se": means["reported_se"]}
+        estimates = errors["theta"] + errors["bias"]
+        if errors["theta"][errors["finite"]].nunique() > 1 and estimates.nunique() > 1:
+            figures["correlation"] = errors["theta"].corr(estimates)
+        if self.design.cut:
+            levels = self.table["level"].to_numpy(dtype=float, na_value=np.nan)[errors.index]
+            right = levels == np.searchsorted(self.design.cut, errors["theta"], side="right")
+            figures["classified_rightly"] = pd.Series(right).mean()
+        return {name: float(value) for name, value in figures.items()}
+
+    def report(self) -> Report:
+        scores, rates, overall = self.table, self.exposure["rate"], self.overall
+        length, simulated = scores["n_answered"], "true_theta" in scores
+        against = "the true θ" if simulated else "the estimate from all answers"
+        items = f"{length.min()}" if length.min() == length.max() else f"on average {length.mean():.1f}"
+        lines = [
+            f"Tests of {items} items have an RMSE of {overall['rmse']:.3f} and a bias of {overall['bias']:+z.3f} "
+            f"against {against}.",
+            f"The most used item goes to {rates.max():.1%} of people, and {(rates == 0).sum():,} of "
+            f"{counted(len(rates), 'item')} to nobody."
+            + (f" Two people share {self.overlap:.1%} of their items." if self.overlap >= 0 else ""),
+        ]
+        if lost := int((~np.isfinite(scores["theta"])).sum()):
+            lines.append(f"Bias and RMSE leave out {counted(lost, 'person', 'people')} with no finite estimate.")
+        if short := int((scores["stop"] == "exhausted").sum()):
+            lines.append(f"The bank ran out of items for {counted(short, 'person', 'people')}.")
+        stops = length.groupby(scores["stop"], observed=True).agg(people="size", min="min", mean="mean", max="max")
+        precision = [
+            Facts({name.replace("_", " "): f"{value:z.3f}" for name, value in overall.items()}),
+            Table(self.conditional, f"Along {against}", formats={"finite": ".1%", "length": ".1f"}),
+            Chart("precision", self._plot_precision, "The band is the 95% interval of the simulated bias."),
+        ]
+        most_used = self.exposure.sort_values("count", ascending=False, kind="stable")
+        use = [Chart("exposure", self._plot_exposure), Table(most_used, formats={"rate": ".1%"}, most=20)]
+        sections = [
+            Section("Precision", precision),  # type: ignore[arg-type]
+            Section("Stopping", [Table(stops, "Length, by the reason to stop", digits=1)]),
+            Section("Exposure", use, in_summary=False),  # type: ignore[arg-type]
+        ]
+        if self.design.content:
+            sections.append(
+                Section("Content", [Table(self._content(), formats=dict.fromkeys(("target", "share"), ".1%"))])
+            )
+        if self.history is not None and len(self.history):
+            sections.append(Section("One test", [Chart("person", self.plot_person)], in_summary=False))
+        subtitle = f"{counted(len(scores), 'person', 'people')}, {self.settings['answers']} answers"
+        return Report("Adaptive test", "\n".join(lines), sections, subtitle=subtitle)
+
+    def _content(self) -> pd.DataFrame:
+        targets = pd.Series(self.design.content).rename_axis(self.design.content_column)
+        areas = content_areas(self.bank, self.design.content_column, list(targets.index))
+        given = np.bincount(areas, self.exposure["count"])
+        return pd.DataFrame({"target": targets / targets.sum(), "share": given / max(given.sum(), 1)})
+
+    def _plot_precision(self) -> Figure:
+        table = self.conditional.assign(halfwidth=lambda rows: 1.96 * rows["bias_se"])
+        varies = self.table["n_answered"].nunique() > 1
+        with plots.figure(2 + varies) as (figure, axes):
+            plots.curves(axes[0], table, "bias", band="halfwidth", zero=True, marker="o")
+            plots.curves(axes[1], table, "reported_se", label="mean reported SE", color=plots.COLOURS[1], ls="--")
+            plots.curves(axes[1], table, "rmse", label="RMSE", marker="o")
+            axes[1].set(ylabel="error", ylim=(0, 1.1 * axes[1].get_ylim()[1]))
+            axes[1].legend()
+            if varies:
+                plots.curves(axes[2], table, "length", marker="o")
+        return figure
+
+    def _plot_exposure(self) -> Figure:
+        rates = self.exposure["rate"].to_numpy()
+        with plots.figure(2, sharey=True) as (figure, axes):
+            axes[0].stairs(np.sort(rates)[::-1], fill=True, color=plots.COLOURS[0])
+            axes[0].set(xlabel="items, from the most used", ylabel="share of people")
+            axes[1].scatter(pool.locations(self.bank), rates, s=14, color=plots.COLOURS[0], alpha=0.7)
+            axes[1].set(xlabel="b")
+            for panel in axes if self.design.max_rate else ():
+                panel.axhline(self.design.max_rate, color=plots.GREY, linestyle="--", linewidth=1)
+        return figure
+
+    def plot_person(self, person: Any = None) -> Figure:
+        """One person's interim estimates, with the items' b. By default, the first person who got an item."""
+        if self.history is None:
+            raise InputError("This simulation kept no history. Run it again with history=True.")
+        person = self.history["person"].iloc[0] if person is None else person
+        steps = self.history[self.history["person"] == person]
+        if steps.empty:
+            raise InputError(f"Person {person!r} got no item, or is not in the simulation. Use a label of scores.")
+        with plots.figure(title=f"Person {person}") as (figure, (axes,)):
+            plots.curves(axes, steps, "theta", x="step", band="se", marker="o", label="estimate ± SE")
+            b = pool.locations(self.bank)[steps["item"].cat.codes]
+            axes.scatter(steps["step"], b, marker="_", color=plots.COLOURS[1], label="item's b")
+            if "true_theta" in self.table:
+                truth = self.table.loc[[person], "true_theta"].iloc[0]
+                axes.axhline(truth, color=plots.GREY, linestyle="--", label="true θ")
+            axes.set(ylabel="θ")
+            axes.locator_params(axis="x", integer=True)
+            plots.legend(figure)
+        return figure

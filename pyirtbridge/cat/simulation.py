@@ -1,0 +1,160 @@
+"""Many people's adaptive tests at once, from the model or from their recorded answers."""
+
+from collections.abc import Iterator
+from concurrent.futures import Executor
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from pyirtbridge import parallel
+from pyirtbridge.arrays import Floats, Ints, finite
+from pyirtbridge.cat.design import Design
+from pyirtbridge.cat.draws import person_seeds
+from pyirtbridge.cat.engine import STOPS, Engine
+from pyirtbridge.cat.results import Simulation
+from pyirtbridge.errors import InputError
+from pyirtbridge.items import ItemBank
+from pyirtbridge.items.table import first_codes
+from pyirtbridge.progress import progress
+from pyirtbridge.scoring.answers import Answers, align
+from pyirtbridge.scoring.api import STATUS_TYPE
+from pyirtbridge.scoring.patterns import BLANK, Patterns
+
+_BLOCKS_ON_EXECUTOR = 16  # to a task, as another process must build the bank's tables again
+
+
+class _Task(NamedTuple):
+    seeds: Ints
+    theta: Floats | None
+    recorded: Ints | None
+
+
+def simulate(
+    bank: ItemBank,
+    design: Design,
+    theta: ArrayLike | None = None,
+    *,
+    responses: Any = None,
+    first_category: ArrayLike | None = None,
+    rng: parallel.Seed = None,
+    history: bool = True,
+    workers: int | None = None,
+    executor: Executor | None = None,
+) -> Simulation:
+    """Give the adaptive test to people with these abilities. R: catR's randomCAT and simulateRespondents.
+
+    Args:
+        theta: the true abilities. A Series lends its labels.
+        responses: answers to replay instead of drawing them, in any form that `score` takes. A person never gets
+            an item that they left blank. `theta` is then optional, and in the same order.
+        rng: the seed. The result depends on nothing else, and a person answers an item alike under any design.
+        history: False saves the memory of the step-by-step table.
+        executor: a process pool or a Dask client. A design with `max_rate` runs as one task.
+    """
+    engine = Engine.of(bank, design)
+    answers = None if responses is None else align(bank, responses, first_category)
+    abilities, index = _people(theta, answers)
+    stated = bank.first_category if first_category is None else first_codes(first_category, len(bank))
+    origin = np.zeros(len(bank), dtype=int) if stated is None else stated
+    seeds = person_seeds(rng, len(index))
+    size = len(index) if design.max_rate else engine.block_size * (_BLOCKS_ON_EXECUTOR if executor else 1)
+    blocks = parallel.blocks(len(index), size)
+
+    def tasks() -> Iterator[_Task]:
+        for people in blocks:
+            recorded = None if answers is None else _dense(answers, people)
+            yield _Task(seeds[people], None if abilities is None else abilities[people], recorded)
+
+    parts: dict[str, list[np.ndarray]] = {}
+    counts = np.zeros(len(bank), dtype=np.int64)
+    work = partial(_work, bank=bank, design=design, origin=origin if history else None)
+    with progress("Testing", len(index)) as advance:
+        for outcome in parallel.run(work, tasks(), workers=workers, executor=executor):
+            counts += outcome.pop("counts")
+            for name, part in outcome.items():
+                parts.setdefault(name, []).append(part)
+            advance(len(outcome["length"]))
+
+    def joined(name: str) -> np.ndarray:
+        return np.concatenate(parts.pop(name))
+
+    length = joined("length")
+    scores = {"theta": joined("theta"), "se": joined("se")}
+    scores["status"] = pd.Categorical.from_codes(joined("status"), dtype=STATUS_TYPE)
+    scores["n_answered"], scores["stop"] = length, pd.Categorical.from_codes(joined("stop") - 1, STOPS[1:])
+    if design.cut:
+        level = pd.array(np.searchsorted(design.cut, scores["theta"], side="right"), dtype="Int16")
+        level[np.isnan(scores["theta"])] = pd.NA
+        scores["level"] = level
+    scores |= {"full_theta": joined("full_theta")} if abilities is None else {"true_theta": abilities}
+    steps = None
+    if history:
+        columns = {"person": _labels(index, length), "step": joined("step")}
+        columns["item"] = pd.Categorical.from_codes(joined("item"), bank.names)
+        columns |= {"response": joined("response"), "theta": joined("interim"), "se": joined("interim_se")}
+        steps = pd.DataFrame(columns, copy=False)
+    exposure = pd.DataFrame({"count": counts, "rate": counts / len(index)}, pd.Index(bank.names, name="item"))
+    settings = design.described() | {"answers": "simulated" if answers is None else "replayed"}
+    if prior := engine.final.settings.prior or engine.interim.settings.prior:
+        settings["prior"] = str(prior)
+    return Simulation(
+        table=pd.DataFrame(scores, index=index, copy=False),
+        settings=settings | ({"seed": rng} if isinstance(rng, int) else {}),
+        exposure=exposure,
+        history=steps,
+        seeds=pd.Series(seeds, index, name="seed"),
+        design=design,
+        bank=bank,
+    )
+
+
+def _people(theta: Any, answers: Answers | None) -> tuple[Floats | None, pd.Index]:
+    if theta is None and answers is None:
+        raise InputError("There is nobody to test. Give theta to simulate answers, or responses to replay them.")
+    abilities = None if theta is None else np.atleast_1d(finite("theta", theta))
+    labelled = isinstance(theta, pd.Series)
+    index = answers.index if answers is not None else theta.index if labelled else pd.RangeIndex(np.size(theta))
+    if not len(index):
+        raise InputError("There is nobody to test: theta or responses is empty.")
+    if abilities is not None and len(abilities) != len(index):
+        raise InputError(f"theta has {len(abilities)} people, and responses {len(index)}. Give one θ for each row.")
+    if labelled and not theta.index.equals(index) and not isinstance(theta.index, pd.RangeIndex):
+        raise InputError("theta and responses label their people differently. Put them in the same order.")
+    return abilities, index.rename(index.name or "person") if index.nlevels == 1 else index
+
+
+def _dense(answers: Answers, people: slice) -> Ints:
+    patterns = answers.block(people)
+    codes = np.full((len(patterns), len(answers.bank)), BLANK, dtype=np.int8)
+    rows, places = np.nonzero(patterns.codes >= 0)
+    codes[rows, np.broadcast_to(patterns.items, patterns.codes.shape)[rows, places]] = patterns.codes[rows, places]
+    return codes
+
+
+def _work(task: _Task, bank: ItemBank, design: Design, origin: Ints | None) -> dict[str, np.ndarray]:
+    """Some people's part of every column, in types that keep a million histories small."""
+    engine = Engine.of(bank, design)
+    tests = engine.run(*task)
+    given, (theta, se, status, _) = tests.given, engine.final.final(tests.patterns)
+    items = tests.items[given]
+    columns = {"theta": theta, "se": se, "status": status, "length": tests.length, "stop": tests.stop}
+    columns["counts"] = np.bincount(items, minlength=len(bank))
+    if task.theta is None:
+        columns["full_theta"] = engine.final.final(Patterns(task.recorded)).theta
+    if origin is not None:
+        small = np.int16 if max(len(bank), np.abs(origin).max()) < 32_000 else np.int32
+        steps = {"step": np.nonzero(given)[1] + 1, "item": items, "response": tests.codes[given] + origin[items]}
+        columns |= {name: values.astype(small) for name, values in steps.items()}
+        columns |= {"interim": tests.theta[given], "interim_se": tests.se[given]}
+    return columns
+
+
+def _labels(index: pd.Index, length: Ints) -> Any:
+    """Each person's label, once for each of their steps."""
+    if index.dtype.kind in "iu":
+        return np.repeat(index.to_numpy(), length)
+    codes, labels = index.to_flat_index().factorize()
+    return pd.Categorical.from_codes(np.repeat(codes.astype(np.int32), length), labels)
