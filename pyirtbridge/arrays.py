@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from pyirtbridge.errors import InputError
 
-Floats = NDArray[np.float64]
+Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
 

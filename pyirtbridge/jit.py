@@ -7,19 +7,24 @@ from typing import Any
 from numba import njit
 from numba.core import event
 
-_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}  # inf and NaN hold
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """A compiled function that Python calls."""
     try:
-        return njit(function, cache=True, **_OPTIONS)
+        return njit(function, cache=True, **_OPTIONS, **options)
     except RuntimeError:  # no folder can be written, so compile in every process
-        return njit(function, **_OPTIONS)
+        return njit(function, **_OPTIONS, **options)
+
+
+def lean_kernel(function: Callable[..., Any]) -> Any:
+    """A kernel that cannot allocate. It counts no references to shared tables, over which threads would contend."""
+    return kernel(function, _nrt=False)
 
 
 def inner(function: Callable[..., Any]) -> Any:
-    """A compiled function that only kernels call. It cannot allocate, which spares it reference counting."""
+    """A compiled function that only kernels call. It cannot allocate."""
     return njit(function, forceinline=True, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
 
 

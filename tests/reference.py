@@ -128,7 +128,7 @@ def mode(table, patterns, method, prior, bounds):
         top = max(height for _, height in rivals)
         tied = sorted((root for root, height in rivals if height >= top - 1e-9), key=lambda x: (round(abs(x), 6), x))
         theta[person] = np.nan if tied == [-np.inf, np.inf] else tied[0]
-        peaks[person] = (who == person).sum()
+        peaks[person] = ((who == person) & (at["expected"] > 1e-60)).sum()  # not those that the logits' clip makes
     return errors(table, patterns, theta, prior).assign(peaks=peaks)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property
+from textwrap import shorten
 from threading import RLock
 from typing import Any, NamedTuple, TypeVar
 
@@ -258,8 +259,9 @@ class ItemBank:
 
     def _headline(self) -> str:
         counts = ", ".join(f"{self.models.count(model)} {model}" for model in dict.fromkeys(self.models))
-        facts = [f"D = {self.D:g}"] * (self.D is not None) + [f"prior {self.prior!s:.60}"] * (self.prior is not None)
-        return "; ".join([f"ItemBank of {len(self)} item{'s' * (len(self) > 1)} ({counts})", *facts])
+        scaling = "" if self.D is None else f"; D = {self.D:g}"
+        prior = "" if self.prior is None else f"; prior {shorten(str(self.prior), 60)}"
+        return f"ItemBank of {len(self)} item{'s' * (len(self) > 1)} ({counts}){scaling}{prior}"
 
     def __repr__(self) -> str:
         return f"{self._headline()}\n{self._parsed.table.to_string(max_rows=12, index=False, na_rep='')}"

@@ -19,6 +19,7 @@ from pyirtbridge.scoring.patterns import BLANK, Patterns
 _BLOCK_CELLS = 1_000_000
 _BLOCK_PEOPLE = 20_000
 _INVALID = -2
+_R_MISSING = -(2**31)  # how R's integer NA arrives through reticulate or rpy2
 
 
 class Answers:
@@ -80,8 +81,9 @@ class Answers:
         shown = f"{value:g}" if isinstance(value, float) else repr(value)
         raise InputError(
             f"{self.where}: person {str(self.index[person])!r} has the answer {shown} to item "
-            f"{self.bank.names[item]!r}, whose categories run from {first} to {first + count - 1}. Correct it; leave "
-            "it blank, or declare its code, if it means no answer; or state first_category if counting starts elsewhere."
+            f"{self.bank.names[item]!r}, whose categories run from {first} to {first + count - 1}. Correct it. "
+            "If it means no answer, leave it blank or declare the code; if counting starts elsewhere, state "
+            "first_category."
         )
 
 
@@ -199,7 +201,7 @@ def match(bank: ItemBank, responses: Any) -> Answers:
         index = pd.RangeIndex(1) if responses.name is None else pd.Index([responses.name])
         return _Wide(bank, responses.to_numpy()[None], responses.index, index, where)
     if np.ma.isMaskedArray(responses):
-        responses = responses.astype(float).filled(np.nan)
+        responses = np.ma.filled(responses.astype(float), np.nan)
     try:
         table = np.asarray(responses)
     except ValueError:
@@ -253,6 +255,8 @@ def _numbers(cells: pd.DataFrame | np.ndarray) -> np.ndarray:
             cells = cells.to_numpy() if plain else cells.to_numpy(dtype=np.float64, na_value=np.nan)
         except (TypeError, ValueError):
             cells = cells.to_numpy(dtype=object)
+    if cells.dtype == np.int32 and cells.min(initial=0) == _R_MISSING:
+        return np.where(cells == _R_MISSING, np.nan, cells)
     if cells.dtype.kind in "iu" or cells.dtype in (np.float32, np.float64):
         return cells
     if cells.dtype.kind in "bf":

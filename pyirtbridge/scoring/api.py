@@ -21,7 +21,7 @@ from pyirtbridge.scoring.quadrature import Quadrature
 from pyirtbridge.scoring.settings import Method, Pair, Settings, StandardError, checked_scale, resolve
 from pyirtbridge.scoring.tables import exact_sum
 
-STATUS_TYPE = pd.CategoricalDtype(STATUSES)
+STATUS_TYPE = pd.CategoricalDtype(pd.Index(STATUSES, dtype=object))  # reticulate makes this a factor
 
 
 def score(
@@ -130,7 +130,8 @@ def per_row(name: str, values: ArrayLike, answers: Answers) -> Floats:
 def check_priors(answers: Answers, settings: Settings) -> None:
     if settings.prior is not None and settings.prior.n_people not in (None, len(answers)):
         raise InputError(
-            f"The prior is for {settings.prior.n_people} people, but {len(answers)} are scored. Give one for each, in row order."
+            f"The prior is for {settings.prior.n_people} people, but {len(answers)} are scored. "
+            "Give one for each, in row order."
         )
 
 

@@ -11,18 +11,21 @@ full. Their roots are the peaks, and the integral of f between them gives their 
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from pyirtbridge.arrays import Floats, Ints
-from pyirtbridge.jit import inner, kernel
+from pyirtbridge.jit import inner, lean_kernel
 from pyirtbridge.scoring.lanes import WIDTH, load, magnitude, store, total
 from pyirtbridge.scoring.patterns import Status
-from pyirtbridge.scoring.series import Rule, falling_root, last_terms, transform, value_and_slope
-from pyirtbridge.scoring.tables import fold
+from pyirtbridge.scoring.series import LOBATTO, Rule, falling_root, last_terms, transform, value_and_slope
+from pyirtbridge.scoring.tables import Rows, fold
 
 ROOT_TOLERANCE = 2e-7
 TIE = 1e-9
 INFINITY_HANDICAP = 1e-6  # by how much a finite peak must beat the limit at infinity
 RIVAL = 10.0  # a second peak is flagged if its height is within this of the highest
+
+_TILE = 128  # people scanned together
 
 CLOSED, BOUND, INFINITE = range(3)  # an end of the search: never the answer, a bound, or standing for infinity
 SURE, ROOT_IN_DOUBT, CHOICE_IN_DOUBT = range(3)
@@ -50,14 +53,12 @@ class Modes(NamedTuple):
 
 
 @inner
-def _estimating(search: Search, chunk: int, rows: Ints, person: int, count: int, shift: float, precision: float) -> Any:
-    f = fold(search.score, chunk, rows, person, count) + (shift - precision * load(search.nodes, chunk * WIDTH))
-    if len(search.numerator):
-        ratio = fold(search.numerator, chunk, rows, person, count) / fold(
-            search.denominator, chunk, rows, person, count
-        )
-        f = f + 0.5 * ratio
-    return f
+def _fold_tile(table: Floats, first_chunk: int, rows: Ints, counts: Ints, start: int, stop: int, sums: Floats) -> None:
+    """Fill [person − start, node] from a chunk on. One chunk at a time stays in the fastest cache."""
+    for chunk in range(first_chunk, len(table)):
+        for person in range(start, stop):
+            at = (person - start) * sums.shape[1] + (chunk - first_chunk) * WIDTH
+            store(sums, at, fold(table, chunk, rows, person, counts[person]))
 
 
 @inner
@@ -72,13 +73,13 @@ def _open_panels(scan: Floats, scanned: int, opened: Ints, mark: int) -> tuple[i
             (size <= magnitude(before)) & (size <= magnitude(after)) & (2 * size < magnitude(before + after - 2 * here))
         )
         dips *= scanned > 1
-        node = start
-        while falls | dips:
-            if (falls | dips) & 1:
-                left, right = (node - (dips & 1)) // scanned, node // scanned
-                opened[left] = opened[right] = mark
-                first, last = min(first, left), right
-            falls, dips, node = falls >> 1, dips >> 1, node + 1
+        marks = falls | dips
+        while marks:
+            lane = trailing_zeros(marks)
+            marks &= marks - 1
+            left, right = (start + lane - (dips >> lane & 1)) // scanned, (start + lane) // scanned
+            opened[left] = opened[right] = mark
+            first, last = min(first, left), right
     return first, last
 
 
@@ -87,6 +88,12 @@ def _note(peaks: Floats, found: int, theta: float, height: float, error: float, 
     peaks[found, 0], peaks[found, 1], peaks[found, 2] = theta, height, error
     peaks[found, 3], peaks[found, 4] = low, high
     return found + 1
+
+
+@inner
+def _note_end(peaks: Floats, found: int, kind: int, bound: float, infinity: float, height: float) -> int:
+    far = kind == INFINITE
+    return _note(peaks, found, infinity if far else bound, height + far * INFINITY_HANDICAP, 0.0, np.nan, np.nan)
 
 
 @inner
@@ -121,89 +128,98 @@ def _choose(peaks: Floats, found: int, error: float, modes: Modes, person: int) 
             modes.doubt[person] = ROOT_IN_DOUBT
 
 
-@kernel
-def find_modes(
-    search: Search, rule: Rule, rows: Ints, counts: Ints, shifts: Floats, precisions: Floats, modes: Modes
-) -> None:
-    """`shifts` and `precisions` hold one number for all, or one for each person."""
-    edges, n_panels = search.edges, len(search.edges) - 1
-    n_chunks = len(search.nodes) // WIDTH
-    has_ratio = len(search.numerator) > 0
-    scan = np.full((n_chunks - n_panels) * WIDTH + 2, np.nan)
-    areas = np.empty((len(search.score) - n_chunks) * WIDTH)
-    values, series, integral = np.empty(WIDTH), np.empty(WIDTH), np.empty(WIDTH)
-    opened = np.full(n_panels, -1)
-    peaks = np.empty((n_panels * WIDTH, 5))
+@inner
+def _find_peaks(
+    search: Search, rule: Rule, panel: int, f: Any, height: float, work: Floats, peaks: Floats, found: int
+) -> tuple[int, float, float]:
+    """Note the peaks on a panel that starts at this height. Also returns the panel's area and that area's error."""
+    values, series, integral = work[:WIDTH], work[WIDTH : 2 * WIDTH], work[2 * WIDTH :]
+    half = (search.edges[panel + 1] - search.edges[panel]) / 2
+    middle = search.edges[panel] + half
+    store(values, 0, f)
+    store(series, 0, transform(values, 0, rule.to_series))
+    store(integral, 0, transform(values, 0, rule.to_integral))
+    falls = (0.0 <= f) & ((f < 0.0) >> 1)  # noqa: SIM300
+    while falls:
+        k = trailing_zeros(falls)
+        falls &= falls - 1
+        low, high = rule.nodes[k], rule.nodes[k + 1]
+        x, slope = falling_root(series, low, high, low + (high - low) * values[k] / (values[k] - values[k + 1]))
+        peak, doubt = height + half * value_and_slope(integral, x)[0], half * last_terms(series) / abs(slope)
+        found = _note(peaks, found, middle + half * x, peak, doubt, middle + half * low, middle + half * high)
+    area = half * total(f * load(rule.weights, 0))
+    if not abs(area) < np.inf:  # the ratio is 0/0 so far from the items that their information underflows
+        return found, 0.0, 0.0
+    return found, area, half * last_terms(series)
 
+
+def find_modes(search: Search, rows: Rows, shifts: Floats, precisions: Floats) -> Modes:
+    """`shifts` and `precisions` hold one number for all, or one for each person."""
+    n, n_panels = len(rows.count), len(search.edges) - 1
+    modes = Modes(np.empty(n), np.empty(n, np.int8), np.empty(n, np.int8), np.empty(n), np.empty(n))
+    sums = np.empty((3, min(_TILE, n), (len(search.score) - n_panels) * WIDTH))
+    scan = np.full(len(search.nodes) - n_panels * WIDTH + 2, np.nan)  # with a blank at either end
+    opened = np.zeros(n_panels, np.intp)  # by which person, counted from 1
+    work, peaks = np.empty(3 * WIDTH), np.empty((n_panels * WIDTH, 5))
+    _find_modes(search, LOBATTO, rows.rows, rows.count, shifts, precisions, modes, sums, scan, opened, work, peaks)
+    return modes
+
+
+@lean_kernel
+def _find_modes(
+    search: Search,
+    rule: Rule,
+    rows: Ints,
+    counts: Ints,
+    shifts: Floats,
+    precisions: Floats,
+    modes: Modes,
+    sums: Floats,
+    scan: Floats,
+    opened: Ints,
+    work: Floats,
+    peaks: Floats,
+) -> None:
+    edges, n_panels, n_scanned = search.edges, len(opened), len(scan) - 2
+    has_ratio = len(search.numerator) > 0
+    scores, numerators, denominators = sums[0], sums[1], sums[2]
     for person in range(len(counts)):
-        count = counts[person]
+        own, count = person % _TILE, counts[person]
+        if own == 0:
+            stop = min(person + _TILE, len(counts))
+            _fold_tile(search.score, n_panels, rows, counts, person, stop, scores)
+            _fold_tile(search.numerator, n_panels, rows, counts, person, stop, numerators)
+            _fold_tile(search.denominator, n_panels, rows, counts, person, stop, denominators)
         if count == 0:
-            modes.theta[person], modes.status[person], modes.doubt[person] = (
-                np.nan,
-                Status.NO_ANSWERS.value,
-                SURE,
-            )
+            modes.theta[person], modes.status[person], modes.doubt[person] = np.nan, Status.NO_ANSWERS.value, SURE
             continue
         shift, precision = shifts[min(person, len(shifts) - 1)], precisions[min(person, len(precisions) - 1)]
-        for chunk in range(n_panels, n_chunks):
-            f = _estimating(search, chunk, rows, person, count, shift, precision)
-            store(scan, 1 + (chunk - n_panels) * WIDTH, f)
-        first, last = _open_panels(scan, search.scanned, opened, person)
+        for node in range(0, n_scanned, WIDTH):
+            at = own * sums.shape[2] + node
+            f = load(scores, at) + (shift - precision * load(search.nodes, n_panels * WIDTH + node))
+            store(scan, 1 + node, f + 0.5 * (load(numerators, at) / load(denominators, at)) if has_ratio else f)
+        first, last = _open_panels(scan, search.scanned, opened, person + 1)
 
         # A bound competes if f points at it. Infinity does if the curve levels off or rises toward it.
         at_lower, at_upper = scan[1], scan[1 + n_panels * search.scanned]
         lower = search.lower_end != CLOSED and at_lower <= (TIE if search.lower_end == INFINITE else 0.0)
         upper = search.upper_end != CLOSED and at_upper >= (-TIE if search.upper_end == INFINITE else 0.0)
         first, last = 0 if lower else first, n_panels - 1 if upper else last
-        if last != first and not has_ratio:
-            for chunk in range(n_chunks, len(search.score)):
-                store(areas, (chunk - n_chunks) * WIDTH, fold(search.score, chunk, rows, person, count))
 
         found, height, error = np.intp(0), 0.0, 0.0
         if lower:
-            far = search.lower_end == INFINITE
-            found = _note(peaks, found, -np.inf if far else edges[0], far * INFINITY_HANDICAP, 0.0, np.nan, np.nan)
+            found = _note_end(peaks, found, search.lower_end, edges[0], -np.inf, height)
         for panel in range(first, last + 1):
-            half = (edges[panel + 1] - edges[panel]) / 2
-            middle = edges[panel] + half
-            if opened[panel] != person and last != first and not has_ratio:
-                height += areas[panel] + 2 * half * (shift - precision * middle)
+            if opened[panel] != person + 1 and not has_ratio:
+                width, middle = edges[panel + 1] - edges[panel], (edges[panel + 1] + edges[panel]) / 2
+                height += scores[own, n_scanned + panel] + width * (shift - precision * middle)
                 continue
-            f = _estimating(search, panel, rows, person, count, shift, precision)
-            store(values, 0, f)
-            store(series, 0, transform(values, 0, rule.to_series))
-            store(integral, 0, transform(values, 0, rule.to_integral))
-            falls, k = (0.0 <= f) & ((f < 0.0) >> 1), 0  # noqa: SIM300
-            while falls:
-                if falls & 1:
-                    low, high = rule.nodes[k], rule.nodes[k + 1]
-                    x, slope = falling_root(
-                        series, low, high, low + (high - low) * values[k] / (values[k] - values[k + 1])
-                    )
-                    peak = height + half * value_and_slope(integral, x)[0]
-                    doubt = half * last_terms(series) / abs(slope)
-                    found = _note(
-                        peaks,
-                        found,
-                        middle + half * x,
-                        peak,
-                        doubt,
-                        middle + half * low,
-                        middle + half * high,
-                    )
-                falls, k = falls >> 1, k + 1
-            area = half * total(f * load(rule.weights, 0))
-            if abs(area) < np.inf:  # the ratio is 0/0 so far from the items that their information underflows
-                height, error = height + area, error + half * last_terms(series)
+            f = fold(search.score, panel, rows, person, count) + (shift - precision * load(search.nodes, panel * WIDTH))
+            if has_ratio:
+                numerator = fold(search.numerator, panel, rows, person, count)
+                f = f + 0.5 * (numerator / fold(search.denominator, panel, rows, person, count))
+            found, area, area_error = _find_peaks(search, rule, panel, f, height, work, peaks, found)
+            height, error = height + area, error + area_error
         if upper:
-            far = search.upper_end == INFINITE
-            found = _note(
-                peaks,
-                found,
-                np.inf if far else edges[-1],
-                height + far * INFINITY_HANDICAP,
-                0.0,
-                np.nan,
-                np.nan,
-            )
+            found = _note_end(peaks, found, search.upper_end, edges[-1], np.inf, height)
         _choose(peaks, found, error, modes, person)

@@ -70,9 +70,7 @@ def solve(
     search = bank.remember(
         ("search", equation, pulled, reach, split), lambda: _search(bank, equation, pulled, reach, split)
     )
-    n = len(patterns)
-    modes = Modes(np.empty(n), np.empty(n, np.int8), np.empty(n, np.int8), np.empty(n), np.empty(n))
-    mode_kernel.find_modes(search, LOBATTO, rows.rows, rows.count, *pull, modes)
+    modes = mode_kernel.find_modes(search, rows, *pull)
     theta, status = modes.theta, modes.status
     if search.scanned == 1:  # one peak, whatever rounding does on a plateau
         status[status == Status.MULTIMODAL.value] = Status.OK
@@ -85,7 +83,7 @@ def solve(
         )
     if len(people := np.flatnonzero(modes.doubt == mode_kernel.ROOT_IN_DOUBT)):
         theta[people] = _polish(
-            bank, equation, patterns[people], pull.of(people), Modes(*(part[people] for part in modes))
+            bank, equation, patterns[people], pull.of(people), Modes._make(part[people] for part in modes)
         )
     return theta, status
 
@@ -112,7 +110,14 @@ def _search(bank: ItemBank, equation: Equation, pulled: bool, reach: float, spli
     open_end = mode_kernel.CLOSED if pulled or equation.numerator else mode_kernel.INFINITE
     ends = [mode_kernel.BOUND if np.isfinite(end) else open_end for end in equation.bounds]
     every_node = np.append(nodes, chunked(nodes.ravel()[scanned]))
-    return Search(panels.edges, every_node, len(picks), table(equation.score, with_areas=True), *ratio, *ends)
+    return Search(
+        panels.edges,
+        every_node,
+        len(picks),
+        table(equation.score, with_areas=equation.numerator is None),
+        *ratio,
+        *ends,
+    )
 
 
 def _polish(bank: ItemBank, equation: Equation, patterns: Patterns, pull: Pull, modes: Modes) -> Floats:
@@ -130,7 +135,7 @@ def _polish(bank: ItemBank, equation: Equation, patterns: Patterns, pull: Pull, 
         trusted = (low <= secant) & (secant <= high) & (attempt < 20)
         theta[people] = np.where(trusted, secant, (low + high) / 2)
         moving = np.abs(theta[people] - at) > 2e-8
-        people, before, f_before, low, high = (array[moving] for array in (people, at, f, low, high))
+        people, before, f_before, low, high = people[moving], at[moving], f[moving], low[moving], high[moving]
         if not len(people):
             break
     return theta

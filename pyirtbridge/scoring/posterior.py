@@ -24,7 +24,6 @@ _ROUGHNESS = 3e-3
 _JEFFREYS_ROUGHNESS = 1e-5  # √I depends on the blanks, so the panels cannot be fitted to it in advance
 _PROBES = np.ascontiguousarray(GAUSS.to_series[:, -2:].T / GAUSS.weights)
 _NO_TABLE = np.empty((0, 0, WIDTH))
-_FLAT = (np.zeros(1), np.zeros(1))
 
 
 @dataclass(frozen=True)
@@ -137,17 +136,17 @@ def grid_for(
     bank: ItemBank, prior: Prior, quadrature: Quadrature | None, demand: Demand
 ) -> tuple[Grid, Floats, Floats]:
     """The grid, and the means and precisions of a normal prior that its weights leave out."""
-    own = isinstance(prior, Normal) and (quadrature is None or prior.n_people is not None)
-    normal = (
-        (np.array(prior.mean, ndmin=1), np.array(prior.sd, ndmin=1) ** -2.0)
-        if isinstance(prior, Normal) and own
-        else _FLAT
-    )
+    in_kernel = isinstance(prior, Normal) and (quadrature is None or prior.n_people is not None)
+    means, precisions = np.zeros((2, 1))
+    if isinstance(prior, Normal) and in_kernel:
+        means, precisions = np.array(prior.mean, ndmin=1), np.array(prior.sd, ndmin=1) ** -2.0
     if not is_discrete(prior, quadrature):
-        return bank.remember(demand, lambda: _continuous(bank, demand)), *normal
-    jeffreys = isinstance(prior, Jeffreys)
-    key = ("point masses", None if own else prior, quadrature)
-    return bank.remember(key, lambda: discrete_grid(bank, *point_masses(prior, quadrature), jeffreys=jeffreys)), *normal
+        return bank.remember(demand, lambda: _continuous(bank, demand)), means, precisions
+    grid = bank.remember(
+        ("point masses", None if in_kernel else prior, quadrature),
+        lambda: discrete_grid(bank, *point_masses(prior, quadrature), jeffreys=isinstance(prior, Jeffreys)),
+    )
+    return grid, means, precisions
 
 
 def moments(
@@ -162,7 +161,7 @@ def moments(
     demand = demand or demand_of(bank, prior, patterns.most_answers)
     grid, means, precisions = grid_for(bank, prior, quadrature, demand)
     result, doubt = np.empty((2, len(patterns))), np.empty(len(patterns), dtype=bool)
-    find_moments(grid, _PROBES, rows.rows, rows.count, means, precisions, result, doubt)
+    find_moments(grid, _PROBES, rows.rows, rows.count, means, precisions, result, doubt, np.empty(len(grid.nodes)))
     if doubt.any():
         closer = replace(demand, widen=2 * demand.widen, split=2 * demand.split)
         result[:, doubt] = moments(bank, prior[doubt], quadrature, patterns[doubt], rows.of(doubt), closer)

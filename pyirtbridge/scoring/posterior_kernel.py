@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pyirtbridge.arrays import Flags, Floats, Ints
-from pyirtbridge.jit import inner, kernel
+from pyirtbridge.jit import inner, kernel, lean_kernel
 from pyirtbridge.scoring.lanes import WIDTH, largest, load, splat, square_root, store, total
 from pyirtbridge.scoring.series import Rule, falling_root, transform
 from pyirtbridge.scoring.tables import fold
@@ -78,7 +78,7 @@ def weigh(
     return start, stop, top, at_edge
 
 
-@kernel
+@lean_kernel
 def find_moments(
     grid: Grid,
     probes: Floats,
@@ -88,9 +88,9 @@ def find_moments(
     precisions: Floats,
     moments: Floats,
     doubt: Flags,
+    weights: Floats,
 ) -> None:
     """Fill [mean or SD, person]. `probes` takes a panel's weights to the last two terms of their series."""
-    weights = np.empty(len(grid.nodes))
     for person in range(len(counts)):
         mean, precision = means[min(person, len(means) - 1)], precisions[min(person, len(precisions) - 1)]
         start, stop, _, at_edge = weigh(grid, rows, person, counts[person], mean, precision, weights)

@@ -63,7 +63,7 @@ def value_and_slope(series: Floats, x: float) -> tuple[float, float]:
 @inner
 def falling_root(series: Floats, low: float, high: float, x: float) -> tuple[float, float]:
     """Where the series falls through 0 between `low` and `high`, and its slope there: Newton's method from `x`."""
-    slope = 0.0
+    slope = step_before = 0.0
     for _ in range(60):
         value, slope = value_and_slope(series, x)
         if value >= 0:
@@ -73,8 +73,9 @@ def falling_root(series: Floats, low: float, high: float, x: float) -> tuple[flo
         step = value / slope
         if low <= x - step <= high:
             x -= step
-            if abs(step) < 1e-6:  # the error left is about its square
+            if abs(step) ** 3 <= 1e-9 * step_before**2 + 1e-27:  # the next step would be below 1e-9
                 break
+            step_before = step
         else:
-            x = (low + high) / 2
+            x, step_before = (low + high) / 2, 0.0
     return x, slope

@@ -37,7 +37,7 @@ class Rows(NamedTuple):
     """Each person's table rows: the first count[person] of rows[person]."""
 
     rows: Ints
-    count: Ints
+    count: Ints  # type: ignore[assignment]  # hides tuple.count
     n_answered: Ints
 
     def of(self, people: Any) -> "Rows":

@@ -104,7 +104,7 @@ def test_selecting_and_replacing():
     assert bank[["q5", "q2"]] == bank[[4, 1]]
     assert_allclose(bank[[4, 1]].item_information(0.3), bank.item_information(0.3)[[4, 1]])
     assert_allclose(bank[:4].replace(D=1).slopes * 1.7, bank[:4].slopes)
-    with pytest.raises(irt.InputError, match="no item 'Q5'. Did you mean 'q5'"):
+    with pytest.raises(irt.InputError, match=r"no item 'Q5'. Did you mean 'q5'"):
         bank[["Q5"]]
 
 
@@ -150,3 +150,10 @@ def test_selecting_and_replacing():
 def test_bad_tables_name_the_place_the_value_and_the_remedy(columns, options, message):
     with pytest.raises(irt.InputError, match=message):
         irt.ItemBank.from_frame({"item": ["x", "y"]} | columns, **options)
+
+
+def test_a_bank_prints_its_models_metric_and_prior():
+    bank = irt.ItemBank.from_frame({"item": ["<b>"], "a": [1], "b": [0]}, D=1.7, prior="normal(1, 2)")
+    assert repr(bank).startswith("ItemBank of 1 item (1 2PL); D = 1.7; prior normal(1, 2)\n")
+    assert "&lt;b&gt;" in bank._repr_html_()
+    assert "D =" not in repr(irt.ItemBank.from_frame(bank.to_frame("intercept")))

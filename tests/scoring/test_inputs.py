@@ -40,6 +40,7 @@ FORMS = {
     "text": lambda frame: frame.astype("Int8").astype("string").fillna(" "),
     "lists with None": lambda frame: frame.astype(object).where(frame.notna(), None).to_numpy().tolist(),
     "masked": lambda frame: np.ma.masked_equal(frame.fillna(9).to_numpy(int), 9),
+    "integers from R": lambda frame: frame.fillna(-(2**31)).astype("int32"),
     "columns reversed": lambda frame: frame.iloc[:, ::-1],
     "arrow table": lambda frame: pa.Table.from_pandas(frame.iloc[:, ::-1]),
     "dict of columns": lambda frame: frame.to_dict("list"),
@@ -93,7 +94,7 @@ def test_the_first_category_is_judged_on_the_whole_input(monkeypatch):
     monkeypatch.setattr(answers, "_BLOCK_PEOPLE", 2)
     bank = random_bank(["GRM", "2PL"], 2, categories=(4, 4)).replace(first_category=None)
     without_zero = [[1, 0], [2, 1], [3, 0], [2, 1]]
-    with pytest.raises(irt.InputError, match="no polytomous answer is 0.*first_category"):
+    with pytest.raises(irt.InputError, match=r"no polytomous answer is 0.*first_category"):
         irt.score(bank, without_zero)
     from_zero = irt.score(bank, without_zero, first_category=0)
     assert_frame_equal(irt.score(bank, [*without_zero, [0, 0]])[:4], from_zero)

@@ -114,7 +114,7 @@ def test_of_tied_peaks_the_one_nearer_zero_wins_then_the_lower(shift, sign):
 def test_a_finite_peak_must_beat_the_limit_at_infinity(b, finite):
     table = random_table("3PL", 2).assign(a=[1.0, 2.0], b=[b, -b / 2], c=0.2, D=1)
     curve = reference.sums(table, [1, 0], np.linspace(-60, 0, 6001))["l"][0]
-    assert 0 < curve.max() - curve[0]
+    assert curve.max() - curve[0] > 0
     assert (curve.max() - curve[0] > 1e-6) == finite
     assert np.isfinite(one(irt.ItemBank.from_frame(table), [1, 0], "ml")["theta"]) == finite
 
