@@ -20,13 +20,9 @@ say = partial(print, flush=True)
 def setup(
     cran: Annotated[
         str,
-        typer.Option(
-            envvar="PYIRTBRIDGE_CRAN", help="The CRAN repository for catR: a URL, a folder, or 'off'."
-        ),
+        typer.Option(envvar="PYIRTBRIDGE_CRAN", help="The CRAN repository for catR: a URL, a folder, or 'off'."),
     ] = CRAN,
-    no_cran: Annotated[
-        bool, typer.Option("--no-cran", help="Do not use CRAN, and so go without catR.")
-    ] = False,
+    no_cran: Annotated[bool, typer.Option("--no-cran", help="Do not use CRAN, and so go without catR.")] = False,
     reticulate: Annotated[bool, typer.Option("--reticulate", help="Also install R's reticulate.")] = False,
     force: Annotated[bool, typer.Option("--force", help="Repair and update the private R.")] = False,
 ) -> None:
@@ -71,9 +67,7 @@ def status() -> None:
     for name, version in found.packages.items():
         say(f"{name:<5} {version or 'not installed'}")
     if found.missing:
-        say(
-            f"The rest works without {' and '.join(found.missing)}. {installation.SETUP} with CRAN in reach."
-        )
+        say(f"The rest works without {' and '.join(found.missing)}. {installation.SETUP} with CRAN in reach.")
 
 
 @app.command()

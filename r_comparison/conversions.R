@@ -24,14 +24,18 @@ read_item <- function(item, name, values) {
   series <- function(stem) unname(values[grepl(paste0("^", stem, "[0-9]+(_1)?$"), names(values))])
   lines <- function(logits) list(slopes = logits[2, ] - logits[1, ], intercepts = logits[1, ])
   traced <- function() traces(list(item), 0:1)[[1]]
+  above <- function(p) 1 - t(apply(p, 1, cumsum))[, -ncol(p), drop = FALSE]
+  from_zero <- function(values) values - values[1]
   a <- unname(values["a1"])
   switch(class(item)[1],
-    dich = list(type = "2PL", slopes = c(0, a), intercepts = c(0, values[["d"]]), lower = values[["g"]], upper = values[["u"]]),
+    dich = list(
+      type = "2PL", slopes = c(0, a), intercepts = c(0, values[["d"]]), lower = values[["g"]], upper = values[["u"]]
+    ),
     graded = list(type = "graded", slopes = c(0, a), intercepts = c(0, series("d"))),
     gpcm = ,
-    nominal = list(type = class(item)[1], slopes = a * (series("ak") - series("ak")[1]), intercepts = series("d") - series("d")[1]),
+    nominal = list(type = class(item)[1], slopes = a * from_zero(series("ak")), intercepts = from_zero(series("d"))),
     rating = ,
-    grsmIRT = c(type = "graded", lines(cbind(0, stats::qlogis(1 - t(apply(traced(), 1, cumsum))[, -item@ncat, drop = FALSE])))),
+    grsmIRT = c(type = "graded", lines(cbind(0, stats::qlogis(above(traced()))))),
     rsm = ,
     gpcmIRT = c(type = "gpcm", lines(log(traced() / traced()[, 1]))),
     refuse("item '", name, "' is of mirt's class '", class(item)[1], "', which has no counterpart here. ",
@@ -45,9 +49,8 @@ read_mirt <- function(model, group, theta) {
   if (!identical(class(model)[1], "SingleGroupClass")) {
     refuse("it holds a ", class(model)[1], ". Save a model from mirt() or multipleGroup()")
   }
-  if (extract.mirt(model, "nfact") > 1) {
-    refuse("the model has ", extract.mirt(model, "nfact"), " dimensions, and pyirtbridge is unidimensional. Fit one factor")
-  }
+  factors <- extract.mirt(model, "nfact")
+  if (factors > 1) refuse("the model has ", factors, " dimensions, and pyirtbridge is unidimensional. Fit one factor")
   names <- extract.mirt(model, "itemnames")
   items <- items_of(model)
   values <- lapply(coef(model)[seq_along(names)], function(table) table[1, ])
@@ -64,10 +67,15 @@ read_mirt <- function(model, group, theta) {
 read_catr <- function(saved) {
   if (!is.list(saved) || is.data.frame(saved)) saved <- list(it = saved)
   table <- saved[["it"]]
-  if (length(dim(table)) != 2) refuse("it holds neither a fitted mirt model nor a catR item matrix. Save one of them with saveRDS")
-  if (!is.numeric(as.matrix(table))) refuse("the item matrix has columns of text. Save its parameters alone, as catR's breakBank gives them")
+  if (length(dim(table)) != 2) {
+    refuse("it holds neither a fitted mirt model nor a catR item matrix. Save one of them with saveRDS")
+  }
   table <- as.matrix(table)
-  list(program = "catR", matrix = table, names = rownames(table), columns = colnames(table), model = saved[["model"]], D = saved[["D"]])
+  if (!is.numeric(table)) refuse("the item matrix has columns of text. Save its parameters alone, as breakBank does")
+  list(
+    program = "catR", matrix = table, names = rownames(table), columns = colnames(table),
+    model = saved[["model"]], D = saved[["D"]]
+  )
 }
 
 read_rds <- function(path, group, theta) {
@@ -75,7 +83,8 @@ read_rds <- function(path, group, theta) {
     saved <- tryCatch(suppressWarnings(readRDS(path)), error = function(error) {
       refuse("R cannot read it (", conditionMessage(error), "). Write it with saveRDS, not save")
     })
-    if (isS4(saved) && identical(attr(class(saved), "package"), "mirt")) read_mirt(saved, group, theta) else read_catr(saved)
+    from_mirt <- identical(attr(class(saved), "package"), "mirt")
+    if (from_mirt) read_mirt(saved, group, theta) else read_catr(saved)
   }, refusal = function(refusal) list(refusal = refusal$message))
 }
 

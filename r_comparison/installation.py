@@ -81,9 +81,7 @@ def find() -> Installation:
             raise Unavailable(f"The installation of R in {folder()} is unfinished. {SETUP} again.")
         raise Unavailable(f"R is not set up. {SETUP}, or install rpy2 here to use an R of your own.")
     if not installation.private and not _has_own():
-        raise Unavailable(
-            "PYIRTBRIDGE_R is 'own', which needs rpy2 in this Python, and R on PATH or in R_HOME."
-        )
+        raise Unavailable("PYIRTBRIDGE_R is 'own', which needs rpy2 in this Python, and R on PATH or in R_HOME.")
     return installation
 
 

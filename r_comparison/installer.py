@@ -12,7 +12,7 @@ from r_comparison.installation import SETUP, folder, prefix, receipt
 SPECS = ("r-base=4.5", "r-mirt", "r-tam", "rpy2>=3.6", "numpy>=2")
 RETICULATE = "r-reticulate"
 
-_DISK_PER_DOWNLOAD = 4  # 400 MB of packages unpack to 1.6 GB
+_DISK_PER_DOWNLOAD = 5  # 400 MB of packages take 2 GB
 
 
 def install(*, reticulate: bool = False, force: bool = False, say: Callable[[str], None] = print) -> None:
@@ -52,9 +52,7 @@ async def _install(specs: list[str], *, trust_prefix: bool, say: Callable[[str],
         gateway=rattler.Gateway(cache_dir=cache / "index"),
         virtual_packages=rattler.VirtualPackage.detect(),
     )
-    new = [
-        one for one in records if not (cache / f"{one.name.normalized}-{one.version}-{one.build}").is_dir()
-    ]
+    new = [one for one in records if not (cache / f"{one.name.normalized}-{one.version}-{one.build}").is_dir()]
     download = sum(one.size or 0 for one in new)
     if (free := shutil.disk_usage(folder()).free) < (needed := _DISK_PER_DOWNLOAD * download):
         raise EngineError(

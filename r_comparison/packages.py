@@ -8,7 +8,7 @@ from pyirtbridge.validation.engine import Unavailable
 from r_comparison.installation import SETUP
 from r_comparison.session import call
 
-PACKAGES = ("mirt", "catR", "TAM")
+PACKAGES: tuple[str, ...] = ("mirt", "catR", "TAM")
 
 
 @dataclass(frozen=True)
@@ -38,9 +38,7 @@ def require(package: str) -> str:
 
 def install(packages: Sequence[str], repository: str) -> None:
     """Install from a CRAN-like repository. R only warns when that fails, so the result is checked."""
-    reply = call(
-        "packages.R", "install", {"packages": list(packages), "repository": repository}, timeout=None
-    )
+    reply = call("packages.R", "install", {"packages": list(packages), "repository": repository}, timeout=None)
     if missing := status(packages).missing:
         reason = " ".join(" ".join(reply.warnings[:1]).split())
         raise EngineError(f"{', '.join(missing)} could not be installed from {repository}: {reason}")

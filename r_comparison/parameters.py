@@ -24,9 +24,7 @@ def item_types(bank: ItemBank) -> list[str]:
     """Each item's simplest type in mirt's words: 2PL, 3PL, 4PL, graded, gpcm or nominal."""
     return [
         _MIRT_TYPES[model] if count > 2 else "4PL" if upper < 1 else "3PL" if lower > 0 else "2PL"
-        for model, count, lower, upper in zip(
-            bank.models, bank.n_categories, bank.lower, bank.upper, strict=True
-        )
+        for model, count, lower, upper in zip(bank.models, bank.n_categories, bank.lower, bank.upper, strict=True)
     ]
 
 

@@ -1,7 +1,7 @@
 """Results recorded from the real catR, so that it is checked even where it cannot be installed."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,8 @@ from pyirtbridge.validation.engine import Reply, Request
 
 FOLDER = DATA / "recorded"
 
+_PARTS = ("theta", "se", "flags")
+
 
 @dataclass(frozen=True)
 class Recording:
@@ -29,7 +31,7 @@ class Recording:
     def write(self, path: Path, *, about: str, command: str) -> None:
         """Patterns are a digit an item, with a dot for a blank."""
         rows = self.bank.to_frame().to_dict("records")
-        contents = {
+        contents: dict[str, Any] = {
             "about": about,
             "command": command,
             "version": next(iter(self.replies.values())).version,
@@ -37,7 +39,7 @@ class Recording:
             "patterns": ["".join("." if code < 0 else str(code) for code in row) for row in self.codes],
         }
         for method, reply in self.replies.items():
-            contents[method] = {part: getattr(reply, part).tolist() for part in ("theta", "se", "flags")}
+            contents[method] = {part: getattr(reply, part).tolist() for part in _PARTS}
         lines = (f"{json.dumps(name)}: {json.dumps(value)}" for name, value in contents.items())
         with replacing(path) as draft:
             draft.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
@@ -48,11 +50,7 @@ class Recording:
         codes = [[-1 if code == "." else int(code) for code in row] for row in contents["patterns"]]
         origin = f"catR {contents['version']}, recorded in data/recorded/{path.name}"
         replies = {
-            method: Reply(
-                *(np.array(contents[method][part]) for part in ("theta", "se", "flags")),
-                version=contents["version"],
-                recorded=origin,
-            )
+            method: Reply(version=contents["version"], recorded=origin, **_arrays(contents[method]))
             for method in ("ml", "map", "eap", "wle")
         }
         return cls(ItemBank.from_frame(contents["items"]), np.array(codes, dtype=np.int8), replies)
@@ -83,6 +81,9 @@ def find(request: Request) -> Reply | None:
         rows = [places.get(pattern.tobytes(), -1) for pattern in request.codes.astype(np.int8)]
         if -1 not in rows:
             whole = recording.replies[request.method]
-            parts = (getattr(whole, part)[rows] for part in ("theta", "se", "flags"))
-            return Reply(*parts, version=whole.version, recorded=whole.recorded)
+            return replace(whole, **{part: getattr(whole, part)[rows] for part in _PARTS})
     return None
+
+
+def _arrays(lists: dict[str, list[float]]) -> dict[str, Any]:
+    return {part: np.array(lists[part]) for part in _PARTS}

@@ -145,9 +145,7 @@ def _plain(value: Any) -> Any:
         return {str(name): _plain(part) for name, part in value.items()}
     if isinstance(value, list | tuple):
         parts = [_plain(part) for part in value]
-        kinds = {
-            (part.shape, part.dtype.kind == "U") if isinstance(part, np.ndarray) else None for part in parts
-        }
+        kinds = {(part.shape, part.dtype.kind == "U") if isinstance(part, np.ndarray) else None for part in parts}
         return np.array(parts) if len(kinds) == 1 and None not in kinds else parts
     array = np.asarray(os.fspath(value) if isinstance(value, os.PathLike) else value)
     if array.dtype.kind in "OT" and all(isinstance(part, str) for part in array.flat):

@@ -45,7 +45,7 @@ def to_r(value: Any) -> Any:
         vector = r.BoolSexpVector(flat.tolist())
     else:
         numbers = np.where(np.isnan(flat), NA_REAL, flat.astype(np.float64))
-        vector = r.FloatSexpVector.from_memoryview(memoryview(numbers))
+        vector = r.FloatSexpVector.from_memoryview(numbers.data)
     if value.ndim > 1:
         vector.do_slot_assign("dim", r.IntSexpVector(value.shape))
     return vector

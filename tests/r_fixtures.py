@@ -41,3 +41,10 @@ def catr(r):
     """The same as `r`, for a test that needs live catR."""
     need("catR")
     return r
+
+
+@pytest.fixture
+def no_r(tmp_path, monkeypatch):
+    """A machine with no R."""
+    monkeypatch.setenv("PYIRTBRIDGE_R_FOLDER", str(tmp_path / "r"))
+    monkeypatch.setenv("PYIRTBRIDGE_R", "private")

@@ -18,7 +18,7 @@ score <- function(items, answers, priors, arguments) {
   score_person <- function(row) {
     given <- modifyList(list(it = items$matrix, x = answers[row, ], priorPar = priors[row, ]), arguments)
     theta <- attempt(run(estimate, given))
-    if (is.na(theta)) return(c(NA, NA, FAILED))
+    if (is.na(theta)) return(c(NA, NA, if (is.nan(theta)) 0 else FAILED)) # NaN is an underflow, not an error
     c(theta, attempt(run(standard_error, c(list(thEst = theta), given))), 0)
   }
   t(vapply(seq_len(nrow(answers)), score_person, numeric(3)))

@@ -50,7 +50,8 @@ remembered_model <- function(items) {
 }
 
 custom_prior <- function(uniform, histogram) {
-  if (!is.null(uniform)) return(list(custom_den = function(Theta, ...) stats::dunif(Theta[, 1], uniform[1], uniform[2])))
+  flat <- function(Theta, ...) stats::dunif(Theta[, 1], uniform[1], uniform[2])
+  if (!is.null(uniform)) return(list(custom_den = flat))
   if (!is.null(histogram)) list(custom_theta = matrix(histogram$nodes), custom_den = function(...) histogram$weights)
 }
 
@@ -71,7 +72,7 @@ score_group <- function(model, answers, prior, arguments) {
   )
   flags <- numeric(nrow(scores))
   flags[which(attr(scores, "converge_info_code") >= 3)] <- NOT_CONVERGED
-  flags[is.na(scores[, 1])] <- FAILED
+  flags[is.na(scores[, 1]) & !is.nan(scores[, 1])] <- FAILED # NaN is an underflow, not an error
   cbind(unclass(scores)[, 1:2], flags)[-1, , drop = FALSE]
 }
 

@@ -8,7 +8,7 @@ from pyirtbridge.validation.engine import Claims, Request, Unsupported
 from r_comparison.engines.base import Job, REngine, fine_grid, numbers, r_call
 from r_comparison.parameters import keyed_upward, mirt_items
 
-_SECONDS_PER_ANSWER = {"EAP": 3e-6, "ML": 3e-5, "MAP": 5e-5, "WLE": 5e-4}
+_SECONDS_PER_ANSWER = {"EAP": 3e-6, "ML": 3e-5, "MAP": 5e-5, "WLE": 3e-4}
 
 
 class Mirt(REngine):

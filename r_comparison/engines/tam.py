@@ -30,7 +30,7 @@ class Tam(REngine):
             function = "tam.mml.3pl" if bank.lower.any() else "tam.mml"
             call = r_call(function, {"control": {"nodes": nodes}}) + "$person$EAP"
             claims = Claims(quadrature=_grid(nodes), se="posterior")
-            return Job(mirt_items(bank), codes, {"nodes": nodes}, claims, call, 1e-7 * len(nodes))
+            return Job(mirt_items(bank), codes, {"nodes": nodes}, claims, call, 3e-8 * len(nodes))
         arguments: dict[str, Any] = {"WLE": request.method == "wle"}
         arguments |= {"convM": 1e-10, "Msteps": 200} if request.mode == "accurate" else {}
         arguments |= {name: value for name, value in request.arguments.items() if name != "nodes"}
@@ -40,7 +40,7 @@ class Tam(REngine):
             se="expected",
         )
         bank, codes = keyed_upward(bank, codes)  # TAM cannot start from a negative weighted score
-        return Job(mirt_items(bank), codes, arguments, claims, r_call("tam.wle", arguments), 1e-5)
+        return Job(mirt_items(bank), codes, arguments, claims, r_call("tam.wle", arguments), 2e-6)
 
 
 def _check_support(request: Request) -> None:

@@ -51,9 +51,10 @@ def answers(codes):
 
 def well_behaved(table, codes, method, prior=PRIOR):
     """The patterns for which the reference finds one peak, |θ| < 3.5 and SE < 2."""
-    found = reference.score(table, answers(codes), method, prior)
-    peaks = reference.score(table, answers(codes), "map", prior)["peaks"] if method == "eap" else found["peaks"]
-    return ((peaks == 1) & (found["theta"].abs() < 3.5) & (found["se"] < 2)).to_numpy()
+    # Much further out, the reference's own rounding makes peaks.
+    mode = reference.score(table, answers(codes), "map" if method == "eap" else method, prior, bounds=(-30, 30))
+    found = reference.score(table, answers(codes), method, prior) if method == "eap" else mode
+    return ((mode["peaks"] == 1) & (found["theta"].abs() < 3.5) & (found["se"] < 2)).to_numpy()
 
 
 @cache
@@ -102,6 +103,6 @@ if __name__ == "__main__":
             theta, se, most = found.max(skipna=False)
             print(
                 f"| {engine.name} | {method.upper()} | {len(names)} | {theta:.1e} | {se:.1e} | "
-                f"{found[2].mean():.1%} | {most:.1%} ({found[2].idxmax()}) |",
+                f"{found[2].mean():.1%} | {most:.1%}{f' ({found[2].idxmax()})' * (most > 0)} |",
                 flush=True,
             )

@@ -29,7 +29,7 @@ def test_live_r_agrees_under_its_own_conventions(engine, method, name, size, rec
     *found, left_out = agreement.measure(engine, name, method, size(SMALL, agreement.FULL))
     record_property("left_out", left_out)
     assert_agree(engine.name, found)
-    assert left_out < (0.9 if (name, method) == ("4PL", "ml") else 0.5)  # a 4PL often has a second peak far out
+    assert left_out <= 0.5
 
 
 @pytest.mark.parametrize(("engine", "method"), SHARED)

@@ -133,6 +133,13 @@ def test_mirt_takes_a_reversed_item_for_a_perfect_score_unless_it_is_keyed_upwar
     np.testing.assert_allclose(Mirt().score(replace(request, mode="accurate")).theta, ours(request)["theta"], atol=1e-5)
 
 
+def test_an_underflow_is_not_flagged_as_an_error(catr):
+    codes = (np.arange(1500) % 2).astype(np.int8)[None]
+    reply = CatR().score(Request(random_bank("2PL", 1500), codes, "eap", irt.Normal()))
+    assert np.isnan(reply.theta).all()
+    assert not reply.flags.any()
+
+
 def test_blocks_and_workers_do_not_change_the_result(catr, monkeypatch):
     request, finished = ask("map"), []
     request = replace(request, codes=np.tile(request.codes, (2, 1)))

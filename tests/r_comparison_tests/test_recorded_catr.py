@@ -16,12 +16,6 @@ from tests.r_comparison_tests.record_catr import example, requests
 NAMES = [f"catr_{name.lower()}" for name in ("example", *MODELS)]
 
 
-@pytest.fixture
-def no_r(tmp_path, monkeypatch):
-    monkeypatch.setenv("PYIRTBRIDGE_R_FOLDER", str(tmp_path / "r"))
-    monkeypatch.setenv("PYIRTBRIDGE_R", "private")
-
-
 @pytest.mark.parametrize("name", NAMES)
 def test_recorded_catr_agrees_under_its_conventions(name):
     recording = recordings()[name]

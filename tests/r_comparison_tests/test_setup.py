@@ -11,22 +11,13 @@ from tests import r_fixtures
 
 
 @pytest.fixture
-def bare(tmp_path, monkeypatch):
-    """A machine with no R."""
-    monkeypatch.setenv("PYIRTBRIDGE_R_FOLDER", str(tmp_path / "r"))
-    monkeypatch.setenv("PYIRTBRIDGE_R", "private")
-
-
-@pytest.fixture
-def conda(bare, monkeypatch):
+def conda(no_r, monkeypatch):
     """A stand-in for py-rattler's solver and installer, which notes each installation."""
     rattler, state = pytest.importorskip("rattler"), SimpleNamespace(installs=[], failure=None)
 
     async def solve(channels, specs, **options):
         assert channels == ["conda-forge"]
-        return [
-            SimpleNamespace(name=SimpleNamespace(normalized=spec), version=1, build=0, size=2e6) for spec in specs
-        ]
+        return [SimpleNamespace(name=SimpleNamespace(normalized=spec), version=1, build=0, size=2e6) for spec in specs]
 
     async def install(records, prefix, *, cache_dir, installed_packages):
         prefix.mkdir(exist_ok=True)
@@ -60,7 +51,7 @@ def repository(r, tmp_path, monkeypatch):
     session.close()
 
 
-def test_status_without_r_gives_the_remedy_and_downloads_nothing(bare, command, tmp_path):
+def test_status_without_r_gives_the_remedy_and_downloads_nothing(no_r, command, tmp_path):
     code, output, _ = command("r", "status")
     assert code == 1
     assert "pyirtbridge r setup" in output
@@ -73,7 +64,7 @@ def test_status_gives_the_versions(r, command):
     assert f"mirt  {r('format(packageVersion(name))', name='mirt')[0]}" in output
 
 
-def test_a_missing_r_fails_in_ci_and_skips_elsewhere(bare, monkeypatch):
+def test_a_missing_r_fails_in_ci_and_skips_elsewhere(no_r, monkeypatch):
     monkeypatch.setenv("CI", "true")
     with pytest.raises(pytest.fail.Exception, match="r setup"):
         r_fixtures.need("mirt")
