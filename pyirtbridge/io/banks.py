@@ -20,7 +20,6 @@ from pyirtbridge.items.spellings import Steps, is_known, is_label, plain
 from pyirtbridge.priors import Prior
 
 MOST_BYTES = 1 << 29
-_SUMMARIES = ("total", "totals", "sum", "mean", "average", "grandtotal")
 
 
 def read_bank(
@@ -123,10 +122,7 @@ def _table(
     def is_text(name: str) -> bool:
         return is_label(name) or plain(name) == plain(stated.get("item", ""))
 
-    frame = as_frame(table, where, text=is_text)
-    if len(frame) > 1 and plain(frame.iloc[-1, 0]) in _SUMMARIES:
-        source.refuse(f"{frame.iloc[-1, 0]!r} looks like a summary, not an item. Remove or rename it", frame.index[-1])
-    return frame
+    return as_frame(table, where, text=is_text)
 
 
 def write_bank(

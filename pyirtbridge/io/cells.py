@@ -14,6 +14,9 @@ from pyirtbridge.items.table import item_name
 
 PADDING = " \t\r\n\0\xa0\u200b\u3000\ufeff"
 BLANKS = frozenset({"", ".", "na", "n/a", "nan", "<na>", "null", "#null!"})
+DASHES = frozenset({"-", "--", "---", "–", "—"})  # "does not apply", in a table of parameters
+TRUTHS = {"true": 1.0, "false": 0.0}
+SUMMARIES = frozenset({"total", "totals", "grandtotal", "sum", "mean", "average"})
 PERSON_COLUMNS = tuple(
     stem + ending
     for stem in ("person", "", "student", "examinee", "respondent", "candidate", "participant", "subject", "case")
@@ -34,14 +37,17 @@ def guarded(texts: pa.Array) -> pa.Array:
     return pc.if_else(risky, pc.replace_substring_regex(texts, "^(.)", r"'\1"), texts)
 
 
+def unguarded(texts: pa.Array) -> pa.Array:
+    if not pc.any(pc.starts_with(texts, "'")).as_py():
+        return texts
+    return pc.replace_substring_regex(texts, f"^'({_FORMULA})", r"\1")
+
+
 def texts(column: pa.Array) -> pa.Array:
     """A column of any type as clean text, with "" for a blank."""
     if pa.types.is_floating(column.type):  # SPSS holds whole-number ids as floats
         column = pa.array(map(text, column.to_pylist()), pa.string())
-    column = pc.utf8_trim(column.cast(pa.string()).fill_null(""), PADDING)
-    if pc.any(pc.starts_with(column, "'")).as_py():
-        return pc.replace_substring_regex(column, f"^'({_FORMULA})", r"\1")
-    return column
+    return pc.utf8_trim(column.cast(pa.string()).fill_null(""), PADDING)
 
 
 def text(cell: Any) -> str:

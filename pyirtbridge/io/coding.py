@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from pyirtbridge.arrays import Ints
 from pyirtbridge.errors import InputError, listed, suggestion
-from pyirtbridge.io.cells import BLANKS, folded, number, several, text, token
+from pyirtbridge.io.cells import BLANKS, TRUTHS, folded, number, several, text, token
 
 INVALID = -np.inf
 UNKEYED = ("", "-")
@@ -32,6 +32,7 @@ class Rule:
     blank: Codes = frozenset()
     key: Codes = frozenset()
     options: Codes = frozenset()
+    settled: bool = True  # False if the range only bounds codes whose first is not known yet
 
     def category(self, cell: Any) -> float:
         code = token(cell)
@@ -43,7 +44,7 @@ class Rule:
             return np.nan
         if self.key:
             return self.lowest if code in self.options else INVALID
-        value = {"true": 1.0, "false": 0.0}.get(code, number(code))
+        value = TRUTHS.get(code, number(code))
         return value if value is not None and value.is_integer() and self.lowest <= value <= self.highest else INVALID
 
     @cached_property
@@ -65,8 +66,9 @@ class Rule:
                 f"which is none of the options {listed(sorted(self.options), 12).upper()}. If it means no answer, "
                 f"{declare}; if it is a wrong option, list all of them in options= (--options)"
             )
+        valid = f"a score from {self.lowest} to {self.highest}" if self.settled else "one of its categories"
         return (
-            f"which is not a score from {self.lowest} to {self.highest}. Correct it or, if it means no answer, "
+            f"which is not {valid}. Correct it or, if it means no answer, "
             f"{declare}. Raw options need key= (--key), categories that count from elsewhere need first_category= "
             "(--first-category), and a column that is no item needs keep= or ignore= (--ignore)"
         )
@@ -135,6 +137,8 @@ def valid_options(keys: Codes, stated: Any) -> Codes:
         if stray := sorted(keys - valid):
             raise InputError(f"The key holds {listed(stray)}, which is not among the options. Correct one of them.")
         return valid
+    if keys == {"1"}:  # the key that the legacy programs ask for with answers that are already scored
+        return frozenset("01")
     if keys <= set(ascii_lowercase):
         return frozenset(ascii_lowercase[: ascii_lowercase.index(max(keys | {"e"})) + 1])
     if all(key.isdecimal() and len(key) < 3 for key in keys):

@@ -97,13 +97,16 @@ class _Columns:
             and not (not table.has_header and k == len(self.names) - 1 and self._is_trailing(k))
         ]
         self.ignored = [k for k in self.open if self._is_left_out(k)]
-        self.open = [k for k in self.open if k not in self.ignored]
+        self.open = sorted(set(self.open) - set(self.ignored))
 
     def _position(self, column: str | int) -> int:
         return cells.find_column(column, self.names, self.source.name)
 
     def _is_item(self, name: str) -> bool:
         return self.table.has_header and bool(self.find(name))
+
+    def _is_item_at(self, k: int) -> bool:
+        return self._is_item(self.names[k])
 
     def _is_trailing(self, k: int) -> bool:
         """Whether a last column without a name only comes from a separator at the end of each line."""
@@ -146,11 +149,15 @@ class _Columns:
         if self.stated.strings is not None:
             return self._position(self.stated.strings)
         count = len(self.listing or self.bank or ())
-        if count == 1 or any(map(self._is_item, self.names)) or any(map(self._looks_like_answers, self.open)):
+        if count == 1 or any(map(self._is_item, self.names)) or len(self.open) >= count > 0:
             return None
         usual = {k: max(map(len, self.sample[k]), default=0) for k in self.open}
-        fitting = [k for k in self.open if usual[k] == count] or [k for k in self.open[-1:] if usual[k] > 2]
-        if len(fitting) != 1 or (usual[fitting[0]] != count and len(self.open) + (self.id is not None) > 2):
+        fitting = [k for k in self.open if usual[k] == count and not self._is_short_code(k)]
+        if not fitting and len(self.open) + (self.id is not None) <= 2:  # the last column, alone or after an id
+            fitting = [k for k in self.open[-1:] if usual[k] > 2 and not self._is_short_code(k)]
+        if len(fitting) > 1 and self.id is None and fitting[0] == 0:
+            del fitting[0]  # ids as long as the strings
+        if len(fitting) != 1:
             return None
         name, alphabet = self.names[fitting[0]], set("".join(self.sample[fitting[0]]))
         if (
@@ -164,20 +171,31 @@ class _Columns:
             )
         return fitting[0]
 
+    def _is_short_code(self, k: int) -> bool:
+        """Whether the column's longest cells are single answers, such as NA or -9."""
+        return all(
+            len(cell) < 2 or cells.is_blank(cell) or cells.token(cell) in self.stated.codes or cell in ("0.0", "1.0")
+            for cell in self.sample[k]
+        )
+
+    def _looks_like_ids(self, count: int) -> bool:
+        """Whether the first column is a spare one that has another value in every row, and those no answers."""
+        spare = self.table.has_header or len(self.open) > max(count, 1)
+        unique = len(set(self.sample[0]) - {""}) == len(self.sample[0]) > 0
+        return unique and bool(
+            self.by_position or (spare and not self._is_item_at(0) and not self._looks_like_answers(0))
+        )
+
     def wide(self) -> Wide:
-        bank, first = self.bank, self.open[0] if self.open else None
-        if self.id is None and first == 0 and not self._is_item(self.names[0]) and not self._looks_like_answers(0):
-            filled = list(filter(None, self.sample[0]))
-            if len(set(filled)) == len(filled) > 0 and len(self.open) + self.by_position > len(bank or "") * (
-                not self.table.has_header
-            ):
-                self.id = self.open.pop(0)
+        count = len(self.listing or self.bank or ())
+        if self.id is None and self.open[:1] == [0] and self._looks_like_ids(count):
+            self.id = self.open.pop(0)
         by_name = self.table.has_header and not self.by_position
-        if by_name and (self.listing or (bank and bank.named) or all(self._is_item(self.names[k]) for k in self.open)):
+        if by_name and (self.listing or (self.bank and self.bank.named) or all(map(self._is_item_at, self.open))):
             return self._by_name()
         if self.by_position:
             answers = list(range(len(self.names) - self.by_position, len(self.names)))
-        elif len(self.open) > (count := len(self.listing or bank or self.open)) and self.table.has_header:
+        elif len(self.open) > count > 0 and self.table.has_header:
             answers = [k for k in self.open if self._looks_like_answers(k) or not any(self.sample[k])]
             answers = answers if len(answers) == count else self.open
         else:
@@ -200,7 +218,7 @@ class _Columns:
             for name, k in zip(names, answers, strict=True)
             if not (self.listing and is_ignored(name, self.stated))
         }
-        unused = [self.names[k] for k in self.open if k not in answers and self.stated.fortran is None]
+        unused = [self.names[k] for k in sorted(set(self.open) - set(answers)) if self.stated.fortran is None]
         return Wide(self.table, self.id, self.kept, chosen, has_names or bool(self.listing or self.bank), unused)
 
     def _by_name(self) -> Wide:

@@ -4,6 +4,8 @@ import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from functools import partial
+from itertools import islice
 from typing import Any
 
 import pyarrow as pa
@@ -69,10 +71,14 @@ def spss(source: Source, codes: frozenset[str], cells: int) -> tuple[list[str], 
     return table.column_names, batches
 
 
-def worksheet(source: Source, sheet: str | None) -> list[Row]:
-    """The rows of the sheet named, or of the only visible one that holds anything, all of one width."""
+def worksheet(source: Source, sheet: str | None, is_name: Callable[[str], bool]) -> list[Row]:
+    """The rows of the sheet named, or of the only visible one that could hold the table, all of one width."""
     with _reading(source, "an Excel workbook"), (_xlsx if source.kind == "xlsx" else _xls)(source) as sheets:
         names = [name for name, (visible, rows) in sheets.items() if visible and any(map(any, rows()))]
+        if sheet is None and len(names) > 1:  # notes have neither rows of numbers nor known names
+            names = [
+                name for name in names if any(_is_tabular(row, is_name) for row in islice(sheets[name][1](), 60))
+            ] or names
         if sheet is None and len(names) > 1:
             source.refuse(
                 f"the workbook has the sheets {listed(names)}. Name one with sheet= (--sheet, --bank-sheet "
@@ -86,12 +92,16 @@ def worksheet(source: Source, sheet: str | None) -> list[Row]:
                 row.pop()
             grid.append((line, row))
             width = max(width, len(row))
-            if line * width > MOST_SHEET_CELLS:
+            if row and line * width > MOST_SHEET_CELLS:
                 source.refuse(f"the sheet passes the limit of {MOST_SHEET_CELLS:,} cells. Save it as CSV")
     filled = [k for k, (_, row) in enumerate(grid) if row]
     margin = min((next(j for j, cell in enumerate(grid[k][1]) if cell) for k in filled), default=0)
     grid = grid[filled[0] : filled[-1] + 1] if filled else []
     return [(line, (row + [""] * (width - len(row)))[margin:]) for line, row in grid]
+
+
+def _is_tabular(row: list[str], is_name: Callable[[str], bool]) -> bool:
+    return sum(len(cell) == 1 or number(cell) is not None or is_name(cell) for cell in row if cell) > 1
 
 
 Sheets = dict[str, tuple[bool, Callable[[], Iterator[list[str]]]]]
@@ -105,13 +115,31 @@ def _xlsx(source: Source) -> Iterator[Sheets]:
         padded = isinstance(cell.value, int) and re.fullmatch("00+", cell.number_format or "")
         return text(cell.value).zfill(len(cell.number_format) if padded else 0)
 
-    def rows(sheet: Any) -> Callable[[], Iterator[list[str]]]:
-        sheet.reset_dimensions()  # some programs record a wrong size
-        return lambda: ([shown(cell) for cell in row] for row in sheet.iter_rows())
+    def result(formula: Any, saved: Any) -> str:
+        """A formula that no spreadsheet has computed yet stays its text: it must not pass for a blank."""
+        return shown(formula if saved.value is None and saved.data_type == "n" else saved)
 
-    with source.path.open("rb") as file, warnings.catch_warnings(action="ignore", category=UserWarning):
-        with closing(load_workbook(file, read_only=True, data_only=True)) as book:
-            yield {sheet.title: (sheet.sheet_state == "visible", rows(sheet)) for sheet in book.worksheets}
+    def rows(name: str) -> Iterator[list[str]]:
+        results = enumerate(_rows_of(values[name]))  # read only as far as there are formulas
+        for k, row in enumerate(_rows_of(book[name])):
+            if any(cell.data_type == "f" for cell in row):
+                yield list(map(result, row, next(saved for j, saved in results if j == k)))
+            else:
+                yield list(map(shown, row))
+
+    with (
+        source.path.open("rb") as file,
+        warnings.catch_warnings(action="ignore", category=UserWarning),  # about styles that it drops
+        closing(load_workbook(file, read_only=True)) as book,
+        source.path.open("rb") as again,
+        closing(load_workbook(again, read_only=True, data_only=True)) as values,
+    ):
+        yield {sheet.title: (sheet.sheet_state == "visible", partial(rows, sheet.title)) for sheet in book.worksheets}
+
+
+def _rows_of(sheet: Any) -> Iterator[Any]:
+    sheet.reset_dimensions()  # some programs record a wrong size
+    yield from sheet.iter_rows()
 
 
 @contextmanager

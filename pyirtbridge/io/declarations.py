@@ -128,7 +128,9 @@ class Declarations:
             else:
                 lowest, highest = first, first + (count or MOST_CATEGORIES) - 1
             wrong, blank = (omit, absent) if omits_are_wrong else (frozenset(), omit | absent)
-            rule = Rule(lowest, highest, wrong, blank, key, options if key else frozenset())
+            rule = Rule(
+                lowest, highest, wrong, blank, key, options if key else frozenset(), first is not None and bool(count)
+            )
             rules.append(shared.setdefault(rule, rule))
         return rules
 

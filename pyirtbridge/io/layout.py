@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from pyirtbridge.io.cells import PADDING, is_blank, number, token
+from pyirtbridge.io.cells import PADDING, TRUTHS, is_blank, number, token
 from pyirtbridge.io.source import LONGEST_LINE, Chunk, Source
 
 Row = tuple[int, list[str]]  # its line, and its cells
@@ -53,7 +53,8 @@ def find_separator(source: Source, expected: Expected) -> str:
         full = [row for row in rows[:_MOST_TITLES] if separator != " " or len(row) in (width - 1, width)]
         names = max(_known(row, expected) for row in full or [[]])
         share = sum(len(row) == width for row in rows) / len(rows)
-        return names, share if separator == " " else 1 + share
+        usual = separator != " " and 2 * sum(len(row) > 1 for row in rows) >= len(rows)
+        return names, share + usual  # blanks also occur within cells, so a mark that most rows hold beats them
 
     return max((mark for mark in "\t;|, " if mark == "\t" or mark in source.head), key=merit)
 
@@ -64,8 +65,9 @@ def usual_width(rows: list[list[str]]) -> int:
 
 
 def _is_code(cell: str, expected: Expected) -> bool:
+    """Whether a cell is what an answer or a parameter looks like, and a name does not."""
     word = token(cell)
-    return len(word) < 2 or is_blank(word) or number(word) is not None or word in expected.codes | {"true", "false"}
+    return len(word) < 2 or is_blank(word) or number(word) is not None or word in expected.codes or word in TRUTHS
 
 
 def _known(cells: list[str], expected: Expected) -> int:
@@ -76,41 +78,55 @@ def find_header(source: Source, sample: list[Row], expected: Expected) -> tuple[
     """The position in the sample of the table's first row, and whether that row is a header."""
     rows = [[cell.strip(PADDING) for cell in cells] for _, cells in sample]
     width = usual_width(rows)
-    titles = next((k for k, row in enumerate(rows) if not _is_title(row, width, expected)), 0)
+    top = next((k for k, row in enumerate(rows) if not _is_title(row, rows[-1], width, expected)), 0)
     if expected.header is False:
-        return titles, False
-    # A header lies above the first row of data. Of several candidates, the one with most known names wins.
-    body = [row for row in rows[max(len(rows) // 2, titles + 1) :] if len(row) == width]
-    coded = [k for k in range(width) if body and 10 * sum(_is_code(r[k], expected) for r in body) > 7 * len(body)]
+        return top, False
+    body = [row for row in rows[max(len(rows) // 2, top + 1) :] if len(row) == width]
+    columns = [[cell for cell in column if cell] for column in zip(*body[:30], strict=True)]
+    coded = [k for k, cells in enumerate(columns) if sum(_is_code(cell, expected) for cell in cells) > 0.7 * len(cells)]
     coded = coded if body or width < 3 else list(range(width))
+
+    lettered = not body or any(len(cell) == 1 and cell.isalpha() for k in coded for cell in columns[k])
+
+    def digits_below(cell: str) -> bool:
+        return len(cell) == 1 and not lettered and token(cell) not in expected.codes
+
+    # A header has words where the rows below have codes, or it has known names. It lies above the first full
+    # row of data. Of several such rows, the one with the most known names wins.
     candidates = []
     for k, row in enumerate(rows[:_MOST_TITLES]):
-        if len(row) >= width - 1 and any(row):
-            cells = [([""] * (width - len(row)) + row)[column] for column in coded]
-            filled = [cell for cell in cells if cell]
-            words = {cell for cell in filled if not _is_code(cell, expected) or _is_letter_name(cell, expected, row)}
-            if 2 * len(words) > len(filled) or (not coded and k == titles and _heads_strings(row, body)):
-                candidates.append((_known(row, expected), len(words), -k))
-            elif _known(row, expected) > 1 and not any(_is_code(cell, expected) for cell in row if cell):
-                candidates.append((_known(row, expected), 0, -k))
-            elif 2 * sum(map(bool, row)) > width:
-                break
+        aligned = [""] * (width - len(row)) + row
+        filled = [aligned[column] for column in coded if aligned[column]]
+        words = {cell for cell in filled if not _is_code(cell, expected) or (cell.isalpha() and digits_below(cell))}
+        known = _known(row, expected)
+        named = known > 1 and (expected.header or any(map(expected.is_name, set(row) - _codes(row, expected))))
+        if len(row) < width - 1 or not any(row):
+            continue
+        if (
+            named
+            or (2 * len(words) > len(filled) and 3 * len(words) >= len(coded))
+            or (not coded and k == top and _heads_strings(row, body))
+        ):
+            candidates.append((known, len(words), -k))
+        elif 2 * sum(map(bool, row)) > width:
+            break
     if candidates:
         return -max(candidates)[2], True
-    first = next((k for k in range(titles, len(rows)) if sum(map(bool, rows[k])) > min(1, width - 1)), titles)
+    first = next((k for k in range(top, len(rows)) if sum(map(bool, rows[k])) > min(1, width - 1)), top)
     if expected.header or _is_coded_header(source, sample[first][0], rows[first], rows[first + 1 :], expected):
         return first, True
-    return titles, False
+    return top, False
 
 
-def _is_title(row: list[str], width: int, expected: Expected) -> bool:
-    words = sum(not _is_code(cell, expected) for cell in row)
-    return (not any(row) and len(row) != width) or (len(row) not in (width - 1, width) and 2 * words >= len(row))
+def _codes(row: list[str], expected: Expected) -> set[str]:
+    return {cell for cell in row if _is_code(cell, expected)}
 
 
-def _is_letter_name(cell: str, expected: Expected, row: list[str]) -> bool:
-    """A bank's a, b and c are names, although they are as short as answers."""
-    return expected.header is True and cell.isalpha() and expected.is_name(cell)
+def _is_title(row: list[str], last: list[str], width: int, expected: Expected) -> bool:
+    """A row of words that is not as wide as the table, or one phrase where the ids below are single words."""
+    if len(row) in (width - 1, width):
+        return width > 2 and not any(row[1:]) and " " in row[0] and " " not in last[0]
+    return not any(row) or 2 * sum(not _is_code(cell, expected) for cell in row) >= len(row)
 
 
 def _heads_strings(row: list[str], body: list[list[str]]) -> bool:

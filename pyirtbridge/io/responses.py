@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from pyirtbridge import parallel
-from pyirtbridge.arrays import Ints
+from pyirtbridge.arrays import Flags, Ints
 from pyirtbridge.errors import InputError, listed, suggestion
 from pyirtbridge.files import PathLike
 from pyirtbridge.io import cells
@@ -17,7 +17,7 @@ from pyirtbridge.io.coding import INVALID, Rule, distinct
 from pyirtbridge.io.columns import Long, Wide, arrange, is_ignored, item_finder
 from pyirtbridge.io.declarations import Declarations
 from pyirtbridge.io.source import Source
-from pyirtbridge.io.tables import Batch, Table
+from pyirtbridge.io.tables import Batch, Table, refuse_summary
 from pyirtbridge.items import ItemBank
 from pyirtbridge.scoring.long import LongResponses
 
@@ -54,7 +54,7 @@ def read_responses(path: PathLike, bank: ItemBank | None = None, **options: Any)
 
     Returns:
         A DataFrame of people by items with NaN for no answer, or `LongResponses` for a long file. People are
-        labelled by their ids, as text, or else counted from 1.
+        labelled by their ids, as text, or else by their row, from 1.
     """
     file = ResponseFile(path, bank, **options)
     blocks = list(file.blocks())
@@ -129,21 +129,7 @@ class ResponseFile:
                 if source is self.source
                 else replace(self.stated, id=None, keep=(), strings=None, sheet=None)
             )
-            arranged = arrange(
-                source,
-                self.bank,
-                replace(
-                    stated,
-                    key_rows=("key",),
-                    key=None,
-                    key_file=None,
-                    key_column=None,
-                    omit=None,
-                    omit_as=None,
-                    omit_file=None,
-                ),
-                lambda table: table,
-            )
+            arranged = arrange(source, self.bank, stated, lambda table: table)
             top = arranged.table.first(k + 1)
             if not isinstance(arranged, Wide) or len(top.lines) <= k:
                 source.refuse(f"there is no {kind} row. Give one row, with an entry for each item")
@@ -177,9 +163,10 @@ class ResponseFile:
     def _wide_blocks(self, threads: int) -> Iterator[Block]:
         """Without ids, an empty row between people is a person with no answers, so that the rows still line up."""
         count, held = 0, list[Block]()
-        for block, filled in self._read(self._wide_block, threads):
+        for block, filled, chosen in self._read(self._wide_block, threads):
             if self.arranged.id is None:
-                block.answers.index = pd.RangeIndex(count + 1, (count := count + len(block.lines)) + 1, name="person")
+                rows = pd.RangeIndex(count + 1, count + len(chosen) + 1, name="person")
+                block.answers.index, count = rows if chosen.all() else rows[chosen], count + len(rows)
             if filled:
                 yield from held
                 yield block if filled == len(block.lines) else block[:filled]
@@ -187,13 +174,14 @@ class ResponseFile:
             if filled < len(block.lines):
                 held.append(block[filled:])
 
-    def _wide_block(self, batch: Batch) -> tuple[Block, int]:
-        """The block, and how many of its rows there are up to the last that is not empty."""
+    def _wide_block(self, batch: Batch) -> tuple[Block, int, Flags]:
+        """The block, its length up to the last row that is not empty, and which rows of the file it holds."""
         wide = self.arranged
         assert isinstance(wide, Wide)
         filled = batch.filled() if self.source.kind not in ("parquet", "spss") else np.ones(len(batch.lines), bool)
         if wide.id is not None:
             batch, filled = batch.select(filled), filled[filled]
+            refuse_summary(batch.columns[wide.id], batch.lines, self.source)
         values = np.empty((len(self.items), len(batch.lines)), np.float32)
         for rule, column, out in zip(self.rules, wide.answers.values(), values, strict=True):
             rule.read(batch.columns[column], out)
@@ -203,8 +191,9 @@ class ResponseFile:
         index = None if wide.id is None else pd.Index(_series(cells.texts(batch.columns[wide.id])), name="person")
         answers = pd.DataFrame(values.T, index=index, columns=self.items if wide.named else None, copy=False)
         answers.attrs["source"] = self.source.name
+        chosen = np.ones(len(filled), bool) if batch.chosen is None else batch.chosen
         last = int(np.flatnonzero(filled)[-1]) + 1 if filled.any() else 0
-        return Block(answers, self._kept(batch), batch.lines, batch.done), last
+        return Block(answers, self._kept(batch), batch.lines, batch.done), last, chosen
 
     def _long_block(self, threads: int) -> Block:
         long = self.arranged

@@ -12,7 +12,7 @@ from pyirtbridge.files import PathLike
 from pyirtbridge.io import cells, legacy
 from pyirtbridge.io.layout import Expected
 from pyirtbridge.io.source import Source
-from pyirtbridge.io.tables import Table, Where, numbers, open_table
+from pyirtbridge.io.tables import Table, Where, numbers, open_table, refuse_summary
 from pyirtbridge.items.spellings import ROW_NAMES, plain
 
 _THETA = ("theta", "θ", "thetahat", "thest", "f1", "z1", "ability", "measure", "estimate", "est", "score", "tscore")
@@ -57,6 +57,8 @@ def read_scores(
     batch = table.whole(where)
     if not len(batch.lines):
         source.refuse(f"no row has {dict(where)}. Check the values" if where else "there are no scores in it")
+
+    refuse_summary(batch.columns[0], batch.lines, source)
 
     person = columns.pop("id", None)
     index = pd.RangeIndex(1, len(batch.lines) + 1) if person is None else pd.Index(batch.columns[person].to_pandas())

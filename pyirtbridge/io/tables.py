@@ -17,6 +17,7 @@ from pyirtbridge.files import PathLike
 from pyirtbridge.io import cells, containers
 from pyirtbridge.io.layout import SAMPLE_ROWS, Expected, Row, find_header, find_separator, split, usual_width
 from pyirtbridge.io.source import Chunk, Source
+from pyirtbridge.items.spellings import plain
 
 CELLS_AT_ONCE = 1 << 21
 Where = Mapping[str, Any]
@@ -26,6 +27,7 @@ class Batch(NamedTuple):
     columns: list[pa.Array]
     lines: Ints
     done: float = 1.0  # the share of the file read so far
+    chosen: Flags | None = None  # after `matching`, which of the file's rows these are
 
     def select(self, rows: Flags) -> "Batch":
         if rows.all():
@@ -49,7 +51,7 @@ class Batch(NamedTuple):
             column = cells.texts(self.columns[cells.find_column(name, names, source)]).dictionary_encode()
             chosen = [cells.token(value) in wanted for value in column.dictionary.to_pylist()]
             rows &= np.array(chosen, bool)[column.indices.to_numpy()]
-        return self.select(rows)
+        return self.select(rows)._replace(chosen=rows)
 
 
 class Table(NamedTuple):
@@ -99,7 +101,7 @@ def open_table(source: Source, expected: Expected, sheet: str | None = None) -> 
         separator = find_separator(source, expected)
         grid = list(islice(split(Chunk(source.head, 1, 0), separator), SAMPLE_ROWS))
     else:
-        separator, grid = "", containers.worksheet(source, sheet)
+        separator, grid = "", containers.worksheet(source, sheet, expected.is_name)
     if not any(any(row) for _, row in grid):
         source.refuse("the file holds no table. Export it again")
     start, has_header = find_header(source, grid[:SAMPLE_ROWS], expected)
@@ -131,7 +133,8 @@ def _numbered(batches: Iterable[tuple[list[pa.Array], float]]) -> Iterator[Calla
 
 def _names(source: Source, header: list[str], body: list[Row], separator: str) -> list[str]:
     """The column names. R's write.table leaves out the first, over its row names."""
-    names = cells.texts(pa.array(header, pa.string())).to_pylist()
+    spelled = pa.array(header, pa.string())
+    names = cells.texts(cells.unguarded(spelled) if separator else spelled).to_pylist()
     rows = [row for _, row in body if any(row)]
     if rows and all(len(row) == len(names) + 1 for row in rows):
         labels = {row[0] for row in rows}
@@ -154,6 +157,10 @@ class _Rows(NamedTuple):
     ragged: bool
 
     def parse(self, chunk: Chunk) -> Batch:
+        batch = self._parse(chunk)
+        return batch._replace(columns=[*map(cells.unguarded, batch.columns)]) if "'" in chunk.text else batch
+
+    def _parse(self, chunk: Chunk) -> Batch:
         """Arrow reads a chunk in which every line is a whole row. Any other is gone through row by row."""
         text, data = chunk.text, chunk.text.encode()
         loose = self.separator == " " and re.search(r"  |\t|^ | $", text, re.MULTILINE)
@@ -198,16 +205,21 @@ class _Rows(NamedTuple):
 def as_frame(table: Table, where: Where | None = None, *, text: Callable[[str], bool]) -> pd.DataFrame:
     """The rows that are not empty, indexed by line. Columns of numbers become numbers, unless named as `text`."""
     batch = table.whole(where)
+    refuse_summary(batch.columns[0], batch.lines, table.source)
     kept = [k for k, name in enumerate(table.names) if name or batch.filled([k]).any()]
     columns = {k: _typed(batch.columns[k].to_pylist(), text(table.names[k])) for k in kept}
     return pd.DataFrame(columns).set_axis([table.names[k] for k in kept], axis=1).set_axis(batch.lines)
 
 
 def _typed(column: list[str], as_text: bool) -> pd.Series:
-    values = {cell: np.nan if cells.is_blank(cell) else cells.number(cell) for cell in set(column)}
-    numbers = sum(values[cell] is not None and not cells.is_blank(cell) for cell in column)
+    blanks = {cell for cell in set(column) if cells.is_blank(cell) or cell in cells.DASHES}
+    values = {cell: np.nan if cell in blanks else cells.number(cell) for cell in set(column)}
     words = sum(values[cell] is None for cell in column)
-    if as_text or words > numbers or any(re.fullmatch(r"0\d+|\d{16,}", cell) for cell in values):
+    if (
+        as_text
+        or 2 * words > len(column) - sum(cell in blanks for cell in column)
+        or any(re.fullmatch(r"0\d+|\d{16,}", cell) for cell in values)
+    ):
         return pd.Series([cell or None for cell in column])
     if words:  # a few are mistyped: whoever needs the column as numbers reports them
         return pd.Series([cell if values[cell] is None else values[cell] for cell in column], dtype=object)
@@ -222,6 +234,12 @@ def read_table(
     table = open_table(Source(path, encoding), Expected(header=True), sheet)
     frame = as_frame(table, where, text=lambda name: cells.first_named(cells.PERSON_COLUMNS, [name]) is not None)
     return frame.reset_index(drop=True)
+
+
+def refuse_summary(labels: pa.Array, lines: Ints, source: Source) -> None:
+    """A row of totals below the table is no item or person."""
+    if len(lines) and plain(label := labels[-1].as_py()) in cells.SUMMARIES:
+        source.refuse(f"{label!r} looks like a summary of the rows above. Remove or rename it", lines[-1])
 
 
 def rows_where(frame: pd.DataFrame, where: Where | None, source: Source) -> pd.DataFrame:

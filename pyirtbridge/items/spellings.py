@@ -5,7 +5,7 @@ A column is renamed only where its name and the table's other columns leave one 
 
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal, NoReturn
+from typing import Any, Literal, NamedTuple, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -44,14 +44,23 @@ _SERIES = _spelled(  # "t" is a step whose sign is still open
     intercept="intercept",
     ak="ak",
 )
+_STEP_DIFFICULTIES = ("step", "delta", "deltaj")  # thresholds, where there is no location beside them
 _MODEL_NAMES = {name.lower(): name for name in MODELS} | ALIASES
 _MODEL_NAMES |= {f"{k}plm": f"{k}PL" for k in range(1, 5)} | {"gr": "GRM", "gpc": "GPCM"}
 _DECORATION = re.compile(r"^(nu)?(irt|item|parameter|param|par)|(parameter|param|par|estimate|est)$")
-_STATISTIC = re.compile(
-    r"(^|[^a-z])(s\.?e|sd|std|p|n)([^a-z]|$)|^se[a-dgu]\d*$|err|fit|pval|bis|corr|expos|time|second|minute"
-    r"|weight|cost|mean|prop|rate|info"
-)
-_PARAMETER_WORD = re.compile(r"gues|chance|asympt|slip|discr|slope")
+_PRECISION = re.compile(r"(^|[^a-z])(s\.?e|sd|std)([^a-z]|$)|^se[a-dgu]\d*$|err|infit|outfit")
+_STATISTIC = re.compile(r"^p$|p.?val|bis|corr|expos|time|second|minute|cost|fit|prop|info|usage")
+_PARAMETER_WORD = re.compile(r"gues|chance|asympt|slip|discr|slope|(^|[^a-z])[acgu]([^a-z]|$)")
+
+
+class _Guess(NamedTuple):
+    """A column whose name suggests a parameter."""
+
+    name: str
+    column: pd.Series
+    ours: str  # the parameter, or the stem of its series
+    word: str  # the part of the name that says so
+    number: str  # its place in the series, or ""
 
 
 def plain(name: object) -> str:
@@ -71,6 +80,8 @@ def is_known(name: str) -> bool:
 
 def _meaning(name: str) -> tuple[str, str, str] | None:
     """The parameter that a name suggests, the word that says so, and its number in a series."""
+    if _PRECISION.search(name.casefold()):
+        return None
     bare = plain(re.sub(r"(?<=\w)\s*\([^)]*\)$", "", name))
     for text in (bare, _DECORATION.sub("", bare)):
         word = text.rstrip("0123456789")
@@ -127,7 +138,7 @@ class _Table:
         """Two columns may share a meaning if they fill different rows, as b and location do."""
         if ours in self.found:
             earlier = self.found[ours]
-            if (earlier.notna() & column.notna()).any():
+            if _overlap(earlier, column):
                 self.ask(name, f"and the column {self.origin[ours]!r} both read as {ours}", ours)
             column = earlier.astype(object).where(earlier.notna(), column)
         self.found[ours], self.origin[ours] = column, name
@@ -170,93 +181,35 @@ class _Table:
                     self.assign(ours, name, self.take(name))
                 elif word == "model" or models.notna().any():
                     self.assign(ours, name, models.astype(object).where(models.notna(), self.take(name)))
-        if self.open and plain(self.open[0][0]) in ROW_NAMES:
-            name, column = self.open.pop(0)
-            counts = np.array_equal(np.diff(_values(column)), np.ones(self.length - 1))
-            if "item" not in self.found and not (counts and _values(column)[:1].sum() in (0, 1)):
-                self.assign("item", name, column)
+        for k, (name, column) in enumerate(self.open):  # the row names of R and pandas
+            if plain(name) in ROW_NAMES and (k == 0 or not (_is_numeric(column) or column.isna().any())):
+                values = _values(self.take(name))
+                counts = any(np.array_equal(values, np.arange(self.length) + start) for start in (0, 1))
+                if "item" not in self.found and not counts:
+                    self.assign("item", name, column)
+                break
 
     def find_parameters(self, steps: Steps | None) -> None:
-        guesses = []
-        for name, column in list(self.open):
-            meaning = _meaning(name)
-            if meaning and (PARAMETER.fullmatch(name) or _is_numeric(column)):
-                guesses.append((name, self.take(name), *meaning))
-        guesses.sort(key=lambda guess: not PARAMETER.fullmatch(guess[0]))  # our own spellings first
-        present = {word + number for *_, word, number in guesses}
-        meant = {ours + number for _, _, ours, _, number in guesses} | set(self.found)
-        located, words = "b" in meant, {word for *_, word, number in guesses if number}
-        thresholds = located or "b1" in meant or bool(words & {"step", "delta", "deltaj"})
-        mirt = "a1" in present and not thresholds and bool(present & {"d", "d1"})
-        nominal = not thresholds and {"alpha1", "c1"} <= present
-        ds = {name: _values(column) for name, column, _, word, number in guesses if word + number == "d"}
-
-        for name, column, ours, word, number in guesses:
-            if word + number == "d":
-                ours = self._read_d(name, column, mirt, thresholds or "intercept" in meant, len(ds), guesses)
-            elif word in ("a", "alpha") and number and not nominal:
-                if number != "1" and np.nan_to_num(_values(column)).any():
-                    self.refuse(
-                        f"the column {name!r} holds slopes on dimension {number}, and only unidimensional models "
-                        "are supported. If these are a nominal item's, name them slope1, slope2, ..."
-                    )
-                if number != "1":
-                    continue
-                ours, number = "a" if thresholds else "slope", ""
-            elif ours == "slope" and not number and thresholds and "a" not in meant:
-                ours = "slope" if meant & {"intercept", "intercept1"} and "model" in meant else "a"
-            elif ours == "a" and not thresholds and meant & {"intercept", "intercept1"} and "D" not in ds:
-                ours = "slope"
-            elif ours == "t" and ((mirt and word == "d") or (nominal and word == "c")):
-                ours = "intercept"
-            elif ours == "t" and not located:
-                if word not in ("step", "delta", "deltaj"):
-                    stem = name.rstrip("0123456789")
-                    self.ask(stem, "and its series could be thresholds or intercepts", "b", "intercept")
-                ours = "b"
-            elif ours == "t" and name != f"t{number}" and steps is None:
-                self.refuse(
-                    f"{name!r} is a step from the item's location, and programs differ in its sign. Pass "
-                    "steps='subtract' if threshold = location − step (PARSCALE, NAEP, TIMSS, catR's MGRM), or "
-                    "steps='add' if it is location + step (Winsteps, ConQuest, TAM, catR's RSM); "
-                    "--steps on the command line"
-                )
-            elif ours == "b" and number and located and steps and "t1" not in meant:
-                ours = "t"
-            ours += number
-            second = ours in self.found and (self.found[ours].notna() & column.notna()).any()
-            if second and name != ours and (ours in self.declared or self.origin[ours] == ours in ("a", "b")):
-                self.kept.append((name, column))  # such as a classical difficulty beside b
+        guesses = [
+            _Guess(name, self.take(name), *meaning)
+            for name, column in list(self.open)
+            if (meaning := _meaning(name)) and (PARAMETER.fullmatch(name) or _is_numeric(column))
+        ]
+        guesses.sort(key=lambda guess: not PARAMETER.fullmatch(guess.name))  # our own spellings first
+        context = _Context(self, guesses, steps)
+        for guess in guesses:
+            if (ours := context.read(guess)) is None:
+                continue
+            settled = ours in self.declared or (ours in ("a", "b") and self.origin.get(ours) == ours)
+            if settled and guess.name != ours and _overlap(self.found[ours], guess.column):
+                self.kept.append((guess.name, guess.column))  # such as a classical difficulty beside b
             else:
-                self.assign(ours, name, column)
+                self.assign(ours, guess.name, guess.column)
         if steps == "subtract":
             for ours in [name for name in self.found if re.fullmatch(r"t\d+", name)]:
                 self.found[ours] = self.found[ours].map(_negated)
         if any(name.startswith("ak") for name in self.found):
             self._apply_scoring_weights()
-
-    def _read_d(self, name: str, column: pd.Series, mirt: bool, placed: bool, count: int, guesses: Any) -> str:
-        """One letter names the upper asymptote, the scaling constant and mirt's intercept."""
-        values = np.unique(_values(column)[~np.isnan(_values(column))])
-        if mirt:
-            return "D" if count > 1 and name == "D" else "intercept"
-        if not placed and name != "D" and not any(number for *_, number in guesses):
-            self.ask(name, "could be an intercept, as in mirt, or an upper asymptote", "intercept", "d")
-        if len(values) and values.min() >= 1 and 1.6 < values.max() < 1.8:
-            return "D"  # no asymptote is above 1
-        if name != "D":
-            return "d"
-        if "D" in self.found or (len(values) and values.max() <= 1 and len(values) > 1 and self._shouts(guesses)):
-            return "d"
-        could_be_asymptote = len(values) and values.max() <= 1 and "d" not in self.found
-        if could_be_asymptote and (self._shouts(guesses) or (len(values) > 1 and count == 1)):
-            self.ask(name, "could be the scaling constant or the upper asymptote", "D", "d")
-        return "D"
-
-    @staticmethod
-    def _shouts(guesses: Any) -> bool:
-        """Whether other parameters are in capitals too, so that the case of D says nothing."""
-        return any(name.isupper() and name != "D" for name, *_ in guesses)
 
     def _apply_scoring_weights(self) -> None:
         """mirt's logit of category k is ak·a1·θ + dk. With ak = k it is the GPCM; otherwise it is nominal."""
@@ -283,34 +236,121 @@ class _Table:
             a, b, c = (_values(self.found[name]) for name in "abc")
             if np.nan_to_num(c).any() and self.length > 2 and np.allclose(c, -a * b, atol=0.02):
                 self.ask(self.origin["c"], "equals −a·b, so it is an intercept and not an asymptote", "c")
-        last = max((name for name in found if re.fullmatch(r"(b|t|intercept)\d+", name)), key=_order, default="")
+        series = [name for name in found if re.fullmatch(r"(b|t|intercept)\d+", name)]
+        last = max(series, key=_order, default="")
         following = last and f"{last.rstrip('0123456789')}{_order(last) + 1}"
         modelled = "model" in found and self.found["model"].notna().all()
-        dichotomous = np.isnan(_values(self.found[last])).any() if last else True
+        dichotomous = not last or self.found[min(series, key=_order)].isna().any()
         for name, column in self.open:
-            values = _values(column)[~np.isnan(_values(column))]
-            if not values.any() or not _is_numeric(column) or _STATISTIC.search(name.casefold()):
+            values, words = _values(column)[~np.isnan(_values(column))], name.casefold()
+            hinted, fractional = _PARAMETER_WORD.search(words), (values != np.round(values)).any()
+            if _PRECISION.search(words) or not _is_numeric(column):
                 continue
-            fractional, meaning = (values != np.round(values)).any(), None
-            if fractional and last and str(_order(last) + 1) in re.findall(r"\d+", name):
-                meaning = following
-            elif modelled or not (fractional or _PARAMETER_WORD.search(plain(name))):
+            if not hinted and (not fractional or _STATISTIC.search(words)):
                 continue
-            elif not found & {"a", "slope", "slope1"}:
-                meaning = "a"
-            elif dichotomous and "d" not in found and values.min() > 0.5 and values.max() <= 1:
-                meaning = "d"
-            elif dichotomous and "c" not in found and values.min() >= 0 and values.max() < 1:
-                meaning = "c"
-            elif dichotomous and _PARAMETER_WORD.search(plain(name)) and not {"c", "d"} <= found:
-                meaning = "d" if "c" in found or "slip" in plain(name) else "c"
-            if meaning:
-                self.ask(name, f"is not a spelling that we know, but it could hold the parameter {meaning}", meaning)
+            low, high = values.min(initial=np.inf), values.max(initial=-np.inf)
+            possible = {
+                following: last and fractional and (not modelled or str(_order(last) + 1) in words),
+                "a": not modelled and not found & {"a", "slope", "slope1"},
+                "c": not modelled and dichotomous and (0 <= low <= high < 1 or (hinted and high != 0)),
+                "d": not modelled and dichotomous and (0.5 < low <= high <= 1 or "slip" in words or "asym" in words),
+            }
+            for meaning in (name for name, could in possible.items() if could and name not in found):
+                self.ask(name, f"has a spelling that we do not know, but could hold the parameter {meaning}", meaning)
 
     def result(self) -> pd.DataFrame:
         named = [*self.found.items(), *self.kept, *self.open]
         table = pd.DataFrame({k: column for k, (_, column) in enumerate(named)}, index=range(self.length))
         return table.set_axis([name for name, _ in named], axis=1)
+
+
+class _Context:
+    """Reads each column in the light of the others: a1 and d are mirt's only where there is no b."""
+
+    def __init__(self, table: _Table, guesses: list[_Guess], steps: Steps | None) -> None:
+        self.table, self.guesses, self.steps = table, guesses, steps
+        self.meant = {guess.ours + guess.number for guess in guesses} | set(table.found)
+        spelled = {guess.word + guess.number for guess in guesses}
+        self.thresholds = bool(self.meant & {"b", "b1"} or spelled & {f"{word}1" for word in _STEP_DIFFICULTIES})
+        self.intercepts = bool(self.meant & {"intercept", "intercept1"})
+        self.mirt = not self.thresholds and "a1" in spelled and bool(spelled & {"d", "d1"})
+        self.nominal = not self.thresholds and {"alpha1", "c1"} <= spelled  # catR's
+
+    def read(self, guess: _Guess) -> str | None:
+        """The column's canonical name, or None for an empty slope on a further dimension."""
+        name, column, ours, word, number = guess
+        if word + number == "d":
+            return self._read_d(guess)
+        if ours == "t" or (ours == "b" and number):
+            return self._read_series(guess) + number
+        if word in ("a", "alpha") and number and not self.nominal:
+            if number != "1" and np.nan_to_num(_values(column)).any():
+                self.table.refuse(
+                    f"the column {name!r} holds slopes on dimension {number}, and only unidimensional models "
+                    "are supported. If these are a nominal item's, name them slope1, slope2, ..."
+                )
+            return None if number != "1" else "a" if self.thresholds else "slope"
+        if ours + number == "slope" and self.thresholds and "a" not in self.meant:
+            return "slope" if self.intercepts and "model" in self.meant else "a"
+        if ours == "a" and self.intercepts and not self.thresholds and not self.meant & {"d", "D"}:
+            return "slope"
+        return ours + number
+
+    def _read_series(self, guess: _Guess) -> str:
+        locations = [other.column for other in self.guesses if other.ours + other.number == "b"]
+        locations += [self.table.found["b"]] if "b" in self.table.found else []
+        located = any(_overlap(location, guess.column) for location in locations)
+        if guess.ours == "b":
+            return "t" if located and self.steps and "t1" not in self.meant else "b"
+        if (self.mirt and guess.word == "d") or (self.nominal and guess.word == "c"):
+            return "intercept"
+        if not locations or (not located and guess.column.notna().any()):
+            if guess.word not in _STEP_DIFFICULTIES:
+                stem = guess.name.rstrip("0123456789")
+                self.table.ask(stem, "and its series could be thresholds or intercepts", "b", "intercept")
+            return "b"
+        if located and guess.name != f"t{guess.number}" and self.steps is None:
+            self.table.refuse(
+                f"{guess.name!r} is a step from the item's location, and programs differ in its sign. Pass "
+                "steps='subtract' if threshold = location − step (PARSCALE, NAEP, TIMSS, catR's MGRM), or "
+                "steps='add' if it is location + step (Andrich thresholds, catR's RSM); --steps on the command line"
+            )
+        if located and guess.name == f"t{guess.number}" and self.steps == "subtract" and "model" in self.meant:
+            self.table.refuse(
+                f"{guess.name!r} is our own column, which is added to b, but steps='subtract' was passed. Leave steps "
+                "out if this package wrote the table; otherwise rename the columns step1, step2, ..."
+            )
+        return "t"
+
+    def _read_d(self, guess: _Guess) -> str:
+        """One letter names the upper asymptote, the scaling constant and mirt's intercept."""
+        name, found = guess.name, self.table.found
+        values = np.unique(_values(guess.column)[~np.isnan(_values(guess.column))])
+        twins = sum(other.word + other.number == "d" for other in self.guesses) > 1
+        if self.mirt:
+            return "D" if twins and name == "D" else "intercept"
+        if name != "D" and not (self.thresholds or self.intercepts or "slope1" in self.meant):
+            self.table.ask(name, "could be an intercept, as in mirt, or an upper asymptote", "intercept", "d")
+        if not len(values):
+            return "D" if name == "D" else "d"
+        if values[0] >= 1 and 1.6 < values[-1] < 1.8:
+            return "D"  # no asymptote is above 1
+        if not twins and not self.meant & {"b", "c", "intercept", "D"} and (name == "D" or (values == 1).all()):
+            return "D"  # polytomous items have no asymptotes
+        if name != "D" or "D" in found:
+            return "d"
+        # Where other parameters are in capitals too, the case of D says nothing.
+        capitals = any(other.name.isupper() and other.name != "D" for other in self.guesses)
+        if values[-1] <= 1 and "d" not in found:
+            if capitals and len(values) > 1:
+                return "d"
+            if capitals or (len(values) > 1 and not twins):
+                self.table.ask(name, "could be the scaling constant or the upper asymptote", "D", "d")
+        return "D"
+
+
+def _overlap(one: pd.Series, other: pd.Series) -> bool:
+    return bool((one.notna().to_numpy() & other.notna().to_numpy()).any())
 
 
 def _order(name: str) -> int:
@@ -324,8 +364,11 @@ def _values(column: pd.Series) -> Floats:
 
 
 def _is_numeric(column: pd.Series) -> bool:
-    """Whether it is a column of numbers, perhaps with a few mistyped."""
-    return column.dtype.kind != "b" and 2 * np.isfinite(_values(column)).sum() >= column.notna().sum()
+    """Whether any cell is a number, however it was typed, or the column is empty."""
+    if column.dtype.kind in "fiub":
+        return column.dtype.kind != "b"
+    cells = column.dropna().astype(str)
+    return cells.empty or bool(cells.str.fullmatch(r"[^A-Za-z]*\d[^A-Za-z]*([eE][-+]?\d+)?").any())
 
 
 def _negated(cell: Any) -> Any:

@@ -4,6 +4,7 @@ Each program's module has `NAME`, the patterns `BANK` and `SCORES` that recognis
 `read_scores`. A line that breaks the layout is refused with its number.
 """
 
+import re
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from pyirtbridge.io.legacy import bilog, flexmirt, multilog, parscale
 from pyirtbridge.io.legacy.lines import Lines
 from pyirtbridge.io.source import Source
 from pyirtbridge.io.tables import Batch, Table, Where, rows_where
+from pyirtbridge.items.spellings import is_known
 
 PROGRAMS: dict[str, Any] = {"bilog": bilog, "parscale": parscale, "flexmirt": flexmirt, "multilog": multilog}
 _SCALES = ("subtest", "group")  # items or people that differ in these are on different scales, or repeated
@@ -31,6 +33,8 @@ def score_format(source: Source) -> str:
 def _recognise(source: Source, pattern: str) -> str:
     """By content, since the programs share suffixes and some .par files are plain tables."""
     head = source.head[:20_000] if source.kind == "text" else ""
+    if pattern == "BANK" and sum(map(is_known, set(re.split(r"[\t;,]", head[:2000].partition("\n")[0])))) > 1:
+        return "table"  # its header says so, whatever its rows look like
     return next((name for name, module in PROGRAMS.items() if getattr(module, pattern).search(head)), "table")
 
 

@@ -1,5 +1,6 @@
 """flexMIRT's -prm.txt and -sco.txt files."""
 
+import csv
 import math
 import re
 from collections.abc import Iterator
@@ -7,14 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from pyirtbridge.errors import InputError, choose
-from pyirtbridge.io.cells import number
+from pyirtbridge.errors import choose
+from pyirtbridge.io.cells import number, token
 from pyirtbridge.io.legacy.lines import DECIMAL, Line, Lines
 from pyirtbridge.priors import Histogram, Normal, Prior
 
 NAME = "flexMIRT"
+# An item's row within the first lines. A spreadsheet may have changed its tabs and added quotes.
 BANK = re.compile(
-    r"\A(?![^\n]*[A-Za-z]\t[^\t\n]*[A-Za-z][^\t\n]*\t)(.*\n){0,3}?1\t[^\t\n]+(\t\d+){4}(\t-?\d+[.,]\d+){2}"
+    r"""^"?1(\.0*)?"?([\t;,])[^\t;,\n]+(\2 ?"?[1-9]\d?(\.0*)?"?){4}(\2 ?"?[-−]?\d+[.,]\d{2}[\dEe+-]*"?){2}""",
+    re.MULTILINE,
 )
 SCORES = re.compile(r"\A\s*\d+ +\d+( +\d+)?( +-?\d+\.\d{6}){2}")
 _NO_SE = 99.99
@@ -31,28 +34,27 @@ def read_bank(lines: Lines, *, form: str | None, **unused: Any) -> list[dict[str
     items: dict[tuple[str, int], dict[str, Any]] = {}
     priors: dict[int, Prior] = {}
     for line in lines:
-        fields = [field.strip() for field in line.text.split("\t")]
-        if (
-            len(fields) < 7
-            or fields[0] not in ("0", "1")
-            or not all(f.isdecimal() for f in fields[2:5])
-            or not fields[1]
-        ):
+        separator = next((mark for mark in "\t;" if mark in line.text), ",")
+        fields = [field.strip() for field in next(csv.reader([line.text.rstrip(separator)], delimiter=separator))]
+        if not any(fields):
+            continue
+        counts = [token(field) for field in fields[:1] + fields[2:5]]
+        if len(fields) < 7 or counts[0] not in ("0", "1") or not all(map(str.isdecimal, counts)) or not fields[1]:
             line.refuse("this is neither an item's row nor a group's: type, label, group, dimensions, model, ...")
-        label, group, dimensions = fields[1], int(fields[2]), int(fields[3])
+        label, (is_item, group, dimensions, model) = fields[1], map(int, counts)
         if dimensions != 1:
             lines.source.refuse(
                 f"{label!r} has {dimensions} dimensions, and only unidimensional models are supported", line.number
             )
-        if (label, group) in items if fields[0] == "1" else group in priors:
+        if (label, group) in items if is_item else group in priors:
             line.refuse(f"{label!r} appears twice in group {group}")
         values = [number(field) for field in fields[5:]]
         if None in values or not np.isfinite(numbers := np.array(values, float)).all():
             line.refuse(f"the parameters of {label!r} are not all numbers")
-        if fields[0] == "1":
-            items[label, group] = {"item": label, "group": group} | _item(line, int(fields[4]), numbers.tolist(), form)
+        if is_item:
+            items[label, group] = {"item": label, "group": group} | _item(line, model, numbers.tolist(), form)
         else:
-            priors[group] = _prior(line, int(fields[4]), numbers.tolist())
+            priors[group] = _prior(line, model, numbers.tolist())
     if lacking := {group for _, group in items} - priors.keys():
         lines.next(f"the row of group {min(lacking)}")
     return [item | {"prior": str(priors[group])} for (_, group), item in items.items()]
@@ -81,14 +83,14 @@ def _item(line: Line, model: int, values: list[float], form: str) -> dict[str, A
 
 def _prior(line: Line, kind: int, values: list[float]) -> Prior:
     """0, mean, variance; or 1, nodes, half-range, mean, variance and a weight for each node."""
-    try:
-        if kind == 0 and len(values) == 2 and values[1] > 0:
-            return Normal(values[0], math.sqrt(values[1]))
-        if kind == 1 and len(values) == values[0] + 4 and abs(sum(values[4:]) - 1) < 1e-4:
-            return Histogram(np.linspace(-values[1], values[1], len(values) - 4), values[4:])
-    except InputError:
-        pass
-    line.refuse("a group's row needs a mean and a variance above 0, or as many weights as it declares, summing to 1")
+    if kind == 0 and len(values) == 2 and values[1] > 0:
+        return Normal(values[0], math.sqrt(values[1]))
+    weights = values[4:]
+    if kind != 1 or not 1 < len(weights) == values[0] or abs(sum(weights) - 1) > 1e-4 or min(weights) < 0:
+        line.refuse(
+            "a group's row needs a mean and a variance above 0, or as many weights as it declares, summing to 1"
+        )
+    return Histogram(np.linspace(-values[1], values[1], len(weights)), weights)
 
 
 def read_scores(lines: Lines) -> Iterator[dict[str, Any]]:

@@ -61,14 +61,15 @@ class Lines:
             self._number, _text = next(self._lines, (self._number, ""))
 
     def __iter__(self) -> Iterator[Line]:
-        for self._number, text in self._lines:
-            if text.strip():
-                yield Line(self.source, self._number, text.rstrip())
+        for number, text in self._lines:
+            self._number = number
+            if text.strip() and not text.startswith("```"):
+                yield Line(self.source, number, text.rstrip())
 
     def next(self, what: str) -> Line:
-        for line in self:
-            return line
-        self.source.refuse(f"the file ends where {what} should follow. {_REMEDY}", self._number + 1)
+        if (line := next(iter(self), None)) is None:
+            self.source.refuse(f"the file ends where {what} should follow. {_REMEDY}", self._number + 1)
+        return line
 
     def counts(self, count: int, width: int, what: str) -> tuple[list[int], Line]:
         """Whole numbers of one width, over as many lines as they take, and the last of those lines."""
