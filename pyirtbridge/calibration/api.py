@@ -1,0 +1,140 @@
+"""`calibrate`."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from pyirtbridge.arrays import finite
+from pyirtbridge.calibration.covariance import MOST_PARAMETERS, StandardError
+from pyirtbridge.calibration.fitting import fit
+from pyirtbridge.calibration.item_priors import ItemPriors
+from pyirtbridge.calibration.parameters import LATENT, Parameters
+from pyirtbridge.calibration.result import Calibration
+from pyirtbridge.calibration.sample import Sample, gather
+from pyirtbridge.calibration.solution import Solution
+from pyirtbridge.errors import InputError, choose
+from pyirtbridge.items import ItemBank
+from pyirtbridge.priors import Histogram, Normal, Prior, as_prior
+from pyirtbridge.progress import progress
+from pyirtbridge.scoring.quadrature import Quadrature
+
+
+class CalibrationWarning(UserWarning):
+    """Some estimates of a calibration cannot be trusted."""
+
+
+def calibrate(
+    responses: Any,
+    model: str | Sequence[str] | Mapping[str, str] = "2PL",
+    *,
+    anchors: ItemBank | None = None,
+    weights: Any = None,
+    item_priors: Mapping[str, Any] | None = None,
+    prior: Prior | str | None = None,
+    D: float | None = None,
+    first_category: Any = None,
+    n_categories: Any = None,
+    quadrature: Quadrature | str | None = None,
+    se: StandardError | str | None = None,
+    tolerance: float = 1e-8,
+    max_iterations: int = 1000,
+    workers: int | None = None,
+) -> Calibration:
+    """Estimate item parameters by marginal maximum likelihood (Bock and Aitkin, 1981), with accelerated EM.
+
+    It maximises Σ weight·log ∫ Π P(answer | θ) dG(θ) + log prior, over the answers that were given. G is N(0, 1),
+    except that Rasch and PCM items let its SD be estimated, and anchors its mean and SD.
+    R: mirt(data, 1, itemtype, SE = TRUE).
+
+    An item that everyone answered alike, or that has an empty category, has no finite estimate and is refused by
+    name. A runaway slope, a model that is not identified and a failure to converge are named in the result's
+    `problems`, with a warning.
+
+    Args:
+        responses: a DataFrame or an array of people by items, or `LongResponses`. NaN and None are blanks.
+        model: "Rasch" (a = 1), "1PL" (one estimated slope), "2PL", "3PL", "GRM", "PCM" (a = 1) or "GPCM". Give one
+            for all items, one for each, or a dict by item name, in which "*" stands for the rest.
+        anchors: a bank. Those of its items that the responses hold are fixed, and the others join their scale.
+        weights: a number for each person, or the name of a column. A weight counts as that many people.
+        item_priors: a prior for any of "a", "b", "c", "slope", "intercept" and "logit_c", such as
+            {"a": "lognormal(0, 0.5)"}, or a dict of them by item name. The only default is {"c": "beta(5, 17)"},
+            whose mode is 0.2; {"c": None} switches it off.
+        prior: G, to hold it fixed: a normal distribution or a histogram.
+        D: the metric of the reported a, in D·a·(θ − b). The default is the anchors' D, else 1.
+        first_category: the code of the lowest category, given like `model`. Polytomous answers without a 0 need it.
+        n_categories: of the polytomous items, given like `model`. By default each ends at its highest answer.
+        quadrature: a fixed grid. By default it is refined until the log-likelihood is right to 1e-3.
+        se: from the "observed" information, the "cross_product" of the people's gradients, their "sandwich", or
+            "none". The default is observed, or the sandwich where weights are not whole numbers.
+        tolerance: stop when the next step would raise the objective by less.
+        workers: threads; every core by default. The result does not depend on it.
+    """
+    if not finite("tolerance", tolerance) > 0 or not finite("max_iterations", max_iterations) >= 1:
+        raise InputError(f"tolerance is {tolerance} and max_iterations is {max_iterations}. Both must be above 0.")
+    if D is not None and not finite("D", D) > 0:
+        raise InputError(f"D is {D:g}. Give a positive constant, usually 1 or 1.7.")
+    kind = None if se is None else choose("se", str(se).replace("-", "_"), StandardError.__args__)  # type: ignore[attr-defined]
+    latent, grid = _latent_and_grid(prior, quadrature)
+    sample = gather(
+        responses, model, anchors=anchors, weights=weights, first_category=first_category, n_categories=n_categories
+    )
+    parameters = Parameters(sample, latent, float(D or (sample.anchors and sample.anchors.D) or 1.0))
+    priors = ItemPriors(item_priors, parameters)
+    kind = kind or _default_se(sample)
+    _check(parameters, grid, kind)
+    with progress("Calibrating", None) as advance:
+        found = fit(
+            parameters,
+            priors,
+            grid,
+            tolerance=tolerance,
+            max_iterations=int(max_iterations),
+            workers=workers,
+            advance=advance,
+        )
+        solution = Solution(found, kind, automatic=grid is None, unanswered_anchors=_unanswered(anchors, sample))
+    result = Calibration.of(solution, tolerance=tolerance, max_iterations=max_iterations)
+    if result.problems:
+        warnings.warn(" ".join(result.problems), CalibrationWarning, stacklevel=2)
+    return result
+
+
+def _latent_and_grid(
+    prior: Prior | str | None, quadrature: Quadrature | str | None
+) -> tuple[Normal | Histogram | None, Quadrature | None]:
+    latent = None if prior is None else as_prior(prior)
+    grid = None if quadrature is None else Quadrature.parse(quadrature)
+    if grid is not None and grid.masses is not None and latent is None:
+        return grid.masses, None
+    if grid is not None and (grid.masses is not None or isinstance(latent, Histogram)):
+        raise InputError("A histogram is both the prior and the grid. Give either prior or quadrature, not both.")
+    if latent is not None and (not isinstance(latent, Normal | Histogram) or latent.n_people is not None):
+        raise InputError(
+            f"The prior is {latent}. The latent distribution must be one normal distribution or a histogram. "
+            "Priors on item parameters go in item_priors."
+        )
+    return latent, grid
+
+
+def _default_se(sample: Sample) -> StandardError:
+    """Weights that are not whole numbers cannot be counts of people, as the information would take them."""
+    return "observed" if (sample.weights == np.round(sample.weights)).all() else "sandwich"
+
+
+def _check(parameters: Parameters, grid: Quadrature | None, se: StandardError) -> None:
+    if se != "none" and parameters.free.sum() > MOST_PARAMETERS:
+        raise InputError(
+            f"There are {parameters.free.sum():,} parameters, and standard errors are limited to {MOST_PARAMETERS:,}. "
+            "Pass se='none' (--se none), or calibrate in parts that anchors link."
+        )
+    if parameters.free[LATENT].any() and str(grid).startswith("gauss"):
+        raise InputError(
+            "Gauss-Hermite nodes would move with the latent distribution, which is estimated here. "
+            "Use even nodes, or leave the quadrature out."
+        )
+
+
+def _unanswered(anchors: ItemBank | None, sample: Sample) -> tuple[str, ...]:
+    return () if anchors is None else tuple(name for name in anchors.names if name not in sample.shape.position)

@@ -1,0 +1,72 @@
+"""Classical item statistics, and the booklets: the sets of items that many people answered in full."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from pyirtbridge.arrays import Floats, Ints
+from pyirtbridge.calibration.sample import Sample, entries
+
+FEWEST_IN_BOOKLET = 50
+MOST_BOOKLETS = 100
+
+
+class Booklet(NamedTuple):
+    items: Ints
+    codes: NDArray[np.int8]  # [person, item of the booklet]
+    weights: Floats
+
+    @property
+    def alpha(self) -> float:
+        """Cronbach's alpha, of the items as they are coded."""
+        count, totals = len(self.items), self.codes.sum(axis=1)
+        spread = self._variance(totals)
+        return count / (count - 1) * (1 - sum(map(self._variance, self.codes.T)) / spread) if spread else np.nan
+
+    def _variance(self, points: Ints) -> float:
+        shares = np.bincount(points, self.weights) / self.weights.sum()
+        values = np.arange(len(shares))
+        return float(shares @ (values - shares @ values) ** 2)
+
+
+def booklets(sample: Sample) -> list[Booklet]:
+    """The commonest sets of two or more answered items, the largest first. Complete data are one booklet."""
+    keys = np.random.default_rng(0).integers(2**64, size=len(sample.shape), dtype=np.uint64)
+    signs = [(keys[block.patterns.items] * (block.patterns.codes >= 0)).sum(axis=1) for block in sample.blocks]
+    which, distinct = pd.factorize(np.concatenate(signs))
+    sizes = np.bincount(which, sample.weights * (sample.n_answered > 1), len(distinct))
+    largest = np.argsort(-sizes, kind="stable")[:MOST_BOOKLETS]
+    found = []
+    for booklet in largest[sizes[largest] >= min(FEWEST_IN_BOOKLET, sample.size)]:
+        parts = [block.patterns[which[block.people] == booklet] for block in sample.blocks]
+        parts = [part for part in parts if len(part)]
+        codes = np.concatenate([part.codes[part.codes >= 0].reshape(len(part), -1) for part in parts])
+        found.append(Booklet(entries(parts[0][:1])[1], np.asfortranarray(codes), sample.weights[which == booklet]))
+    return found
+
+
+def item_statistics(sample: Sample) -> pd.DataFrame:
+    """Each item's weighted answers, mean points from 0, their share of the most, and item-rest correlation.
+
+    The rest is the share of the possible points on the other items that the person answered. With no blanks, that
+    gives the usual correlation with the rest score.
+    """
+    most = sample.shape.n_categories - 1
+    sums = np.zeros((6, len(most)))
+    for block in sample.blocks:
+        person, item, points = entries(block.patterns)
+        points, people = points.astype(float), len(block.weights)
+        possible = np.bincount(person, most[item], people)[person] - most[item]
+        rest = (np.bincount(person, points, people)[person] - points) / np.maximum(possible, 1)
+        weights = block.weights[person] * (possible > 0)
+        for total, term in zip(sums, (1, points, rest, points**2, rest**2, points * rest), strict=True):
+            total += np.bincount(item, weights * term, len(most))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        x, y, xx, yy, xy = sums[1:] / sums[0]
+        correlation = (xy - x * y) / np.sqrt((xx - x * x) * (yy - y * y))
+        answers = sample.counts.sum(axis=1)
+        mean = sample.counts @ np.arange(sample.counts.shape[1]) / answers
+    columns = {"n": answers, "mean": mean, "proportion": mean / most, "item_rest": correlation}
+    return pd.DataFrame(columns, index=pd.Index(sample.shape.names, name="item"))

@@ -1,0 +1,106 @@
+"""How well each item fits: S-X², and observed against fitted curves."""
+
+import numpy as np
+import pandas as pd
+
+from pyirtbridge.arrays import Floats
+from pyirtbridge.calibration.classical import Booklet
+from pyirtbridge.calibration.objective import Point
+from pyirtbridge.calibration.parameters import LATENT
+from pyirtbridge.calibration.sample import bank_of
+from pyirtbridge.scoring.patterns import Patterns
+from pyirtbridge.scoring.sum_scores import reverse_keyed, sum_score_likelihood, sum_scores
+from pyirtbridge.scoring.tables import layout_of
+
+LONGEST_BOOKLET = 300  # the cost grows with the cube of the length
+
+_LEAST_EXPECTED = 1.0
+_BINS = 12
+
+
+def sum_score_fit(point: Point, booklets: list[Booklet], least_expected: float = _LEAST_EXPECTED) -> pd.DataFrame:
+    """S-X² (Orlando and Thissen, 2000; Kang and Chen, 2008): Σ (observed − expected)²/expected over the item's
+    categories at each sum score, summed over the booklets that hold the item. R: mirt's itemfit.
+
+    The degrees of freedom are the free cells less the item's own estimated parameters.
+    """
+    from scipy.special import chdtrc
+
+    parameters = point.objective.parameters
+    names, (models, logits) = parameters.sample.shape.names, parameters.items(point.values)
+    nodes, masses = point.grid.nodes, np.exp(point.grid.log_weights)
+
+    def some(items: list[int]) -> tuple[list[str], list[str], list]:
+        return [names[k] for k in items], [models[k] for k in items], [logits[k] for k in items]
+
+    statistic, cells = np.zeros((2, len(names)))
+    for booklet in booklets:
+        items = booklet.items.tolist()
+        if len(items) > LONGEST_BOOKLET:
+            continue
+        bank = bank_of(*some(items))
+        totals, curves = sum_scores(bank, Patterns(booklet.codes)), bank.probabilities(nodes)
+        for k, (item, count, reverse) in enumerate(zip(items, bank.n_categories, reverse_keyed(bank), strict=True)):
+            rest = sum_score_likelihood(bank_of(*some(items[:k] + items[k + 1 :])), nodes)
+            joint = np.zeros((len(rest) + count - 1, count))
+            for category in range(count):
+                points = count - 1 - category if reverse else category
+                joint[points : points + len(rest), category] = rest @ (curves[:, k, category] * masses)
+            observed = np.bincount(totals * count + booklet.codes[:, k], booklet.weights, joint.size).reshape(
+                joint.shape
+            )
+            expected = joint * (observed.sum(axis=1) / np.maximum(joint.sum(axis=1), 1e-300))[:, None]
+            value, free = _chi_square(observed[1:-1], expected[1:-1], least_expected)  # the ends can only fit
+            statistic[item], cells[item] = statistic[item] + value, cells[item] + free
+    own = parameters.free[:LATENT].sum(axis=1)
+    own[parameters.sharing] -= len(parameters.sharing) > 1  # a common slope costs one item next to nothing
+    df = np.where(cells > own, cells - own, np.nan)
+    statistic = np.where(cells > own, statistic, np.nan)
+    rmsea = np.sqrt(np.maximum(statistic / df - 1, 0) / max(parameters.sample.size - 1, 1))
+    columns = {"s_x2": statistic, "df": df, "p": chdtrc(df, statistic), "rmsea": rmsea}
+    return pd.DataFrame(columns, index=pd.Index(names, name="item"))
+
+
+def _chi_square(observed: Floats, expected: Floats, least: float) -> tuple[float, int]:
+    """The statistic and its free cells. Sum scores are merged upward until two cells expect enough."""
+    groups: list[Floats] = []
+    pending = np.zeros((2, observed.shape[1]))
+    for row in np.stack([observed, expected], axis=1):
+        pending = pending + row
+        if len(_merged(pending, least)) > 1:
+            groups, pending = [*groups, pending], np.zeros_like(pending)
+    if groups:
+        groups[-1] = groups[-1] + pending
+    cells = [cell for group in groups for cell in _merged(group, least)]
+    return sum((seen - due) ** 2 / due for seen, due in cells), len(cells) - len(groups)
+
+
+def _merged(group: Floats, least: float) -> list[list[float]]:
+    """The [observed, expected] cells of one group, with neighbouring categories merged until each expects enough."""
+    cells, seen, due = [], 0.0, 0.0
+    for observed, expected in group.T.tolist():
+        seen, due = seen + observed, due + expected
+        if due >= least and due > 0:
+            cells.append([seen, due])
+            seen = due = 0.0
+    if cells:
+        cells[-1] = [cells[-1][0] + seen, cells[-1][1] + due]
+    return cells
+
+
+def observed_curve(point: Point, item: int) -> tuple[Floats, Floats]:
+    """θ, and the share [category, θ] of each category, in up to twelve stretches of θ that hold enough people.
+
+    Each person is spread over θ by their posterior. If the model holds, the shares lie on the fitted curves.
+    """
+    shape, nodes = point.objective.sample.shape, point.grid.nodes
+    counts = point.counts[layout_of(shape).first[item] + np.arange(shape.n_categories[item])]
+    people = counts.sum(axis=0)
+    if not people.any():
+        return np.empty(0), np.empty((len(counts), 0))
+    below = np.cumsum(people) / people.sum()
+    first, last = np.searchsorted(below, [0.004, 0.996])
+    starts = np.arange(first, last + 1, -(-(last + 1 - first) // _BINS))
+    sums = np.add.reduceat(np.vstack([people * nodes, counts])[:, : last + 1], starts, axis=1)
+    shares = sums / sums[1:].sum(axis=0)
+    return shares[0], shares[1:]

@@ -1,0 +1,108 @@
+"""The likelihood-ratio test of two calibrations."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from pyirtbridge.calibration.sample import ANCHOR
+from pyirtbridge.errors import InputError
+from pyirtbridge.reporting import Bullets, Report, Result, Section, Table
+
+if TYPE_CHECKING:
+    from pyirtbridge.calibration.result import Calibration
+    from pyirtbridge.calibration.solution import Solution
+
+_LEVEL = 0.05
+_CONTAINS = {
+    "1PL": {"Rasch"},
+    "2PL": {"Rasch", "1PL"},
+    "3PL": {"Rasch", "1PL", "2PL"},
+    "GPCM": {"PCM"},
+}
+_OF_TWO_CATEGORIES = {"GRM": "2PL", "GPCM": "2PL", "PCM": "Rasch"}
+
+
+@dataclass(frozen=True, eq=False)
+class LikelihoodRatio(Result):
+    """`table` has a row for each fit, the smaller first."""
+
+    statistic: float
+    df: int
+    p: float
+    notes: tuple[str, ...]
+
+    def report(self) -> Report:
+        smaller, larger = self.table["model"]
+        better = "fits better than" if self.p < _LEVEL else "does not fit significantly better than"
+        verdict = (
+            f"The larger model ({larger}) {better} the smaller ({smaller}): "
+            f"χ² = {self.statistic:.2f}, df = {self.df}, p = {self.p:.3g}."
+        )
+        blocks = [Table(self.table, digits=2), Bullets(self.notes)]
+        return Report("Likelihood-ratio test", verdict, [Section("Fits", blocks)])
+
+
+def likelihood_ratio(one: Calibration, other: Calibration) -> LikelihoodRatio:
+    from scipy.special import chdtrc
+
+    smaller, larger = fits = sorted((one, other), key=lambda fit: fit.n_parameters)
+    if one.solution.sample.fingerprint != other.solution.sample.fingerprint:
+        raise InputError("The two calibrations have different answers, items or weights. Fit both to the same data.")
+    if not (df := larger.n_parameters - smaller.n_parameters):
+        raise InputError(
+            f"Both fits have {one.n_parameters} parameters, so neither holds the other. Compare their AIC."
+        )
+    narrow, wide = _models(smaller.solution), _models(larger.solution)
+    for name, model in narrow.items():
+        if model != wide[name] and model not in _CONTAINS.get(wide[name], ()) and not _frees(smaller, name, wide[name]):
+            raise InputError(
+                f"The fits are not nested: item {name!r} is {model} in the smaller and {wide[name]} in the larger. "
+                "Compare their AIC or BIC."
+            )
+    if anchors := [name for name, model in wide.items() if model == ANCHOR]:
+        first, second = (fit.coef("intercept").loc[anchors].dropna(axis=1, how="all") for fit in fits)
+        if not first.equals(second):
+            raise InputError("The fits are not nested: their anchors have different parameters. Compare their AIC.")
+
+    statistic = 2 * (larger.log_likelihood - smaller.log_likelihood)
+    cautions = {
+        "c = 0 lies on the edge of the larger model, so p is too large.": any(
+            wide[name] == "3PL" and model not in ("3PL", ANCHOR) for name, model in narrow.items()
+        ),
+        "A fit has priors, so it is not the maximum of the likelihood, and p is only a guide.": any(
+            fit.settings["item_priors"] for fit in fits
+        ),
+        "A fit has problems (see its summary), so this test cannot be trusted.": any(fit.problems for fit in fits),
+        "The weights count as people. With sampling weights, p is only a guide.": one.settings["weighted"],
+    }
+    table = pd.DataFrame(
+        {
+            "model": [" + ".join(fit.settings["model"]) for fit in fits],
+            "parameters": [fit.n_parameters for fit in fits],
+            **{name: [getattr(fit, name) for fit in fits] for name in ("log_likelihood", "aic", "bic")},
+        }
+    )
+    notes = tuple(text for text, applies in cautions.items() if applies)
+    return LikelihoodRatio(statistic, df, float(chdtrc(df, max(statistic, 0))), notes, table=table)
+
+
+def _models(solution: Solution) -> dict[str, str]:
+    shape = solution.sample.shape
+    return {
+        name: _OF_TWO_CATEGORIES.get(model, model) if count == 2 else model
+        for name, model, count in zip(shape.names, solution.sample.models, shape.n_categories, strict=True)
+    }
+
+
+def _frees(smaller: Calibration, name: str, model: str) -> bool:
+    """Whether an anchor of the smaller fit is estimated, under a model that holds it, in the larger."""
+    anchors = smaller.solution.sample.anchors
+    if anchors is None or name not in anchors.position:
+        return False
+    own, count = anchors.models[anchors.position[name]], anchors.n_categories[anchors.position[name]]
+    own = {"RSM": "PCM"}.get(own, own)
+    own = _OF_TWO_CATEGORIES.get(own, own) if count == 2 else own
+    return own == model or own in _CONTAINS.get(model, ()) or (own, model) == ("1PL", "Rasch")

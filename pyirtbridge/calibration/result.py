@@ -1,0 +1,164 @@
+"""What `calibrate` returns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from math import log
+from statistics import NormalDist
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from pyirtbridge.calibration import classical, item_fit, report
+from pyirtbridge.calibration.ratio import LikelihoodRatio, likelihood_ratio
+from pyirtbridge.calibration.solution import LATENT_NAME, Solution, ordered
+from pyirtbridge.errors import InputError
+from pyirtbridge.items import ItemBank
+from pyirtbridge.items.models import Form
+from pyirtbridge.priors import Prior
+from pyirtbridge.reporting import Report, Result, versions
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration(Result):
+    """Estimated item parameters. The item statistics are computed when first asked for.
+
+    Attributes:
+        bank: the items, with their D, category coding and latent distribution, ready for `score`.
+        table: item, model, parameter, estimate, se, fixed and status, in threshold form.
+        log_likelihood, log_prior: their sum is what was maximised. AIC and BIC use the first alone.
+        n_people: those who answered anything, each counted by their weight.
+        grid_error: how much a far finer grid changes the log-likelihood.
+        problems: why the estimates cannot be used as they are; empty if they can.
+        notes: what else the user should know.
+    """
+
+    bank: ItemBank
+    latent: Prior
+    log_likelihood: float
+    log_prior: float
+    n_parameters: int
+    n_people: float
+    aic: float
+    bic: float
+    converged: bool
+    iterations: int
+    grid_error: float
+    problems: tuple[str, ...]
+    notes: tuple[str, ...]
+    solution: Solution = field(repr=False)
+
+    @classmethod
+    def of(cls, solution: Solution, **settings: Any) -> Calibration:
+        point, fit, sample = solution.point, solution.fit, solution.sample
+        count, deviance = len(solution.parameters), -2 * point.log_likelihood
+        return cls(
+            table=solution.estimates("threshold").table,
+            settings={
+                "model": list(dict.fromkeys(sample.models)),
+                "D": solution.parameters.D,
+                "item_priors": point.objective.priors.described(),
+                "prior": str(solution.latent),
+                "quadrature": str(point.objective.quadrature or "the histogram's nodes"),
+                "se": solution.se,
+                "weighted": bool((sample.weights != 1).any()),
+                **settings,
+            },
+            versions=versions("scipy"),
+            bank=solution.bank,
+            latent=solution.latent,
+            log_likelihood=point.log_likelihood,
+            log_prior=point.log_prior,
+            n_parameters=count,
+            n_people=sample.size,
+            aic=deviance + 2 * count,
+            bic=deviance + log(sample.size) * count,
+            converged=fit.converged,
+            iterations=fit.iterations,
+            grid_error=fit.grid_error,
+            problems=solution.problems,
+            notes=solution.notes,
+            solution=solution,
+        )
+
+    def coef(self, form: Form = "threshold", *, se: bool = False) -> pd.DataFrame:
+        """A row for each item: a, b, c in "threshold" form, or slope, intercept, c (mirt's a1, d, g) in "intercept".
+
+        With `se`, each parameter is followed by its standard error.
+        """
+        table = self.solution.estimates(form).table
+        table = table.iloc[: len(table) - 2 * (table["item"].iloc[-1] == LATENT_NAME)]
+        wide = table.pivot(index="item", columns="parameter", values=["estimate", "se"]).loc[list(self.bank.names)]
+        columns = {"model": table.groupby("item", sort=False)["model"].first()}
+        for name in ordered(table["parameter"].unique()):
+            columns |= {name: wide["estimate", name]} | ({f"se_{name}": wide["se", name]} if se else {})
+        return pd.DataFrame(columns)
+
+    def vcov(self, form: Form = "threshold") -> pd.DataFrame:
+        """The covariance of the estimates, labelled by item and parameter. Fixed parameters are left out."""
+        table, jacobian = self.solution.estimates(form)
+        free = np.flatnonzero(~table["fixed"])
+        labels = pd.MultiIndex.from_frame(table.iloc[free][["item", "parameter"]])
+        return pd.DataFrame(jacobian[free] @ (jacobian[free] @ self._covariance()).T, index=labels, columns=labels)
+
+    def confint(self, level: float = 0.95, form: Form = "threshold") -> pd.DataFrame:
+        """Wald intervals. Those of c and the latent SD are made on the logit and the log, to stay in range."""
+        if not 0 < level < 1:
+            raise InputError(f"level is {level}. Give a probability, such as 0.95.")
+        self._covariance()
+        table = self.solution.estimates(form).table.query("not fixed")
+        x, name = table["estimate"].to_numpy(), table["parameter"].to_numpy()
+        half = NormalDist().inv_cdf((1 + level) / 2) * table["se"].to_numpy() * np.array([[-1.0], [1.0]])
+        with np.errstate(all="ignore"):
+            on_logit, on_log = 1 / (1 + (1 - x) / x * np.exp(-half / (x * (1 - x)))), x * np.exp(half / x)
+        lower, upper = np.where(name == "c", on_logit, np.where(name == "sd", on_log, x + half))
+        return table.set_index(["item", "parameter"])[["estimate", "se"]].assign(lower=lower, upper=upper)
+
+    def _covariance(self) -> np.ndarray:
+        if self.solution.covariance is None:
+            raise InputError("This calibration was made with se='none'. Repeat it without that option.")
+        return self.solution.covariance
+
+    def lr_test(self, other: Calibration) -> LikelihoodRatio:
+        """The likelihood-ratio test of two nested fits to the same answers, in either order. R: anova."""
+        if not isinstance(other, Calibration):
+            raise InputError(f"lr_test was given a {type(other).__name__}. Give another result of calibrate.")
+        return likelihood_ratio(self, other)
+
+    @cached_property
+    def _booklets(self) -> list[classical.Booklet]:
+        return classical.booklets(self.solution.sample)
+
+    @cached_property
+    def booklets(self) -> pd.DataFrame:
+        """The sets of items that 50 or more people answered in full, each with Cronbach's alpha."""
+        rows = [(booklet.weights.sum(), len(booklet.items), booklet.alpha) for booklet in self._booklets]
+        index = pd.RangeIndex(1, len(rows) + 1, name="booklet")
+        return pd.DataFrame(rows, index=index, columns=["people", "items", "alpha"])
+
+    @property
+    def alpha(self) -> float:
+        """Cronbach's alpha among the people who answered every item; NaN if they are no booklet."""
+        return float(self.booklets["alpha"][self.booklets["items"] == len(self.bank)].mean())
+
+    @cached_property
+    def item_statistics(self) -> pd.DataFrame:
+        """n, mean (points from 0), proportion (correct, or of the most points) and item_rest (the correlation)."""
+        return classical.item_statistics(self.solution.sample)
+
+    @cached_property
+    def item_fit(self) -> pd.DataFrame:
+        """S-X² with its df, p and RMSEA. It is NaN for an item that is in no booklet, or has too few cells."""
+        return item_fit.sum_score_fit(self.solution.point, self._booklets)
+
+    def plot_items(self, items: Any) -> Figure:
+        """The observed and fitted curves of some items, given by name or position."""
+        return report.draw_curves(self, self.bank.locate(items))
+
+    def report(self) -> Report:
+        return report.describe(self)

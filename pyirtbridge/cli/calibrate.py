@@ -1,0 +1,135 @@
+"""pyirtbridge calibrate"""
+
+import warnings
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from pyirtbridge.cli.options import (
+    File,
+    ResponseOptions,
+    ResponsesFile,
+    Text,
+    Texts,
+    Workers,
+    _pairs,
+    names,
+    option,
+    with_options,
+)
+from pyirtbridge.cli.results import JsonOption, ReportOption, deliver
+from pyirtbridge.errors import InputError
+from pyirtbridge.files import check_output
+
+if TYPE_CHECKING:
+    from pyirtbridge.calibration import Calibration
+
+_model, _fit, _results = (partial(option, panel) for panel in ("Model", "Estimation", "Results"))
+
+
+@with_options
+def calibrate(
+    responses: ResponsesFile,
+    *,
+    model: Annotated[
+        Texts,
+        _model(
+            "--model", "MODEL", "Rasch, 1PL, 2PL (default), 3PL, GRM, PCM or GPCM. To mix: 3PL,q21=GPCM,essay*=GRM."
+        ),
+    ] = None,
+    anchors: Annotated[File, _model("--anchors", "BANK", "Items to hold fixed; the others join their scale.")] = None,
+    item_prior: Annotated[
+        Texts,
+        _model("--item-prior", "NAME=PRIOR", "Such as 'a=lognormal(0, 0.5)'. c=none drops the default, c=beta(5, 17)."),
+    ] = None,
+    prior: Annotated[Text, _model("--prior", "PRIOR", "Hold the latent distribution at 'normal(0, 1)', say.")] = None,
+    D: Annotated[
+        float | None, _model("--D", "D", "The D of the new bank, and of anchors that state none. Default: 1.")
+    ] = None,
+    first_category: Annotated[int | None, _model("--first-category", "CODE", "The lowest category: 0 or 1.")] = None,
+    n_categories: Annotated[int | None, _model("--n-categories", "N", "Of every polytomous item.")] = None,
+    weights: Annotated[Text, _fit("--weights", "COLUMN", "The column of case weights.")] = None,
+    se: Annotated[Text, _fit("--se", "KIND", "observed (default), cross_product, sandwich or none.")] = None,
+    quadrature: Annotated[Text, _fit("--quadrature", "GRID", "A fixed grid, such as 'even(-6, 6, 49)'.")] = None,
+    tolerance: Annotated[float, _fit("--tolerance", "GAIN", "Stop when a step would gain less. Default: 1e-8.")] = 1e-8,
+    max_iterations: Annotated[int, _fit("--max-iterations", "N", "Default: 1000.")] = 1000,
+    workers: Workers = None,
+    output: Annotated[File, _results("--output -o", "FILE", "Write the bank, which every other command reads.")] = None,
+    estimates: Annotated[File, _results("--estimates", "FILE", "Write each estimate with its standard error.")] = None,
+    compare: Annotated[Text, _results("--compare", "ENGINE", "Also calibrate with mirt, and compare.")] = None,
+    report: ReportOption = None,
+    json: JsonOption = False,
+    response_options: ResponseOptions,
+) -> None:
+    """Estimate item parameters from answers. Exits with 1 if the estimates cannot be trusted."""
+    inputs = [responses, anchors, *(value for value in vars(response_options).values() if isinstance(value, Path))]
+    targets = [target.resolve() for target in (output, estimates, report) if target]
+    if len(set(targets)) < len(targets):
+        raise InputError("Two of --output, --estimates and --report name one file. Give each a file of its own.")
+    if compare and json:
+        raise InputError("--json prints one result, and --compare makes a second. Leave one out.")
+    if output:
+        check_output(output, inputs)
+
+    def work() -> "Calibration":
+        from pyirtbridge import calibration, io
+
+        answers, case_weights = _read(responses, response_options, weights)
+        with warnings.catch_warnings(action="ignore", category=calibration.CalibrationWarning):  # the summary says it
+            result = calibration.calibrate(
+                answers,
+                _models(names(model) or ["2PL"], answers.columns),
+                anchors=None if anchors is None else io.read_bank(anchors, D=D),
+                weights=case_weights,
+                item_priors=_pairs(item_prior or [], "--item-prior"),
+                prior=prior,
+                D=D,
+                first_category=first_category,
+                n_categories=n_categories,
+                quadrature=quadrature,
+                se=se,
+                tolerance=tolerance,
+                max_iterations=max_iterations,
+                workers=workers,
+            )
+        if output:
+            io.write_bank(result.bank, output)
+            typer.echo(f"Bank written to {output}", err=True)
+        return result
+
+    result = deliver(work, inputs=inputs, report=report, json=json, output=estimates)
+    if compare:
+        from pyirtbridge.validation.calibration import compare_calibration
+
+        typer.echo()
+        deliver(lambda: compare_calibration(result, engines=compare))
+
+
+def _read(path: Path, options: ResponseOptions, weights: str | None) -> tuple[Any, Any]:
+    """The answers and the weights."""
+    from pyirtbridge.io.responses import ResponseFile, read_responses
+
+    if weights is None:
+        return options.read(path), None
+    if options.long:
+        (block,) = ResponseFile(path, keep=[weights], **options.keywords()).blocks()
+        return block.answers, block.kept.iloc[:, 0].to_numpy()
+    answers = read_responses(path, keep=[weights], **options.keywords())
+    return answers, answers.index.get_level_values(-1)
+
+
+def _models(entries: list[str], items: Any) -> dict[str, str]:
+    """MODEL is for the rest, and PATTERN=MODEL for the items whose names match."""
+    from fnmatch import fnmatchcase
+
+    models: dict[str, str] = {}
+    for entry in entries:
+        pattern, _, model = (part.strip() for part in entry.rpartition("="))
+        matched = [item for item in map(str, items) if item == pattern or fnmatchcase(item, pattern)]
+        for name in matched or [pattern or "*"]:
+            if models.setdefault(name, model) != model:
+                who = "the rest" if name == "*" else f"item {name!r}"
+                raise InputError(f"--model gives {who} both {models[name]} and {model}. Keep one.")
+    return models

@@ -1,0 +1,211 @@
+"""A calibration beside another program's calibration of the same answers, under the same priors and grid."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
+
+import numpy as np
+import pandas as pd
+
+from pyirtbridge.arrays import Floats
+from pyirtbridge.calibration import Calibration
+from pyirtbridge.calibration.sample import gather
+from pyirtbridge.errors import InputError, listed
+from pyirtbridge.reporting import Bullets, Chart, Facts, Report, Result, Section, Table, counted, plots
+from pyirtbridge.validation.engine import Unsupported, find_engine
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+OBJECTIVE_TOLERANCE = 1e-3
+ESTIMATE_TOLERANCE = 1e-3
+SE_TOLERANCE = 0.01  # relative
+
+_SAME_FUNCTION = 1e-4  # between their objective and ours at their estimates
+_WORST_SHOWN = 8
+
+
+@dataclass(frozen=True, eq=False)
+class CalibrationRequest:
+    """Repeat this calibration from your own starting values: its answers, models, priors, anchors and grid."""
+
+    calibration: Calibration
+    arguments: Mapping[str, Any] = field(default_factory=dict)  # the user's own, for the program
+
+
+@dataclass(frozen=True, eq=False)
+class CalibrationReply:
+    """`values` and `se` are [row, slot], as `calibration.parameters` lays them out."""
+
+    values: Floats
+    se: Floats
+    objective: float  # its log-likelihood plus its log prior
+    converged: bool
+    iterations: int
+    version: str = ""
+    call: str = ""
+    warnings: Sequence[str] = ()
+    doubtful_se: str = ""  # why its SEs are not comparable, if they are known not to be
+
+
+@runtime_checkable
+class Calibrator(Protocol):
+    """An engine that can also calibrate."""
+
+    @property
+    def name(self) -> str: ...
+
+    def calibrate(self, request: CalibrationRequest) -> CalibrationReply: ...
+
+
+@dataclass(frozen=True, eq=False)
+class CalibrationComparison(Result):
+    """`table`: item, parameter, ours, theirs, gap, se, their_se, se_gap (relative), in intercept form.
+
+    `cause` says why estimates differ, where they do: "stopped_short" if the other program ended lower on the same
+    objective, "flat" if both ended equally high, "higher_peak" if it ended higher, and "other_objective" if ours
+    does not reproduce its objective at its estimates.
+    """
+
+    engine: str
+    objective: float
+    their_objective: float
+    objective_at_theirs: float
+    largest_gap: float
+    largest_se_gap: float
+    cause: str | None
+    passed: bool
+    notes: tuple[str, ...]
+
+    def _verdict(self) -> str:
+        lead, gaps = self.objective - self.their_objective, f"Estimates differ by up to {self.largest_gap:.1e}"
+        errors = "" if np.isnan(self.largest_se_gap) else f", and standard errors by up to {self.largest_se_gap:.2%}"
+        headline = {
+            None: f"The calibration agrees with {self.engine}'s."
+            if self.passed
+            else f"The estimates agree with {self.engine}'s, but the standard errors do not.",
+            "stopped_short": f"Our estimates are better: {self.engine} ended {lead:.2g} lower on the same objective.",
+            "flat": f"Ours and {self.engine}'s estimates fit equally well: the objective is flat between them.",
+            "higher_peak": f"{self.engine} found better estimates, {-lead:.2g} higher on the same objective.",
+            "other_objective": f"{self.engine} maximised another objective: at its estimates, ours differs from its "
+            f"own by {self.objective_at_theirs - self.their_objective:.2g}.",
+        }[self.cause]
+        return f"{headline}\n{gaps}{errors}."
+
+    def _draw(self) -> "Figure":
+        with plots.figure(2, columns=2) as (figure, (left, right)):
+            for name, rows in self.table.groupby(self.table["parameter"].str.rstrip("0123456789"), sort=False):
+                left.plot(rows["ours"], rows["gap"], "o", label=name)
+                right.plot(rows["se"], 100 * rows["se_gap"], "o")
+            left.set(xlabel="our estimate", ylabel=f"{self.engine}'s less ours")
+            right.set(xlabel="our standard error", ylabel=f"{self.engine}'s less ours (%)")
+            plots.legend(figure)
+        return figure
+
+    def report(self) -> Report:
+        facts = {
+            "Ours": f"{self.objective:.6f}",
+            f"{self.engine}'s": f"{self.their_objective:.6f}",
+            f"Ours at {self.engine}'s estimates": f"{self.objective_at_theirs:.6f}",
+        }
+        formats = {"gap": ".1e", "se_gap": ".2%"}
+        worst = self.table.loc[self.table["gap"].abs().nlargest(_WORST_SHOWN).index]
+        sections = [
+            Section("Log-likelihood plus log prior", [Facts(facts), Bullets(self.notes)]),
+            Section("Largest gaps", [Table(worst, formats=formats, digits=4), Chart("gaps", self._draw)]),
+            Section("All parameters", [Table(self.table, formats=formats, digits=4)], in_summary=False),
+        ]
+        subtitle = counted(len(self.table), "parameter")
+        return Report(f"Calibration beside {self.engine}'s", self._verdict(), sections, self.passed, subtitle)
+
+
+def compare_calibration(
+    calibration: Calibration,
+    responses: Any = None,
+    *,
+    engines: Any = "mirt",
+    arguments: Mapping[str, Mapping[str, Any]] | None = None,
+) -> CalibrationComparison:
+    """Have another program calibrate the same answers, run to tight convergence, and judge the gaps.
+
+    It passes if both maximise the same objective, ours is no more than 1e-3 lower and, where the estimates agree to
+    1e-3, observed-information SEs agree to 1%. A calibration keeps its answers, so `responses` is only checked.
+    """
+    engine = _one_engine(engines)
+    if responses is not None:
+        _check_same(calibration, responses)
+    if unknown := set(arguments or {}) - {engine.name}:
+        raise InputError(f"arguments names {listed(sorted(unknown))}. Give {{{engine.name!r}: {{...}}}}.")
+    try:
+        reply = engine.calibrate(CalibrationRequest(calibration, (arguments or {}).get(engine.name, {})))
+    except Unsupported as reason:
+        raise InputError(f"{engine.name} cannot repeat this calibration: {reason}.") from None
+
+    solution = calibration.solution
+    parameters, point = solution.parameters, solution.point
+    at_theirs = point.objective.at(parameters.packed(reply.values)).height
+    table = _table(calibration, reply)
+    gap, se_gap = table["gap"].abs().max(), table["se_gap"].abs().max()
+    cause = _cause(point.height, reply.objective, at_theirs, gap)
+    doubt = reply.doubtful_se or _incomparable(calibration)
+    notes = [
+        *[f"{engine.name} did not converge in {reply.iterations:,} iterations."] * (not reply.converged),
+        *[f"Standard errors are not judged: {doubt}."] * bool(doubt),
+        *(f"{engine.name} warned: {' '.join(text.split())}" for text in reply.warnings),
+    ]
+    passed = cause in ("stopped_short", "flat") or (cause is None and (bool(doubt) or se_gap <= SE_TOLERANCE))
+    return CalibrationComparison(
+        *(engine.name, point.height, reply.objective, at_theirs, gap, se_gap, cause, bool(passed), tuple(notes)),
+        table=table,
+        settings={**calibration.settings, "their call": reply.call},
+        versions={**calibration.versions, engine.name: reply.version},
+    )
+
+
+def _one_engine(engines: Any) -> Calibrator:
+    chosen = list(engines) if isinstance(engines, list | tuple) else [engines]
+    if len(chosen) != 1:
+        raise InputError(
+            f"There are {len(chosen)} engines. A calibration is compared with one at a time, such as mirt."
+        )
+    engine = find_engine(chosen[0]) if isinstance(chosen[0], str) else chosen[0]
+    if not isinstance(engine, Calibrator):
+        raise InputError(f"The engine {getattr(engine, 'name', engine)} does not calibrate here. Use mirt.")
+    return engine
+
+
+def _check_same(calibration: Calibration, responses: Any) -> None:
+    sample = calibration.solution.sample
+    if isinstance(responses, pd.DataFrame) and len(responses.columns) == len(sample.shape) + 1:
+        responses = responses[[label for label in responses.columns if str(label) in sample.shape.position]]  # weights
+    same = len(responses) == len(sample.weights)
+    if same:
+        options = {"anchors": calibration.bank, "weights": sample.weights, "n_categories": None}
+        same = gather(responses, "2PL", first_category=None, **options).fingerprint == sample.fingerprint
+    if not same:
+        raise InputError("These are not the responses that were calibrated. Pass those, or none.")
+
+
+def _cause(ours: float, theirs: float, at_theirs: float, gap: float) -> str | None:
+    if not abs(at_theirs - theirs) <= _SAME_FUNCTION:
+        return "other_objective"
+    if theirs > ours + OBJECTIVE_TOLERANCE:
+        return "higher_peak"
+    if gap <= ESTIMATE_TOLERANCE:
+        return None
+    return "stopped_short" if theirs < ours - OBJECTIVE_TOLERANCE else "flat"
+
+
+def _incomparable(calibration: Calibration) -> str:
+    if calibration.settings["se"] != "observed":
+        return f"ours were made with se={calibration.settings['se']!r}"
+    return "a parameter is at a limit or not identified" * bool(np.isnan(calibration.solution.covariance).any())  # type: ignore[arg-type]
+
+
+def _table(calibration: Calibration, reply: CalibrationReply) -> pd.DataFrame:
+    """In intercept form, an estimated item's parameters are its slots in order."""
+    parameters, ours = calibration.solution.parameters, calibration.solution.estimates("intercept").table
+    ours = ours[~ours["fixed"]].reset_index(drop=True)
+    theirs, their_se = reply.values[parameters.free], reply.se[parameters.free]
+    columns = {"ours": ours["estimate"], "theirs": theirs, "gap": theirs - ours["estimate"], "se": ours["se"]}
+    return ours[["item", "parameter"]].assign(**columns, their_se=their_se, se_gap=their_se / ours["se"] - 1)

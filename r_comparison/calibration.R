@@ -1,0 +1,50 @@
+# Calibrating with mirt. `plan` has a row for each parameter that is ours to set: see calibration.py.
+
+PRIOR_COLUMNS <- c("prior.type", "prior_1", "prior_2")
+
+# mirt's rows, by item number (the group comes last) and parameter name.
+find_rows <- function(table, item, name) {
+  match(paste(item, name), paste(cumsum(table$name %in% c("a1", "MEAN_1")), table$name))
+}
+
+grid_arguments <- function(grid) {
+  if (!is.null(grid$even)) return(list(quadpts = grid$even[3], technical = list(theta_lim = grid$even[1:2])))
+  weigh <- function(Theta, Etable) grid$weights
+  list(technical = list(customTheta = matrix(grid$nodes), customPriorFun = weigh))
+}
+
+fit <- function(answers, types, categories, anchors, anchored, plan, shared, grid, weights, arguments) {
+  suppressPackageStartupMessages(library(mirt))
+  colnames(answers) <- paste0("item", seq_along(types))
+  fixed <- list(
+    data = answers, model = 1, itemtype = types, survey.weights = weights, verbose = FALSE,
+    technical = list(customK = categories, message = FALSE)
+  )
+  call <- modifyList(modifyList(fixed, grid_arguments(grid)), arguments)
+  table <- do.call(mirt, c(call, pars = "values"))
+
+  table$est <- FALSE
+  for (k in seq_along(anchored)) {
+    values <- load_file("engines/mirt.R")$item_values(anchors, k)
+    table$value[find_rows(table, anchored[k], names(values))] <- values
+  }
+  rows <- find_rows(table, plan$item, plan$name)
+  table$est[rows] <- plan$free == 1
+  given <- !is.na(plan$value)
+  table$value[rows[given]] <- plan$value[given]
+  table[rows, PRIOR_COLUMNS] <- list(plan$prior, plan$first, plan$second)
+  if (length(shared) > 1) call$constrain <- list(table$parnum[find_rows(table, shared, "a1")])
+
+  model <- do.call(mirt, c(call, list(pars = table)))
+  errors <- rep(NA_real_, nrow(table))
+  covariance <- extract.mirt(model, "vcov")
+  if (!anyNA(covariance)) {
+    numbers <- lapply(strsplit(rownames(covariance), ".", fixed = TRUE), function(parts) as.integer(parts[-1]))
+    errors[unlist(numbers)] <- rep(suppressWarnings(sqrt(diag(covariance))), lengths(numbers))
+  }
+  list(
+    value = mod2values(model)$value[rows], se = errors[rows],
+    objective = extract.mirt(model, "logLik") + extract.mirt(model, "logPrior"),
+    converged = extract.mirt(model, "converged"), iterations = extract.mirt(model, "iterations")
+  )
+}
