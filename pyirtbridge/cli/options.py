@@ -27,7 +27,9 @@ def option(panel: str | None, flags: str, metavar: str | None, help: str) -> Any
 
 _bank, _layout, _codes = (partial(option, panel) for panel in ("Bank", "Response file", "Answer codes"))
 _scoring, _scores = partial(option, "Scoring"), partial(option, "Score file")
-Text, Texts, File = str | None, list[str] | None, Path | None
+Text = str | None
+Texts = list[str] | None
+File = Path | None
 
 BankFile = Annotated[Path, typer.Argument(metavar="BANK", help="Item parameters: a table, or a legacy program's file.")]
 ResponsesFile = Annotated[

@@ -77,8 +77,6 @@ def score(
         **response_options.keywords(),
     )
     settings = done["settings"] | ({"seed": seed} if plausible_values else {})
-    if "prior" not in settings and "posterior_prior" in done:
-        settings["prior of the posterior's columns"] = done["posterior_prior"]
     share = f"{len(done['items']):,} of the bank's " * (len(done["items"]) < len(items))
     lines = [
         f"Scored {done['people']:,} {'person' if done['people'] == 1 else 'people'} on {share}{len(items):,} items: "

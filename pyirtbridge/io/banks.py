@@ -16,7 +16,9 @@ from pyirtbridge.io.source import Source
 from pyirtbridge.io.tables import Where, as_frame, open_table, rows_where
 from pyirtbridge.items import ItemBank
 from pyirtbridge.items.models import Form
-from pyirtbridge.items.spellings import Steps, is_known, is_label, plain
+from pyirtbridge.items.spellings import Steps
+from pyirtbridge.items.table import MOST_ITEMS
+from pyirtbridge.items.vocabulary import is_known, is_label, plain
 from pyirtbridge.priors import Prior
 
 MOST_BYTES = 1 << 29
@@ -100,13 +102,18 @@ def _sortable(column: pd.Series) -> pd.Series:
     return column.map(cells.text) if column.dtype == object else column
 
 
+def _varies_by_item(names: list[str]) -> bool:
+    """Whether items may have different parameters. Elsewhere a short row has lost a field."""
+    return any(plain(name) == "model" or (is_known(name) and name[-1:] == "2") for name in names)
+
+
 def _table(
     source: Source, columns: Mapping[str, str] | Sequence[str] | None, where: Where | None, sheet: str | None
 ) -> pd.DataFrame:
     stated = dict(columns) if isinstance(columns, Mapping) else {}
     theirs = {plain(name) for name in stated.values()}
     headed = not columns or bool(stated)
-    expected = Expected(lambda name: is_known(name) or plain(name) in theirs, header=headed, ragged=True)
+    expected = Expected(lambda name: is_known(name) or plain(name) in theirs, header=headed, ragged=_varies_by_item)
     table = open_table(source, expected, sheet)
     if not headed:
         names = cells.several(columns)
@@ -122,7 +129,7 @@ def _table(
     def is_text(name: str) -> bool:
         return is_label(name) or plain(name) == plain(stated.get("item", ""))
 
-    return as_frame(table, where, text=is_text)
+    return as_frame(table, where, text=is_text, most=MOST_ITEMS)
 
 
 def write_bank(

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pyirtbridge.errors import InputError, listed, suggestion
-from pyirtbridge.items.spellings import plain
 from pyirtbridge.items.table import item_name
+from pyirtbridge.items.vocabulary import plain
 
 PADDING = " \t\r\n\0\xa0\u200b\u3000\ufeff"
 BLANKS = frozenset({"", ".", "na", "n/a", "nan", "<na>", "null", "#null!"})

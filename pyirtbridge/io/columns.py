@@ -1,7 +1,7 @@
 """The part that each column of a response file plays: id, answer, carried along, or left out."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
-from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from pyirtbridge.errors import InputError, listed, suggestion
@@ -13,9 +13,10 @@ from pyirtbridge.io.layout import SAMPLE_ROWS, Expected
 from pyirtbridge.io.source import Source
 from pyirtbridge.io.tables import Table, open_table
 from pyirtbridge.items import ItemBank
-from pyirtbridge.items.spellings import ROW_NAMES, plain
+from pyirtbridge.items.vocabulary import ROW_NAMES, plain
 
 _ITEM_COLUMNS = ("item", "itemid", "itemname", "question")
+_DECLARE = "with id=, keep= or ignore= (--id, --ignore), or list the file's items in items= (--items)"
 _ANSWER_COLUMNS = ("answer", "response", "resp", "score", "value")
 
 
@@ -44,11 +45,6 @@ def item_finder(names: Sequence[str]) -> Callable[[str], str | None]:
     for name in names:
         loose[cells.folded(name)] = None if cells.folded(name) in loose else name
     return lambda name: name if name in exact else loose.get(cells.folded(name))
-
-
-def is_ignored(name: str, stated: Declarations) -> bool:
-    patterns = [cells.folded(str(pattern)) for pattern in cells.several(stated.ignore)]
-    return any(cells.folded(name) == pattern or fnmatchcase(cells.folded(name), pattern) for pattern in patterns)
 
 
 def arrange(
@@ -85,37 +81,32 @@ class _Columns:
         self.source, self.names = table.source, table.names
         self.sample = [column.to_pylist() for column in table.first(SAMPLE_ROWS).columns]
         self.find = item_finder(listing or (bank.names if bank else ()))
+        self.ignored = set(filter(item_finder([*map(cells.text, cells.several(stated.ignore))]), self.names))
+        self.count = len(listing or bank or ())  # of the items expected; 0 if unknown
         self.kept = {self.names[k]: k for k in map(self._position, cells.several(stated.keep))}
         self.id = self._find_id()
-        # The columns that have no part yet
-        self.open = [
+        undecided = [
             k
-            for k, name in enumerate(self.names[: len(self.names) - by_position])
-            if k != self.id
-            and (self._is_item(name) or k not in self.kept.values())
-            and not (plain(name) in ROW_NAMES and (k == 0 or not any(self.sample[k])))
-            and not (not table.has_header and k == len(self.names) - 1 and self._is_trailing(k))
+            for k in range(len(self.names) - by_position)
+            if k != self.id and (self._is_item(k) or k not in self.kept.values()) and not self._is_filler(k)
         ]
-        self.ignored = [k for k in self.open if self._is_left_out(k)]
-        self.open = sorted(set(self.open) - set(self.ignored))
+        # A wildcard never takes one of the bank's items; its exact name does.
+        self.wildcards = [k for k in undecided if self.names[k] not in self.ignored and stated.ignores(self.names[k])]
+        self.wildcards = [k for k in self.wildcards if not self._is_item(k)]
+        self.open = sorted({k for k in undecided if self.names[k] not in self.ignored} - set(self.wildcards))
 
     def _position(self, column: str | int) -> int:
         return cells.find_column(column, self.names, self.source.name)
 
-    def _is_item(self, name: str) -> bool:
-        return self.table.has_header and bool(self.find(name))
+    def _is_item(self, k: int) -> bool:
+        return self.table.has_header and bool(self.find(self.names[k]))
 
-    def _is_item_at(self, k: int) -> bool:
-        return self._is_item(self.names[k])
+    def _is_filler(self, k: int) -> bool:
+        """Whether a column has no name, and is empty or only labels the rows."""
+        return plain(self.names[k]) in ROW_NAMES and (not any(self.sample[k]) or (k == 0 and self._is_unique(k)))
 
-    def _is_trailing(self, k: int) -> bool:
-        """Whether a last column without a name only comes from a separator at the end of each line."""
-        return not any(self.sample[k]) and k >= len(self.listing or self.bank or ())
-
-    def _is_left_out(self, k: int) -> bool:
-        """A wildcard never takes one of the bank's items; its exact name does."""
-        exact = cells.folded(self.names[k]) in {cells.folded(str(name)) for name in cells.several(self.stated.ignore)}
-        return exact or (is_ignored(self.names[k], self.stated) and not self._is_item(self.names[k]))
+    def _is_unique(self, k: int) -> bool:
+        return len(set(self.sample[k]) - {""}) == len(self.sample[k]) > 0
 
     def _looks_like_answers(self, k: int) -> bool:
         return self.stated.looks_like_answers(self.sample[k], self.bank)
@@ -123,9 +114,9 @@ class _Columns:
     def _find_id(self) -> int | None:
         if self.stated.id is not None:
             return self._position(self.stated.id)
-        names = ["?" if self._is_item(name) or name in self.kept else name for name in self.names]
+        names = ["taken" if self._is_item(k) or name in self.kept else name for k, name in enumerate(self.names)]
         named = cells.first_named(cells.PERSON_COLUMNS, names)
-        return 0 if named is None and names[0] != "?" and plain(names[0]) in ROW_NAMES else named
+        return 0 if named is None and plain(names[0]) in ROW_NAMES and self._is_unique(0) else named
 
     def long(self) -> Long | None:
         if self.stated.long is not None:
@@ -135,7 +126,7 @@ class _Columns:
             return Long(self.table, person, self.kept, item, answer)
         spelled = [plain(name) for name in self.names]
         items, answers = ([k for k in self.open if spelled[k] in words] for words in (_ITEM_COLUMNS, _ANSWER_COLUMNS))
-        if not (items and answers) or self.stated.strings is not None or any(map(self._is_item, self.names)):
+        if not (items and answers) or self.stated.strings is not None or any(map(self._is_item, self.open)):
             return None
         if self.id is None or len(items) > 1 or len(answers) > 1:
             self.source.refuse(
@@ -146,52 +137,49 @@ class _Columns:
 
     def strings(self) -> int | None:
         """The column that holds each person's answers as one string."""
-        if self.stated.strings is not None:
-            return self._position(self.stated.strings)
-        count = len(self.listing or self.bank or ())
-        if count == 1 or any(map(self._is_item, self.names)) or len(self.open) >= count > 0:
+        position = self._find_strings() if self.stated.strings is None else self._position(self.stated.strings)
+        if position is not None and self.table.has_header and self.stated.header is None:
+            name = self.names[position]
+            if len(name) > 1 and set(name) <= set("".join(self.sample[position])):
+                self.source.refuse(
+                    f"{name!r} could be a header or answers. Pass header=True or False (--header, --no-header)"
+                )
+        return position
+
+    def _find_strings(self) -> int | None:
+        filled = [k for k in self.open if any(self.sample[k])]
+        if self.count == 1 or len(filled) >= self.count > 0 or any(map(self._is_item, self.open)):
             return None
-        usual = {k: max(map(len, self.sample[k]), default=0) for k in self.open}
-        fitting = [k for k in self.open if usual[k] == count and not self._is_short_code(k)]
-        if not fitting and len(self.open) + (self.id is not None) <= 2:  # the last column, alone or after an id
-            fitting = [k for k in self.open[-1:] if usual[k] > 2 and not self._is_short_code(k)]
+        lengths = {k: max(map(len, self.sample[k])) for k in filled if not self._is_short_code(k)}
+        fitting = [k for k, length in lengths.items() if length == self.count]
+        if not fitting and len(filled) + (self.id is not None) <= 2:  # the last column, alone or after an id
+            fitting = [k for k in filled[-1:] if lengths.get(k, 0) > 2]
         if len(fitting) > 1 and self.id is None and fitting[0] == 0:
             del fitting[0]  # ids as long as the strings
-        if len(fitting) != 1:
-            return None
-        name, alphabet = self.names[fitting[0]], set("".join(self.sample[fitting[0]]))
-        if (
-            self.stated.header is None
-            and self.table.has_header
-            and len(name) == usual[fitting[0]]
-            and set(name) <= alphabet
-        ):
-            self.source.refuse(
-                f"{name!r} could be a header or answers. Pass header=True or False (--header, --no-header)"
-            )
-        return fitting[0]
+        return fitting[0] if len(fitting) == 1 else None
 
     def _is_short_code(self, k: int) -> bool:
-        """Whether the column's longest cells are single answers, such as NA or -9."""
+        """Whether the column's cells are all single answers, such as NA or -9."""
         return all(
             len(cell) < 2 or cells.is_blank(cell) or cells.token(cell) in self.stated.codes or cell in ("0.0", "1.0")
             for cell in self.sample[k]
         )
 
-    def _looks_like_ids(self, count: int) -> bool:
+    def _starts_with_ids(self) -> bool:
         """Whether the first column is a spare one that has another value in every row, and those no answers."""
-        spare = self.table.has_header or len(self.open) > max(count, 1)
-        unique = len(set(self.sample[0]) - {""}) == len(self.sample[0]) > 0
-        return unique and bool(
-            self.by_position or (spare and not self._is_item_at(0) and not self._looks_like_answers(0))
-        )
+        if self.open[:1] != [0] or not self._is_unique(0):
+            return False
+        spare = self.table.has_header or len(self.open) > max(self.count, 1)
+        return bool(self.by_position) or (spare and not self._is_item(0) and not self._looks_like_answers(0))
 
     def wide(self) -> Wide:
-        count = len(self.listing or self.bank or ())
-        if self.id is None and self.open[:1] == [0] and self._looks_like_ids(count):
+        count = self.count
+        if self.id is None and self._starts_with_ids():
             self.id = self.open.pop(0)
+        if not self.table.has_header and len(self.open) > count and not any(self.sample[self.open[-1]]):
+            self.open.pop()  # a separator at the end of each line
         by_name = self.table.has_header and not self.by_position
-        if by_name and (self.listing or (self.bank and self.bank.named) or all(map(self._is_item_at, self.open))):
+        if by_name and (self.listing or (self.bank and self.bank.named) or all(map(self._is_item, self.open))):
             return self._by_name()
         if self.by_position:
             answers = list(range(len(self.names) - self.by_position, len(self.names)))
@@ -208,15 +196,13 @@ class _Columns:
         if len(names) != len(answers) or not answers:
             self.source.refuse(
                 f"there are {len(answers)} answers a person for {len(names)} items, matched by position. Declare "
-                "other columns with id=, keep= or ignore= (--id, --ignore), or list the file's items in items= (--items)"
+                f"other columns {_DECLARE}"
             )
         if has_names and self.bank and set(own) == set(names):
             names = own
         self._refuse_repeats(names)
         chosen = {
-            name: k
-            for name, k in zip(names, answers, strict=True)
-            if not (self.listing and is_ignored(name, self.stated))
+            name: k for name, k in zip(names, answers, strict=True) if not (self.listing and self.stated.ignores(name))
         }
         unused = [self.names[k] for k in sorted(set(self.open) - set(answers)) if self.stated.fortran is None]
         return Wide(self.table, self.id, self.kept, chosen, has_names or bool(self.listing or self.bank), unused)
@@ -226,30 +212,24 @@ class _Columns:
         self._refuse_repeats([name for name, _ in matched])
         answers = dict(matched)
         unknown = [k for k in self.open if not self.find(self.names[k])]
-        absent = [
-            name
-            for name in self.listing or self.bank or ()
-            if name not in answers and not is_ignored(name, self.stated)
-        ]
-        wildcard = [k for k in self.ignored if self.names[k] not in map(str, cells.several(self.stated.ignore))]
-        if self.listing and absent:
-            self.source.refuse(
-                f"no column is named {listed(absent)}.{suggestion(absent[0], self.names)} Correct items="
-            )
-        absent = [name for name in self.bank or () if name not in answers] if wildcard and not self.listing else absent
-        doubtful = unknown + wildcard if absent else [k for k in unknown if self._looks_like_answers(k)]
-        if not self.listing and (doubtful or not answers):
-            strays = [self.names[k] for k in doubtful] or self.names
-            lacking = f" No column is named {listed(absent)}." if absent else ""
-            self.source.refuse(
-                f"the bank has no item {listed(strays)}.{suggestion(strays[0], absent) or lacking} Correct the name or, "
-                "if it is no item of this test, declare the column with id=, keep= or ignore= (--id, --ignore), or "
-                "list the file's items in items= (--items)"
-            )
+        absent = [name for name in self.listing or self.bank or () if name not in answers]
+        if self.listing:
+            if lacking := [name for name in absent if not self.stated.ignores(name)]:
+                hint = suggestion(lacking[0], self.names)
+                self.source.refuse(f"no column is named {listed(lacking)}.{hint} Correct items= (--items)")
+        else:
+            # While an item has no column, any stray column may be that item, misspelt.
+            absent = [name for name in absent if name not in self.ignored]
+            strays = unknown + self.wildcards if absent else list(filter(self._looks_like_answers, unknown))
+            if strays or not answers:
+                names = [self.names[k] for k in strays] or self.names
+                hint = suggestion(names[0], absent) or f" No column is named {listed(absent)}." * bool(absent)
+                self.source.refuse(
+                    f"the bank has no item {listed(names)}.{hint} Correct the name or, if it is no item of this "
+                    f"test, declare the column {_DECLARE}"
+                )
         return Wide(self.table, self.id, self.kept, answers, True, [self.names[k] for k in unknown])
 
     def _refuse_repeats(self, names: list[str]) -> None:
-        if len(set(names)) < len(names):
-            seen: set[str] = set()
-            repeated = next(name for name in names if name in seen or seen.add(name))  # type: ignore[func-returns-value]
-            self.source.refuse(f"there is more than one column {repeated!r}. Keep one of each")
+        if repeated := [name for name, count in Counter(names).items() if count > 1]:
+            self.source.refuse(f"there is more than one column {listed(repeated)}. Keep one of each")

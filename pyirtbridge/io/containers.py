@@ -42,7 +42,7 @@ def parquet(source: Source, codes: frozenset[str], cells: int) -> tuple[list[str
 
     def batches() -> Iterator[tuple[list[pa.Array], float]]:
         done = 0
-        with _reading(source, "Parquet"), ParquetFile(source.path, pre_buffer=False) as file:
+        with _reading(source, "Parquet"), ParquetFile(source.path, pre_buffer=False, buffer_size=1 << 16) as file:
             for batch in file.iter_batches(max(cells // len(names), 256), use_threads=False):
                 done += batch.num_rows
                 yield [batch.column(k) for k in order], done / total
@@ -57,7 +57,8 @@ def spss(source: Source, codes: frozenset[str], cells: int) -> tuple[list[str], 
     with _reading(source, "an SPSS file"):
         frame, meta = pyreadstat.read_sav(str(source.path), user_missing=True)
     declared = [value for code in codes for value in (number(code), code, code.upper()) if value is not None]
-    for name, ranges in meta.missing_ranges.items():
+    missing: dict[str, Any] = meta.missing_ranges
+    for name, ranges in missing.items():
         for ends in ranges:
             frame[name] = frame[name].mask(frame[name].between(ends["lo"], ends["hi"]) & ~frame[name].isin(declared))
     table = pa.Table.from_pandas(frame, preserve_index=False)

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from typing import Any, Literal
 
 import numpy as np
 
 from pyirtbridge.errors import InputError, choose, listed
 from pyirtbridge.files import PathLike
-from pyirtbridge.io.cells import find_column, several, text
+from pyirtbridge.io.cells import find_column, folded, several, text
 from pyirtbridge.io.coding import Codes, Rule, by_item, codes, right_options, valid_options
 from pyirtbridge.io.tables import Where
 from pyirtbridge.items import ItemBank
@@ -79,6 +80,10 @@ class Declarations:
     @property
     def keyed(self) -> bool:
         return self.key is not None or bool(self.key_column or self.key_file) or "key" in self.top_rows
+
+    def ignores(self, name: str) -> bool:
+        patterns = (folded(text(pattern)) for pattern in several(self.ignore))
+        return any(folded(name) == pattern or fnmatchcase(folded(name), pattern) for pattern in patterns)
 
     def rules(
         self, items: Sequence[str], bank: ItemBank | None, positions: Sequence[int], rows: Mapping[str, Any]

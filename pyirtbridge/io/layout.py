@@ -25,7 +25,7 @@ class Expected:
     is_name: Callable[[str], bool] = lambda name: False
     header: bool | None = None
     codes: frozenset[str] = frozenset()  # declared answer codes, which are data whatever they spell
-    ragged: bool = False  # whether a row may stop before its last, blank cells
+    ragged: Callable[[list[str]], bool] = lambda names: False  # whether rows may leave off their last, blank cells
 
 
 def split(chunk: Chunk, separator: str) -> Iterator[Row]:
@@ -126,7 +126,8 @@ def _is_title(row: list[str], last: list[str], width: int, expected: Expected) -
     """A row of words that is not as wide as the table, or one phrase where the ids below are single words."""
     if len(row) in (width - 1, width):
         return width > 2 and not any(row[1:]) and " " in row[0] and " " not in last[0]
-    return not any(row) or 2 * sum(not _is_code(cell, expected) for cell in row) >= len(row)
+    words = sum(len(cell.split()) for cell in row if not _is_code(cell, expected))
+    return not any(row) or words > max(1, len(row) / 2)
 
 
 def _heads_strings(row: list[str], body: list[list[str]]) -> bool:

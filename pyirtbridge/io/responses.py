@@ -10,11 +10,11 @@ import pyarrow as pa
 
 from pyirtbridge import parallel
 from pyirtbridge.arrays import Flags, Ints
-from pyirtbridge.errors import InputError, listed, suggestion
+from pyirtbridge.errors import InputError, suggestion
 from pyirtbridge.files import PathLike
 from pyirtbridge.io import cells
-from pyirtbridge.io.coding import INVALID, Rule, distinct
-from pyirtbridge.io.columns import Long, Wide, arrange, is_ignored, item_finder
+from pyirtbridge.io.coding import INVALID, Categories, Rule, distinct
+from pyirtbridge.io.columns import Long, Wide, arrange, item_finder
 from pyirtbridge.io.declarations import Declarations
 from pyirtbridge.io.source import Source
 from pyirtbridge.io.tables import Batch, Table, refuse_summary
@@ -33,7 +33,7 @@ def read_responses(path: PathLike, bank: ItemBank | None = None, **options: Any)
     Layout:
         id: the column of ids. One named id, person, student, ... or R's row names is found without it.
         keep: columns to carry along. They join the id in the index, so that `score` returns them.
-        ignore: columns (or items) to leave out; * is a wildcard.
+        ignore: the names of columns or items to leave out; * is a wildcard.
         items: the items that the file holds; where it does not name them, in its order.
         header: whether the first row names the columns, if that is in doubt.
         long: the columns (person, item, answer) of a file with a row for each answer.
@@ -80,7 +80,7 @@ class Block(NamedTuple):
     lines: Ints
     done: float
 
-    def __getitem__(self, rows: Any) -> "Block":  # type: ignore[override]
+    def rows(self, rows: slice) -> "Block":
         return Block(self.answers.iloc[rows], self.kept.iloc[rows], self.lines[rows], self.done)
 
 
@@ -98,14 +98,21 @@ class ResponseFile:
             self.items = list(self.arranged.answers)
         elif self.stated.top_rows or self.stated.files:
             raise InputError("A long file has no row of keys. Give key= by item, or key_column=.")
-        elif bank is None and not self.stated.items:
+        elif bank is None and self.stated.items is None:
             if self.stated.keyed:
                 raise InputError("A key for a long file needs the items. Pass the bank.")
             self.items = [""]  # one rule serves every item
         else:
-            self.items = [cells.text(name) for name in cells.several(self.stated.items) or bank or ()]
+            listing = map(cells.text, cells.several(self.stated.items) or bank or ())
+            left_out = set(map(cells.text, cells.several(self.stated.ignore)))
+            self.items = [name for name in listing if name not in left_out]
         positions = [] if bank is None else bank.locate(self.items).tolist()
         self.rules = self.stated.rules(self.items, bank, positions, self._key_rows())
+        self._find, self._rule_of = item_finder(self.items), dict(zip(self.items, self.rules, strict=True))
+
+    def column_name(self, column: str | int) -> str:
+        """A column's name as the file spells it."""
+        return (names := self.arranged.table.names)[cells.find_column(column, names, self.source.name)]
 
     def _people(self, table: Table) -> Table:
         if skipped := len(self.stated.top_rows):
@@ -169,10 +176,10 @@ class ResponseFile:
                 block.answers.index, count = rows if chosen.all() else rows[chosen], count + len(rows)
             if filled:
                 yield from held
-                yield block if filled == len(block.lines) else block[:filled]
+                yield block if filled == len(block.lines) else block.rows(slice(filled))
                 held = []
             if filled < len(block.lines):
-                held.append(block[filled:])
+                held.append(block.rows(slice(filled, None)))
 
     def _wide_block(self, batch: Batch) -> tuple[Block, int, Flags]:
         """The block, its length up to the last row that is not empty, and which rows of the file it holds."""
@@ -196,56 +203,73 @@ class ResponseFile:
         return Block(answers, self._kept(batch), batch.lines, batch.done), last, chosen
 
     def _long_block(self, threads: int) -> Block:
-        long = self.arranged
-        assert isinstance(long, Long)
-        find, open_ended = item_finder(self.items), self.items == [""]
-        rules = list(dict.fromkeys(self.rules))
-        numbers = {rule: k for k, rule in enumerate(rules)}
-        rule_of = {item: numbers[rule] for item, rule in zip(self.items, self.rules, strict=True)}
-
-        def read(batch: Batch) -> tuple[pa.Array, pa.Array, np.ndarray, pd.DataFrame, Ints]:
-            batch = batch.select(batch.filled())
-            items, spelled = distinct(cells.texts(batch.columns[long.item]))
-            names = [name if open_ended else find(name) for name in spelled]
-            wanted = np.array(
-                [name is not None and name not in cells.several(self.stated.ignore) for name in names], bool
-            )
-            for k in np.flatnonzero(~wanted):
-                if not (is_ignored(spelled[k], self.stated) or self.stated.items):
-                    self.source.refuse(
-                        f"the bank has no item {listed([spelled[k]])}.{suggestion(spelled[k], self.items)} Correct the "
-                        "name, or leave the item out with ignore= (--ignore)",
-                        batch.lines[np.argmax(items == k)],
-                    )
-            batch, items = batch.select(wanted[items]), items[wanted[items]]
-            people = cells.texts(batch.columns[long.id])
-            for role, column in (("person", long.id), ("item", long.item)):
-                if not (filled := batch.filled([column])).all():
-                    self.source.refuse(f"the {role} is blank. Fill it in on every row", batch.lines[np.argmin(filled)])
-            answers, given = distinct(batch.columns[long.answer])
-            which = np.array([rule_of.get(name or "", 0) for name in names], np.int64)[items]
-            pair, pairs = pd.factorize(which * len(given) + answers)
-            values = np.array([rules[p // len(given)].category(given[p % len(given)]) for p in pairs], np.float32)[pair]
-            if len(invalid := np.flatnonzero(values == INVALID)):
-                self._refuse(batch, invalid[0], long.answer, spelled[items[invalid[0]]], rules[which[invalid[0]]])
-            named = pa.array(names, pa.string()).take(items)
-            return people.dictionary_encode(), named.dictionary_encode(), values, self._kept(batch), batch.lines
-
-        parts = list(self._read(read, threads))
-        if not parts:
+        parts = list(self._read(self._long_part, threads))
+        if not any(len(part.lines) for part in parts):
             return Block(None, pd.DataFrame(), np.empty(0, int), 1.0)
         people, items, values, kept, lines = zip(*parts, strict=True)
         person, item = (pa.chunked_array(column).to_pandas() for column in (people, items))
-        answers = LongResponses(person, item, np.concatenate(values), source=self.source.name)
-        first = np.flatnonzero(~pd.Index(answers.person).duplicated())
-        carried, line = pd.concat(kept, ignore_index=True), np.concatenate(lines)
+        carried, line, answer = pd.concat(kept, ignore_index=True), np.concatenate(lines), np.concatenate(values)
+        first = np.flatnonzero(~person.duplicated())
         for name, column in carried.items():
-            if len(changes := np.flatnonzero((codes := column.factorize()[0]) != codes[first][answers.person])):
+            codes = column.factorize()[0]
+            if len(changes := np.flatnonzero(codes != codes[first][person.factorize()[0]])):
                 self.source.refuse(
-                    f"{name!r} changes within person {person[changes[0]]!r}. Keep only columns that describe the person",
+                    f"{name!r} changes within person {person[changes[0]]!r}. Keep only columns that describe a person",
                     line[changes[0]],
                 )
-        return Block(answers, carried.iloc[first], line[first], 1.0)
+        if not (wanted := item.notna().to_numpy(copy=True)).all():
+            # Someone who answered only ignored items stays, with a blank answer.
+            wanted[first[~person.iloc[first].isin(person[wanted])]] = True
+            item = item.fillna(item.cat.categories[0]) if len(item.cat.categories) else item
+            person, item, answer = person[wanted], item[wanted], answer[wanted]
+            first = np.flatnonzero(wanted)[~person.duplicated()]
+        return Block(
+            LongResponses(person, item, answer, source=self.source.name), carried.iloc[first], line[first], 1.0
+        )
+
+    def _long_part(self, batch: Batch) -> "_LongPart":
+        long = self.arranged
+        assert isinstance(long, Long)
+        batch = batch.select(batch.filled())
+        for role, column in (("person", long.id), ("item", long.item)):
+            if not (filled := batch.filled([column])).all():
+                self.source.refuse(f"the {role} is blank. Fill it in on every row", batch.lines[np.argmin(filled)])
+        items, spelled = distinct(cells.texts(batch.columns[long.item]))
+        names = [self._long_item(name) for name in spelled]
+        if "" in names:
+            stray = spelled[k := names.index("")]
+            self.source.refuse(
+                f"the bank has no item {stray!r}.{suggestion(stray, self.items)} Correct the name, or leave the "
+                "item out with ignore= (--ignore)",
+                batch.lines[np.argmax(items == k)],
+            )
+        # Each distinct pair of a rule and an answer is read once.
+        own, rules = pd.factorize(pd.Series([name and self._rule_of.get(name, self.rules[0]) for name in names]))
+        answers, given = distinct(batch.columns[long.answer])
+        pair, pairs = pd.factorize(own[items] * len(given) + answers)
+        read = [np.nan if p < 0 else rules[p // len(given)].category(given[p % len(given)]) for p in pairs]
+        values = np.array(read, np.float32)[pair]
+        if len(invalid := np.flatnonzero(values == INVALID)):
+            k = items[invalid[0]]
+            self._refuse(batch, invalid[0], long.answer, spelled[k], rules[own[k]])
+        people = cells.texts(batch.columns[long.id]).dictionary_encode()
+        named = pa.array(names, pa.string()).dictionary_encode().take(items)
+        return _LongPart(people, named, values, self._kept(batch), batch.lines)
+
+    def _long_item(self, spelled: str) -> str | None:
+        """The item's own name; None if it is left out, and "" if it is unknown."""
+        if self.items == [""]:
+            return None if self.stated.ignores(spelled) else spelled
+        unlisted = self.bank is not None and spelled in self.bank.position
+        return self._find(spelled) or (None if unlisted or self.stated.ignores(spelled) else "")
+
+
+class _LongPart(NamedTuple):
+    people: pa.Array
+    items: pa.Array  # null where the item is left out
+    values: Categories
+    kept: pd.DataFrame
+    lines: Ints
 
 
 def _series(column: pa.Array) -> pd.Series:

@@ -13,7 +13,7 @@ from pyirtbridge.io import cells, legacy
 from pyirtbridge.io.layout import Expected
 from pyirtbridge.io.source import Source
 from pyirtbridge.io.tables import Table, Where, numbers, open_table, refuse_summary
-from pyirtbridge.items.spellings import ROW_NAMES, plain
+from pyirtbridge.items.vocabulary import ROW_NAMES, plain
 
 _THETA = ("theta", "θ", "thetahat", "thest", "f1", "z1", "ability", "measure", "estimate", "est", "score", "tscore")
 _METHODS = ("eap", "map", "bm", "ml", "mle", "wle", "wl")

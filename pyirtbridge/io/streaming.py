@@ -1,6 +1,7 @@
 """Scores from a response file to an output file, in memory that does not grow with the file."""
 
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import Any
 
@@ -58,74 +59,77 @@ def score_file(
         What was done: the `settings`, the number of `people`, a count of each `status`, the bank's `items` that
         the file holds, and its `unused` columns.
     """
-    scoring_options = {name: options.pop(name) for name in _SCORING if name in options}
+    settings = {name: options.pop(name) for name in _SCORING if name in options}
     if (first_category := options.pop("first_category", None)) is not None:
         bank = bank.replace(first_category=first_category)
     writer_for(output)
-    keep, own_priors = cells.several(options.pop("keep", None)), [c for c in (prior_mean, prior_sd) if c is not None]
-    file = ResponseFile(path, bank, keep=keep + own_priors, **options)
+    keep = cells.several(options.pop("keep", None))
+    file = ResponseFile(path, bank, keep=keep + [name for name in (prior_mean, prior_sd) if name], **options)
     if not is_standard_output(output):
         check_output(str(output), [path, *file.stated.files.values()])
-
-    def name(column: str | int) -> str:
-        return (names := file.arranged.table.names)[cells.find_column(column, names, file.source.name)]
-
-    common = None if prior is None else as_prior(prior)
-    centre = common or bank.prior or Normal()
-    if own_priors and len(own_priors) < 2 and not isinstance(centre, Normal):
-        raise InputError(f"The prior is {centre}, which is not normal. Give columns for both the mean and the SD.")
-    if common is not None and common.n_people is not None:
-        raise InputError("A file is scored in blocks. Name its columns of priors with prior_mean and prior_sd.")
-    draws = interval is not None or plausible_values is not None
-    # With ML or WLE, a prior serves only the posterior's columns.
-    estimator_takes_prior = str(method).lower() in BAYESIAN or not draws
-    generator, (mean, sd) = np.random.default_rng(rng), checked_scale(scale)
+    prior_of = _priors(file, None if prior is None else as_prior(prior), prior_mean, prior_sd)
     blocks = file.blocks(workers)
     first = next(blocks)
-    origin = _settled(
-        bank, file, chain([first], file.blocks(workers) if isinstance(first.answers, pd.DataFrame) else ())
-    )
-    summary: dict[str, Any] = {"people": 0, "status": pd.Series(dtype=int)}
+    everyone = chain([first], file.blocks(workers) if isinstance(first.answers, pd.DataFrame) else ())
+    shared: dict[str, Any] = {"first_category": _settled(bank, file, everyone), "workers": workers}
+    generator, (mean, sd) = np.random.default_rng(rng), checked_scale(scale)
+    done: dict[str, Any] = {"status": Counter()}
 
-    def scored(block: Block) -> pd.DataFrame:
-        latent = common
-        if own_priors:
-            means = centre.mean if prior_mean is None else _column(file, block, name(prior_mean), -np.inf)  # type: ignore[attr-defined]
-            latent = Normal(means, centre.sd if prior_sd is None else _column(file, block, name(prior_sd), 0))  # type: ignore[attr-defined]
-        own = latent if estimator_takes_prior else None
-        data, shared = (bank, block.answers), {"first_category": origin, "workers": workers}
-        scores = scoring.score(*data, method, prior=own, scale=scale, **shared, **scoring_options)
-        summary["settings"], parts = dict(scores.attrs["settings"]), [scores]
-        used = resolve(bank, method, prior=own, **scoring_options)
-        posterior = {"prior": latent, "quadrature": used.quadrature, "scale": scale} | shared
+    def results(answers: Any, latent: Prior | None) -> Iterator[pd.DataFrame]:
+        # With ML or WLE, a prior serves only the posterior's columns.
+        for_posterior = str(method).lower() not in BAYESIAN and (interval, plausible_values) != (None, None)
+        own: dict[str, Any] = settings | {"prior": None if for_posterior else latent}
+        scores = scoring.score(bank, answers, method, scale=scale, **own, **shared)
+        done["settings"] = scores.attrs["settings"]
+        done["status"].update(scores["status"].value_counts().to_dict())
+        yield scores
+        used = resolve(bank, method, **own)
+        posterior: dict[str, Any] = shared | {"prior": latent, "quadrature": used.quadrature, "scale": scale}
+        if for_posterior:
+            done["settings"] = done["settings"] | {"posterior's prior": str(resolve(bank, prior=latent).prior)}
         if interval is not None:
-            parts.append(scoring.posterior_interval(*data, level=interval, **posterior))
+            yield scoring.posterior_interval(bank, answers, level=interval, **posterior)
         if plausible_values is not None:
-            parts.append(scoring.plausible_values(*data, n=plausible_values, rng=generator, **posterior))
-        if draws:
-            summary["posterior_prior"] = parts[1].attrs["settings"]["prior"]
+            yield scoring.plausible_values(bank, answers, n=plausible_values, rng=generator, **posterior)
         if person_fit:
             theta = (scores["theta"].to_numpy() - mean) / sd
-            parts.append(
-                scoring.person_fit(*data, used.method, theta=theta, prior=used.prior, **shared).drop(columns="theta")
-            )
-        summary["people"] += len(scores)
-        summary["status"] = summary["status"].add(scores["status"].value_counts(), fill_value=0)
-        results = {column: part[column].array for part in parts for column in part}
-        taken = {"person", *results}
-        carried = {f"input_{n}" if n in taken else n: block.kept[n].array for n in map(name, keep)}
-        return pd.DataFrame(carried | results, index=scores.index.rename("person"), copy=False)
+            fit = scoring.person_fit(bank, answers, used.method, theta=theta, prior=used.prior, **shared)
+            yield fit.drop(columns="theta")
 
     def tables() -> Iterator[pd.DataFrame]:
         with progress("Scoring", 1.0) as advance:
-            done = 0.0
+            read = 0.0
             for block in chain([first], blocks):
-                yield scored(block)
-                advance(-done + (done := block.done))
+                parts = results(block.answers, prior_of(block))
+                columns = {name: column.array for part in parts for name, column in part.items()}
+                carried = {
+                    f"input_{name}" if name == "person" or name in columns else name: block.kept[name].array
+                    for name in map(file.column_name, keep)
+                }
+                yield pd.DataFrame(carried | columns, index=block.answers.index.rename("person"), copy=False)
+                advance(block.done - read)
+                read = block.done
 
     write_table(tables(), output)
-    status = {str(kind): int(count) for kind, count in summary["status"].items() if count}
-    return summary | {"status": status, "items": file.items, "unused": file.unused}
+    status = +done["status"]
+    return done | {"people": status.total(), "status": dict(status), "items": file.items, "unused": file.unused}
+
+
+def _priors(
+    file: ResponseFile, prior: Prior | None, mean: str | None, sd: str | None
+) -> Callable[[Block], Prior | None]:
+    """Gives the prior of each block: the one passed, or each person's own."""
+    if prior is not None and prior.n_people is not None:
+        raise InputError("A file is scored in blocks. Name its columns of priors with prior_mean and prior_sd.")
+    if not (mean or sd):
+        return lambda block: prior
+    rest = Normal() if mean and sd else prior or (file.bank and file.bank.prior) or Normal()
+    if not isinstance(rest, Normal):
+        raise InputError("The common prior is not normal. Give columns for both the mean and the SD.")
+    return lambda block: Normal(
+        _column(file, block, file.column_name(mean), -np.inf) if mean else rest.mean,
+        _column(file, block, file.column_name(sd), 0) if sd else rest.sd,
+    )
 
 
 def _settled(bank: ItemBank, file: ResponseFile, blocks: Iterable[Block]) -> int | None:

@@ -17,7 +17,7 @@ from pyirtbridge.files import PathLike
 from pyirtbridge.io import cells, containers
 from pyirtbridge.io.layout import SAMPLE_ROWS, Expected, Row, find_header, find_separator, split, usual_width
 from pyirtbridge.io.source import Chunk, Source
-from pyirtbridge.items.spellings import plain
+from pyirtbridge.items.vocabulary import plain
 
 CELLS_AT_ONCE = 1 << 21
 Where = Mapping[str, Any]
@@ -79,10 +79,15 @@ class Table(NamedTuple):
                 break
         return self._joined(batches)
 
-    def whole(self, where: Where | None = None) -> Batch:
+    def whole(self, where: Where | None = None, most: float = np.inf) -> Batch:
         """Every row that is not empty, as text."""
-        batches = (part().matching(where or {}, self.names, self.source.name) for part in self.parts())
-        return self._joined([batch.select(batch.filled()) for batch in batches])
+        batches, count = [], 0
+        for part in self.parts():
+            batch = part().matching(where or {}, self.names, self.source.name)
+            batches.append(batch := batch.select(batch.filled()))
+            if (count := count + len(batch.lines)) > most:
+                self.source.refuse(f"the table passes the limit of {most:,} rows. Check that it is the right file")
+        return self._joined(batches)
 
     def _joined(self, batches: list[Batch]) -> Batch:
         columns = [
@@ -110,7 +115,7 @@ def open_table(source: Source, expected: Expected, sheet: str | None = None) -> 
         names = _names(source, grid[start][1], body[:SAMPLE_ROWS], separator)
     else:
         names = [str(k + 1) for k in range(usual_width([row for _, row in body[:SAMPLE_ROWS]]))]
-    reader = _Rows(source, len(names), separator, expected.ragged and separator != " ")
+    reader = _Rows(source, len(names), separator, expected.ragged(names) and separator != " ")
 
     def parts() -> Iterator[Callable[[], Batch]]:
         if not separator:
@@ -202,9 +207,11 @@ class _Rows(NamedTuple):
         return Batch([flat.take(starts + k) for k in range(self.width)], np.array(lines, int), done)
 
 
-def as_frame(table: Table, where: Where | None = None, *, text: Callable[[str], bool]) -> pd.DataFrame:
+def as_frame(
+    table: Table, where: Where | None = None, *, text: Callable[[str], bool], most: float = np.inf
+) -> pd.DataFrame:
     """The rows that are not empty, indexed by line. Columns of numbers become numbers, unless named as `text`."""
-    batch = table.whole(where)
+    batch = table.whole(where, most)
     refuse_summary(batch.columns[0], batch.lines, table.source)
     kept = [k for k, name in enumerate(table.names) if name or batch.filled([k]).any()]
     columns = {k: _typed(batch.columns[k].to_pylist(), text(table.names[k])) for k in kept}

@@ -12,45 +12,20 @@ import pandas as pd
 
 from pyirtbridge.arrays import Floats
 from pyirtbridge.errors import InputError, choose, listed, suggestion
-from pyirtbridge.items.models import ALIASES, MODELS, PARAMETER
+from pyirtbridge.items.models import PARAMETER
+from pyirtbridge.items.vocabulary import (
+    LABELS,
+    MODEL_NAMES,
+    PARAMETER_WORD,
+    PRECISION,
+    ROW_NAMES,
+    STATISTIC,
+    STEP_DIFFICULTIES,
+    meaning_of,
+    plain,
+)
 
 Steps = Literal["add", "subtract"]
-
-
-def _spelled(**meanings: str) -> dict[str, str]:
-    return {word: meaning for meaning, words in meanings.items() for word in words.split()}
-
-
-ROW_NAMES = ("", "unnamed0", "rowname", "rownames")
-_LABELS = _spelled(  # of several columns with one meaning, the first listed here wins
-    item="item itemname itemid items itemlabel itemcode name id label variable question",
-    model="model irtmodel itemmodel itemtype type",
-    first_category="firstcategory",
-    prior="prior",
-)
-_SINGLE = _spelled(
-    a="a aj alpha alphaj discrimination discrim disc dscrmn",
-    b="b bj beta betaj delta deltaj lambdaj difficulty diff dffclt location loc threshold measure xsi",
-    c="c cj g guess guessing gussng pseudoguessing lower lowerasymptote",
-    d="u upper upperasymptote",
-    D="scaling scalingconstant scalingfactor",
-    slope="slope",
-    intercept="intercept",
-)
-_SERIES = _spelled(  # "t" is a step whose sign is still open
-    b="b bj cb beta betaj threshold thresh thr difficulty extrmt catgr",
-    t="t step delta deltaj tau cat category c d",
-    slope="slope a alpha",
-    intercept="intercept",
-    ak="ak",
-)
-_STEP_DIFFICULTIES = ("step", "delta", "deltaj")  # thresholds, where there is no location beside them
-_MODEL_NAMES = {name.lower(): name for name in MODELS} | ALIASES
-_MODEL_NAMES |= {f"{k}plm": f"{k}PL" for k in range(1, 5)} | {"gr": "GRM", "gpc": "GPCM"}
-_DECORATION = re.compile(r"^(nu)?(irt|item|parameter|param|par)|(parameter|param|par|estimate|est)$")
-_PRECISION = re.compile(r"(^|[^a-z])(s\.?e|sd|std)([^a-z]|$)|^se[a-dgu]\d*$|err|infit|outfit")
-_STATISTIC = re.compile(r"^p$|p.?val|bis|corr|expos|time|second|minute|cost|fit|prop|info|usage")
-_PARAMETER_WORD = re.compile(r"gues|chance|asympt|slip|discr|slope|(^|[^a-z])[acgu]([^a-z]|$)")
 
 
 class _Guess(NamedTuple):
@@ -61,34 +36,6 @@ class _Guess(NamedTuple):
     ours: str  # the parameter, or the stem of its series
     word: str  # the part of the name that says so
     number: str  # its place in the series, or ""
-
-
-def plain(name: object) -> str:
-    """A column's name without case, spaces or punctuation."""
-    return re.sub(r"[\W_]+", "", str(name)).casefold()
-
-
-def is_label(name: str) -> bool:
-    """Whether this could head a column of item names, which are text even if they look like numbers."""
-    return _LABELS.get(plain(name)) == "item" or plain(name) in ROW_NAMES
-
-
-def is_known(name: str) -> bool:
-    """Whether this could head a column of a bank."""
-    return plain(name) in _LABELS or _meaning(name) is not None
-
-
-def _meaning(name: str) -> tuple[str, str, str] | None:
-    """The parameter that a name suggests, the word that says so, and its number in a series."""
-    if _PRECISION.search(name.casefold()):
-        return None
-    bare = plain(re.sub(r"(?<=\w)\s*\([^)]*\)$", "", name))
-    for text in (bare, _DECORATION.sub("", bare)):
-        word = text.rstrip("0123456789")
-        number = text[len(word) :] and str(int(text[len(word) :]))
-        if meaning := (_SERIES.get(word) if number else "d" if word == "d" else _SINGLE.get(word)):
-            return meaning, word, number
-    return None
 
 
 def standardise(
@@ -114,7 +61,7 @@ class _Table:
     def __init__(self, frame: pd.DataFrame, where: str) -> None:
         self.where, self.length = where, len(frame)
         self.open = [(str(name).strip(), column.reset_index(drop=True)) for name, column in frame.items()]
-        if frame.index.inferred_type == "string" or plain(frame.index.name) in _LABELS:
+        if frame.index.inferred_type == "string" or plain(frame.index.name) in LABELS:
             self.open.insert(0, (str(frame.index.name or ""), pd.Series(frame.index)))
         self.found: dict[str, pd.Series] = {}
         self.origin: dict[str, str] = {}
@@ -157,10 +104,10 @@ class _Table:
 
         for theirs in attributes:
             for name in matching(theirs):
-                ours = PARAMETER.fullmatch(name) or name in _LABELS.values()
-                self.kept.append((f"{name}_attribute" if ours else name, self.take(name)))
+                reserved = PARAMETER.fullmatch(name) or name in LABELS.values()
+                self.kept.append((f"{name}_attribute" if reserved else name, self.take(name)))
         for ours, theirs in columns.items():
-            if not (PARAMETER.fullmatch(ours) or ours in (*_LABELS.values(), "t")):
+            if not (PARAMETER.fullmatch(ours) or ours in (*LABELS.values(), "t")):
                 self.refuse(
                     f"columns has the key {ours!r}. Its keys are our names (item, model, a, b, c, d, D, b1, t1, "
                     "slope, intercept, ...) and its values are the table's"
@@ -170,13 +117,13 @@ class _Table:
                 self.declared.add(ours + number)
 
     def find_labels(self) -> None:
-        for word, ours in _LABELS.items():
+        for word, ours in LABELS.items():
             for name, column in [pair for pair in self.open if plain(pair[0]) == word]:
                 if ours in self.found:
                     if plain(self.origin[ours]) == word:
                         self.refuse(f"there is more than one column {name!r}. Keep one")
                     continue
-                models = column.map(lambda cell: _MODEL_NAMES.get(plain(cell))) if ours == "model" else None
+                models = column.map(lambda cell: MODEL_NAMES.get(plain(cell))) if ours == "model" else None
                 if models is None:
                     self.assign(ours, name, self.take(name))
                 elif word == "model" or models.notna().any():
@@ -193,7 +140,7 @@ class _Table:
         guesses = [
             _Guess(name, self.take(name), *meaning)
             for name, column in list(self.open)
-            if (meaning := _meaning(name)) and (PARAMETER.fullmatch(name) or _is_numeric(column))
+            if (meaning := meaning_of(name)) and (PARAMETER.fullmatch(name) or _is_numeric(column))
         ]
         guesses.sort(key=lambda guess: not PARAMETER.fullmatch(guess.name))  # our own spellings first
         context = _Context(self, guesses, steps)
@@ -243,10 +190,10 @@ class _Table:
         dichotomous = not last or self.found[min(series, key=_order)].isna().any()
         for name, column in self.open:
             values, words = _values(column)[~np.isnan(_values(column))], name.casefold()
-            hinted, fractional = _PARAMETER_WORD.search(words), (values != np.round(values)).any()
-            if _PRECISION.search(words) or not _is_numeric(column):
+            hinted, fractional = PARAMETER_WORD.search(words), (values != np.round(values)).any()
+            if PRECISION.search(words) or not _is_numeric(column):
                 continue
-            if not hinted and (not fractional or _STATISTIC.search(words)):
+            if not hinted and (not fractional or STATISTIC.search(words)):
                 continue
             low, high = values.min(initial=np.inf), values.max(initial=-np.inf)
             possible = {
@@ -271,7 +218,7 @@ class _Context:
         self.table, self.guesses, self.steps = table, guesses, steps
         self.meant = {guess.ours + guess.number for guess in guesses} | set(table.found)
         spelled = {guess.word + guess.number for guess in guesses}
-        self.thresholds = bool(self.meant & {"b", "b1"} or spelled & {f"{word}1" for word in _STEP_DIFFICULTIES})
+        self.thresholds = bool(self.meant & {"b", "b1"} or spelled & {f"{word}1" for word in STEP_DIFFICULTIES})
         self.intercepts = bool(self.meant & {"intercept", "intercept1"})
         self.mirt = not self.thresholds and "a1" in spelled and bool(spelled & {"d", "d1"})
         self.nominal = not self.thresholds and {"alpha1", "c1"} <= spelled  # catR's
@@ -305,7 +252,7 @@ class _Context:
         if (self.mirt and guess.word == "d") or (self.nominal and guess.word == "c"):
             return "intercept"
         if not locations or (not located and guess.column.notna().any()):
-            if guess.word not in _STEP_DIFFICULTIES:
+            if guess.word not in STEP_DIFFICULTIES:
                 stem = guess.name.rstrip("0123456789")
                 self.table.ask(stem, "and its series could be thresholds or intercepts", "b", "intercept")
             return "b"

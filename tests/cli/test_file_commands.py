@@ -1,5 +1,4 @@
 import io
-import os
 import re
 import subprocess
 import sys
@@ -82,7 +81,7 @@ def test_a_late_error_leaves_the_earlier_output(command, write, tmp_path):
     code, _, err = command("score", ITEMS, answers, "-o", write("out.csv", "earlier"))
     assert code == 2
     assert "a.csv, line 2002: the answer of 'q' to item 'item01' is '7'" in err
-    assert sorted(os.listdir()) == ["a.csv", "out.csv"]
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["a.csv", "out.csv"]
     assert (tmp_path / "out.csv").read_text() == "earlier"
 
 

@@ -72,7 +72,7 @@ def bilog_scores(subtests=("MATH",)):
 
 def parscale_scores():
     return "".join(
-        f"{id:21}|{k:6}  GROUP 01{1:10.2f}\n{'  1  TEST     |    2.35     1    1.00    20.00':53}{theta:12.4f}{se:12.4f}\n"
+        f"{id:21}|{k:6}  GROUP 01{1:10.2f}\n{'  1  TEST     |    2.35':53}{theta:12.4f}{se:12.4f}\n"
         for k, (id, theta, se) in enumerate(SCORES, 1)
     )
 

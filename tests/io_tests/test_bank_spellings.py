@@ -114,7 +114,7 @@ def test_nothing_ambiguous_is_guessed(table, message):
         ("      a     b\nx   1,2  -0,5\ny   0,7  1,25\n", ("x", "y")),
         ('"","a","b"\n"1",1.2,-0.5\n"2",0.7,1.25\n', ("item1", "item2")),
         (",Item ID,a,b\n0,007,1.2,-0.5\n1,1e3,0.7,1.25\n", ("007", "1e3")),
-        ("name,a,b,c\nNA,1.2,-0.5\nx,0.7,1.25,-\n", ("NA", "x")),
+        ("name,a,b,c\nNA,1.2,-0.5,\nx,0.7,1.25,-\n", ("NA", "x")),
     ],
 )
 def test_item_names(saved, text, names):
@@ -138,6 +138,12 @@ def test_a_table_without_a_header_needs_its_columns_named(saved):
     with pytest.raises(InputError, match="--columns a,b,c"):
         read_bank(path, D=1)
     assert_allclose(read_bank(path, D=1, columns=["a", "b", "c"]).probabilities(THETA)[..., 1], logistic(C))
+
+
+def test_a_row_may_stop_early_only_where_items_differ(saved):
+    assert read_bank(saved("a,b1,b2\n1,0\n1,0,1\n"), D=1, model="GRM").n_categories.tolist() == [2, 3]
+    with pytest.raises(InputError, match="line 3: there are 2 fields"):
+        read_bank(saved("a,b,c\n1,0,0.2\n1,0.2\n1,0,0.2\n1,0,0.2\n"), D=1)
 
 
 def test_rows_are_chosen_and_sorted(saved):

@@ -107,15 +107,15 @@ def damaged(draw, text, *, counted):
     k = draw(st.integers(0, len(lines) - 1))
     column = draw(st.integers(0, max(len(lines[k]) - 1, 0)))
     head, tail = lines[k][:column], lines[k][column:]
-    changes = [[*lines[:k], lines[k], *lines[k:]], [*lines[:k], "".join(lines[k:k + 2]), *lines[k + 2:]]]
-    changes += [[*lines[:k], head, tail, *lines[k + 1:]], lines[: max(k, 1)]]
+    changes = [[*lines[:k], lines[k], *lines[k:]], [*lines[:k], "".join(lines[k : k + 2]), *lines[k + 2 :]]]
+    changes += [[*lines[:k], head, tail, *lines[k + 1 :]], lines[: max(k, 1)]]
     if counted:  # without counts or columns, a lost line or digit leaves a valid file
-        changes += [lines[:k] + lines[k + 1 :], [*lines[:k], head + " " + tail, *lines[k + 1:]]]
-        changes += [[*lines[:k], new, *lines[k + 1:]] for new in (head + tail[1:], head)]
+        changes += [lines[:k] + lines[k + 1 :], [*lines[:k], head + " " + tail, *lines[k + 1 :]]]
+        changes += [[*lines[:k], new, *lines[k + 1 :]] for new in (head + tail[1:], head)]
     else:
         fields = lines[k].split("\t")
         del fields[column % len(fields)]
-        changes.append([*lines[:k], "\t".join(fields), *lines[k + 1:]])
+        changes.append([*lines[:k], "\t".join(fields), *lines[k + 1 :]])
     return "\n".join(draw(st.sampled_from(changes))) + "\n"
 
 

@@ -139,6 +139,10 @@ def test_long_files_stay_long(saved, text, options):
         ("id,q1,q2,q3,q44\na,1,0,1,1\n", {"ignore": "*"}, "no item 'q44'"),
         ("qq1,q2,q3,q4\n1,0,1,1\n0,0,1,1\n", {}, "no item 'qq1'"),
         ("id,q1,q2,q3,q4,sex\na,1,0,1,1,1\n", {}, "no item 'sex'.*ignore="),
+        (",q2,q3,q4\n1,0,1,1\n1,0,1,1\n", {}, "no item ''.*No column is named 'q1'"),
+        ("p1,1\np2,1,0,1,1\np3,1,0,1,1\n", {}, "line 1: there are 2 fields"),
+        ("p1,BCA\np2,BCAD\np3,BCAA\n", {"key": "BCAD"}, "'BCA' could be a header"),
+        ("id,item,answer\na,q1,1\na,q9,1\n", {"items": ["q1"]}, "line 3: the bank has no item 'q9'"),
         ("id,q1,Q1\na,1,0\n", {}, "more than one column 'q1'"),
         ("id,q1,q2\na,1,0\n\nb,0,9\n", {}, "line 4: the answer of 'b' to item 'q2' is '9'.*not_presented="),
         ("id,q1,q2\na,1,0\nb,0,0.5\n", {}, "line 3.*'0.5'"),
@@ -165,6 +169,13 @@ def test_long_files_stay_long(saved, text, options):
 def test_refusals(saved, text, options, message):
     with pytest.raises(InputError, match=message):
         read_responses(saved(text), BANK, **options)
+
+
+def test_someone_who_answered_only_ignored_items_is_not_lost(saved):
+    answers = read_responses(
+        saved("id,item,answer\na,old,7\nb,q1,1\nb,old,7\na,q2,1\nc,q2,0\n"), BANK, ignore=["old", "q2"]
+    )
+    assert score(BANK, answers)["n_answered"].to_dict() == {"a": 0, "b": 1, "c": 0}
 
 
 def test_fortran_formats():

@@ -16,7 +16,7 @@ from pyirtbridge.io.legacy import bilog, flexmirt, multilog, parscale
 from pyirtbridge.io.legacy.lines import Lines
 from pyirtbridge.io.source import Source
 from pyirtbridge.io.tables import Batch, Table, Where, rows_where
-from pyirtbridge.items.spellings import is_known
+from pyirtbridge.items.vocabulary import is_known
 
 PROGRAMS: dict[str, Any] = {"bilog": bilog, "parscale": parscale, "flexmirt": flexmirt, "multilog": multilog}
 _SCALES = ("subtest", "group")  # items or people that differ in these are on different scales, or repeated
