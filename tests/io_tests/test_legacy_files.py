@@ -76,6 +76,7 @@ def test_flexmirt_forms_and_priors(saved):
     ("text", "options", "message"),
     [
         (files.bilog_bank(), {}, "no D"),
+        ("flexMIRT(R) Engine\n", {}, "-prm.txt"),
         (files.parscale_bank(4), {"D": 1}, "line 3.*steps="),
         (files.flexmirt_bank(), {}, "form='intercept'"),
         (files.flexmirt_bank().replace("v2\t1\t1", "v2\t1\t2"), {"form": "intercept"}, "line 2.*unidimensional"),

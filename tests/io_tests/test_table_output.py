@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pyirtbridge import InputError, read_scores
+from pyirtbridge import InputError, ItemBank, read_bank, read_scores, write_bank
 from pyirtbridge.io import output, write_table
 
 FORMULAS = ["=1+1", "+SUM(A1)", "-1+2", "@x", "'=1", "''@"]
@@ -97,3 +97,11 @@ def test_what_a_format_cannot_hold_is_refused(tmp_path, monkeypatch):
         with pytest.raises(InputError, match=message):
             write_table(table, tmp_path / name)
     assert not list(tmp_path.iterdir())
+
+
+def test_an_item_name_reaches_r_as_data(r, tmp_path):
+    names = ['a"); stop("b', "`x` <- 1", "it's \\n", "=1+1"]
+    write_bank(ItemBank.from_frame({"item": names, "a": 1.5, "b": 0.5}, D=1), tmp_path / "bank.csv")
+    write_bank(read_bank(tmp_path / "bank.csv"), path := tmp_path / "bank.rds")
+    assert r("mirt::extract.mirt(readRDS(path), 'itemnames')", path=str(path)) == names
+    assert list(read_bank(path).names) == names

@@ -33,6 +33,8 @@ def score_format(source: Source) -> str:
 def _recognise(source: Source, pattern: str) -> str:
     """By content, since the programs share suffixes and some .par files are plain tables."""
     head = source.head[:20_000] if source.kind == "text" else ""
+    if head.startswith("flexMIRT(R)"):
+        source.refuse("this is flexMIRT's listing, whose numbers are rounded. Give the run's -prm.txt or -sco.txt file")
     if pattern == "BANK" and sum(map(is_known, set(re.split(r"[\t;,]", head[:2000].partition("\n")[0])))) > 1:
         return "table"  # its header says so, whatever its rows look like
     return next((name for name, module in PROGRAMS.items() if getattr(module, pattern).search(head)), "table")

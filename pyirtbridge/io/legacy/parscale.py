@@ -10,7 +10,8 @@ from pyirtbridge.items.models import MOST_CATEGORIES
 
 NAME = "PARSCALE"
 BANK = re.compile(r"^[^,;\t\n]{8}[ \d]{4}\d[^,;\t\n]{4}([ \d-]{4}\.\d{5}){6} *\n([ \d-]{4}\.\d{5})+ *$", re.MULTILINE)
-SCORES = re.compile(r"\A[^\n]*\|[^\n]*\n[^,;\t\n]{53}([ \d.-]{11}\d){2} *$", re.MULTILINE)
+_SCORE_LINE = r"[^,;\t\n]{53}([ \d.-]{11}\d){2} *$"
+SCORES = re.compile(rf"\A(?!{_SCORE_LINE}).*\n{_SCORE_LINE}(?!\n{_SCORE_LINE})", re.MULTILINE)  # on every second line
 
 
 def read_bank(lines: Lines, *, steps: str | None, **unused: Any) -> Iterator[dict[str, Any]]:
