@@ -1,0 +1,264 @@
+"""`audit`: its options, and the choice between enumeration and simulation."""
+
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from dataclasses import replace
+from functools import partial
+from numbers import Real
+from secrets import randbits
+from statistics import NormalDist
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from pyirtbridge.arrays import Floats, finite
+from pyirtbridge.auditing import exact, figures, simulation, theory
+from pyirtbridge.auditing.points import Points, Population, locate
+from pyirtbridge.auditing.result import Audit
+from pyirtbridge.auditing.tally import Rules, Tally, of_formulas
+from pyirtbridge.errors import InputError, choose, listed
+from pyirtbridge.items import ItemBank
+from pyirtbridge.parallel import Seed
+from pyirtbridge.priors import Jeffreys, Normal, Prior
+from pyirtbridge.scoring.quadrature import Quadrature
+from pyirtbridge.scoring.settings import BAYESIAN, MEANS, METHODS, TUNING, Pair, Settings, resolve
+
+if TYPE_CHECKING:
+    from pyirtbridge.cat import Design
+
+Source = Literal["theory", "exact", "simulation"]
+
+EXACT_PATTERNS = 2**22  # up to which an audit is exact unless told otherwise
+EXACT_WEIGHTS = 2**31  # likewise, patterns × abilities
+MOST_PATTERNS = 2**30
+MOST_ABILITIES = 10_000
+MOST_SIMULATED = 10**10
+
+
+class Case(NamedTuple):
+    """One estimator, as the tables name it."""
+
+    method: str
+    prior: str
+    settings: Settings
+
+
+def audit(
+    bank: ItemBank,
+    theta: ArrayLike | None = None,
+    methods: Sequence[str] | str | None = None,
+    *,
+    prior: Prior | str | Sequence[Prior | str] | None = None,
+    source: Source | None = None,
+    replications: int | None = None,
+    population: Prior | str | ArrayLike | None = None,
+    cut: float | None = None,
+    level: float = 0.95,
+    design: "Design | None" = None,
+    true_bank: ItemBank | None = None,
+    se: str | None = None,
+    bounds: Pair | None = None,
+    quadrature: Quadrature | str | None = None,
+    tuning: float | None = None,
+    like: str | None = None,
+    rng: Seed = None,
+    workers: int | None = None,
+    executor: Executor | None = None,
+) -> Audit:
+    """The bias, SE, RMSE and interval coverage of estimators on this test, beside the asymptotic formulas.
+
+    Over the finite estimates at a true θ: bias = E[θ̂] − θ, SE² = Var[θ̂], and RMSE² = SE² + bias². Infinite
+    estimates are left out and counted, unless `bounds` clips them.
+
+    Args:
+        theta: the true abilities of the table; by default 25, within 3 SDs of the latent mean.
+        methods: of `score`; by default ML, MAP, EAP and WLE, or the design's final method.
+        prior: one or several, for MAP and EAP. The default is the bank's own, else N(0, 1).
+        source: "exact" weighs every pattern by its probability. It is the default up to 2²² patterns, and at
+            any length where the sum score is sufficient. Otherwise it is "simulation". "theory" gives the
+            formulas alone.
+        replications: at each θ, if the audit simulates: 10,000 by default, and 2,000 for an adaptive test.
+        population: a distribution or a sample of abilities, for `.overall`. By default the latent distribution.
+        cut: a cut score, for the accuracy of passing those with θ̂ ≥ cut.
+        level: of the interval θ̂ ± z·SE.
+        design: an adaptive test on this bank. Every method scores the same tests, under the design's options.
+        true_bank: the items that produce the answers, where `bank` holds wrong parameters or a wrong D.
+        se, bounds, quadrature, tuning, like: as in `score`, for the methods that take them.
+        rng, workers, executor: a seed gives the same result on any number of threads, and on an executor
+            such as a process pool or a Dask client, which only simulation uses.
+    """
+    options = {"se": se, "bounds": bounds, "quadrature": quadrature, "tuning": tuning, "like": like}
+    given = {name: value for name, value in options.items() if value is not None}
+    cases = _cases(bank, methods, prior, design, given)
+    truth = _matched(bank, true_bank, design)
+    latent = next(p for p in (truth.prior, Normal()) if p is not None and not isinstance(p, Jeffreys))
+    abilities = _abilities(theta, latent)
+    length = len(bank) if design is None else design.longest(bank)
+    points, people = locate(bank, abilities, latent if population is None else population, length)
+    rules = _rules(level, cut)
+    estimators = [case.settings for case in cases]
+    by_sums = design is None and exact.sum_score_suffices(bank, truth, estimators)
+    source = _source(source, bank, design, by_sums, points)
+    with_formula = [case for case in cases if case.settings.method in theory.WITH_FORMULA and truth is bank]
+    if source == "theory" and len(with_formula) < (len(cases) if methods is not None else 1):
+        raise InputError(
+            f"There are formulas only for {', '.join(theory.WITH_FORMULA)}, and none with a true_bank. "
+            "Leave source out, for the exact or simulated figures."
+        )
+
+    settings: dict[str, Any] = {"source": source, "population": people.name, "level": level, "cut": cut}
+    settings |= {name: str(value) if name == "quadrature" else value for name, value in given.items()}
+    settings |= {"D": bank.D, "true_bank": None if truth is bank else repr(truth).splitlines()[0]}
+    parts = []
+    if source == "exact":
+        enumerate_ = exact.over_sum_scores if by_sums else exact.over_patterns
+        parts.append((source, cases, enumerate_(bank, truth, estimators, points, rules, workers)))
+        counted = (bank.n_categories - 1).sum() + 1 if by_sums else exact.count_patterns(bank)
+        settings["sum_scores" if by_sums else "patterns"] = int(counted)
+    elif source == "simulation":
+        replications = _replications(replications, design, len(abilities))
+        rng = randbits(32) if rng is None else rng
+        ends = np.cumsum(simulation.allocate(points, people, len(abilities), replications))
+        trial = simulation.Trial(bank, truth, design, _scorers(cases, with_formula, design), points, rules, ends)
+        tally = simulation.simulate(trial, rng, workers, executor)
+        parts.append((source, cases, tally.of(slice(len(cases)))))
+        settings |= {"replications": replications, "simulated": int(ends[-1])}
+        settings["seed"] = int(rng) if isinstance(rng, int | np.integer) else "a generator"
+    if with_formula and design is None:
+        formulas = np.array([theory.on_whole_test(bank, points.theta, case.settings) for case in with_formula])
+        parts.append(("theory", with_formula, of_formulas(formulas[:, 0], formulas[:, 1])))
+    elif with_formula:
+        parts.append(("theory", with_formula, tally.of(slice(len(cases), None)).as_formulas()))
+    settings["design"] = design and design.described()
+    table, overall = _tables(parts, points, people, len(abilities), rules.cut)
+    used = {name: value for name, value in settings.items() if value is not None}
+    return Audit(source=source, overall=overall, bank=bank, table=table, settings=used)
+
+
+def _cases(bank: ItemBank, methods: Any, prior: Any, design: "Design | None", options: dict[str, Any]) -> list[Case]:
+    if design is not None and not hasattr(design, "final"):
+        raise InputError(f"design is a {type(design).__name__}. Give a design, such as cat.Design(length=20).")
+    if design is not None and options:
+        raise InputError(f"An adaptive test takes {listed(options)} from its design. Set that there.")
+    if methods is None:
+        methods = ("ml", "map", "eap", "wle") if design is None else design.final
+    names = [choose("method", name, METHODS) for name in ([methods] if isinstance(methods, str) else methods)]
+    priors = list(prior) if isinstance(prior, list | tuple) else [prior]
+    if not (names and priors):
+        raise InputError(f"{'prior' if names else 'methods'} is empty. Give at least one, or leave it out.")
+    takers = {"prior": BAYESIAN, "quadrature": MEANS, "tuning": TUNING}
+    takers |= {"se": MEANS} if options.get("se") == "posterior" else {}
+    cases: dict[tuple[str, str], Case] = {}
+    for method in names:
+        for latent in priors:
+            own = {  # an option that no method takes is passed on, to be refused
+                name: value
+                for name, value in (options | {"prior": latent}).items()
+                if method in takers.get(name, METHODS) or not set(names) & set(takers[name])
+            }
+            settings = resolve(bank, method, **own)
+            if design is not None:
+                settings = replace(design, prior=own.get("prior") or design.prior).settings(bank, method)
+            if settings.prior is not None and settings.prior.n_people is not None:
+                raise InputError("An audit takes priors that all people share. Give one mean and one SD.")
+            label = str(settings.prior) if method in BAYESIAN else ""
+            cases[method, label] = Case(method, label, settings)
+    return list(cases.values())
+
+
+def _scorers(cases: list[Case], with_formula: list[Case], design: "Design | None") -> list[simulation.Scorer]:
+    if design is None:
+        return [partial(simulation.by_settings, case.settings) for case in cases]
+    return [
+        *(partial(simulation.by_design, replace(design, prior=c.prior or None), c.method) for c in cases),
+        *(partial(simulation.by_formula, case.settings) for case in with_formula),
+    ]
+
+
+def _matched(bank: ItemBank, true_bank: ItemBank | None, design: "Design | None") -> ItemBank:
+    """The bank that produces the answers, with its items in the order of the one that scores them."""
+    if true_bank is None:
+        return bank
+    if design is not None:
+        raise InputError("An adaptive test is simulated from its own bank. Give design or true_bank, not both.")
+    if not isinstance(true_bank, ItemBank):
+        raise InputError(f"true_bank is a {type(true_bank).__name__}. Make a bank with read_bank(path).")
+    if bank.named and true_bank.named:
+        if missing := [name for name in bank if name not in true_bank.position]:
+            raise InputError(f"true_bank has no item {listed(missing)}. Give it every item of the bank.")
+        true_bank = true_bank[list(bank)]
+    if len(true_bank) != len(bank):
+        raise InputError(f"true_bank has {len(true_bank)} items and the bank {len(bank)}. Name the items in both.")
+    for k in np.flatnonzero(true_bank.n_categories != bank.n_categories):
+        raise InputError(
+            f"Item {bank.names[k]!r} has {bank.n_categories[k]} categories in the bank and "
+            f"{true_bank.n_categories[k]} in true_bank. Make them agree."
+        )
+    return true_bank
+
+
+def _abilities(theta: ArrayLike | None, latent: Any) -> Floats:
+    if theta is None:
+        return latent.mean + latent.sd * np.linspace(-3, 3, 25)
+    abilities = np.atleast_1d(finite("theta", theta))
+    if not 0 < len(abilities) <= MOST_ABILITIES:
+        raise InputError(
+            f"theta has {len(abilities):,} values. Give from 1 to {MOST_ABILITIES:,}; to average over a larger "
+            "sample, pass it as population."
+        )
+    return abilities
+
+
+def _rules(level: Any, cut: Any) -> Rules:
+    if not (isinstance(level, Real) and 0 < float(level) < 1):
+        raise InputError(f"level is {level!r}. Give a share between 0 and 1, such as 0.95.")
+    if cut is not None and finite("cut", cut).ndim:
+        raise InputError(f"cut is {cut!r}. Give one cut score, on the θ scale.")
+    return Rules(NormalDist().inv_cdf((1 + float(level)) / 2), np.nan if cut is None else float(cut))
+
+
+def _replications(asked: Any, design: "Design | None", n_abilities: int) -> int:
+    if asked is None:
+        return 10_000 if design is None else 2_000
+    if not (isinstance(asked, Real) and 2 <= float(asked) <= MOST_SIMULATED / n_abilities and asked % 1 == 0):
+        raise InputError(f"replications is {asked!r}. Give a whole number from 2 to {MOST_SIMULATED // n_abilities:,}.")
+    return int(float(asked))
+
+
+def _source(asked: str | None, bank: ItemBank, design: "Design | None", by_sums: bool, points: Points) -> Any:
+    source = asked if asked is None else choose("source", asked, get_args(Source))
+    if design is not None:
+        if source not in (None, "simulation"):
+            raise InputError(f"source is {source!r}, but an adaptive test can only be simulated. Leave it out.")
+        return "simulation"
+    patterns = 0 if by_sums else exact.count_patterns(bank)
+    if source == "exact" and patterns > MOST_PATTERNS:
+        raise InputError(
+            f"These {len(bank)} items have about 2^{patterns.bit_length() - 1} patterns, and an exact audit "
+            f"takes at most 2^{MOST_PATTERNS.bit_length() - 1}. Leave source out, to simulate."
+        )
+    few = patterns <= EXACT_PATTERNS and patterns * len(points.theta) <= EXACT_WEIGHTS
+    return source or ("exact" if few else "simulation")
+
+
+def _tables(
+    parts: list[tuple[Any, list[Case], Tally]], points: Points, people: Population, n_table: int, cut: float
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    tables, averages = [], []
+    for source, cases, tally in parts:
+        for k, case in enumerate(cases):
+            labels = {"method": case.method, "prior": case.prior, "source": source}
+            along = figures.at_points(*tally.of(k), points, cut).head(n_table)
+            overall = figures.over_population(*tally.of(k), points, people, cut)
+            if source == "theory":
+                along, overall = map(figures.known_to_theory, (along, overall))
+            tables.append(_labelled(along, labels | {"theta": points.theta[:n_table]}))
+            # The formulas explode in the tails, so their mean over a normal population says nothing.
+            averages.append(_labelled(overall, labels).head(int(source != "theory" or people.bounded)))
+    return pd.concat(tables, ignore_index=True), pd.concat(averages, ignore_index=True)
+
+
+def _labelled(frame: pd.DataFrame, labels: dict[str, Any]) -> pd.DataFrame:
+    return pd.concat([pd.DataFrame(labels, index=frame.index), frame], axis=1)

@@ -1,0 +1,91 @@
+"""The figures of an audit."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from pyirtbridge.items import ItemBank
+from pyirtbridge.reporting import plots
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_LABELS = {"se": "SE", "rmse": "RMSE"}
+_MOST_NAMED = 8
+
+
+def against_theory(table: pd.DataFrame, figure: str) -> "Figure":
+    """A panel for each estimator, with its formula over its exact or simulated bias or SE."""
+    estimators = table.groupby("estimator", sort=False)
+    measured = table[table["source"] != "theory"]
+    columns = 2 if len(estimators) in (2, 4) else 3
+    with plots.figure(len(estimators), columns=columns, height=2.8, sharex=True, sharey=True) as (canvas, panels):
+        for axes, (name, rows) in zip(panels, estimators, strict=True):
+            for source, own in rows.groupby("source", sort=False):
+                if source == "theory":
+                    plots.curves(axes, own, figure, label="theory", color=plots.COLOURS[1], linestyle="--")
+                    continue
+                _with_band(axes, own, figure, label=source, color=plots.COLOURS[0], zero=figure == "bias")
+                if figure == "se":
+                    plots.curves(axes, own, "reported_se", label="mean reported", color=plots.GREY, linestyle=":")
+            axes.set(title=name, ylabel=_LABELS.get(figure, figure))
+            axes.label_outer()
+        _frame(panels[0], (measured if len(measured) else table)[figure], figure == "bias")
+        plots.legend(canvas)
+    return canvas
+
+
+def side_by_side(table: pd.DataFrame, source: str, figure: str, target: float | None = None) -> "Figure":
+    """All estimators in one panel."""
+    rows = table[table["source"] == source]
+    with plots.figure() as (canvas, (axes,)):
+        if target is not None:
+            axes.axhline(target, color=plots.GREY, linewidth=0.8, label="nominal")
+        _with_band(axes, rows, figure, by="estimator")
+        axes.set(ylabel=_LABELS.get(figure, figure), title=f"{_LABELS.get(figure, figure.title())}, {source}")
+        if figure == "rmse":
+            _frame(axes, rows[figure], signed=False)
+        plots.legend(canvas, columns=5)
+    return canvas
+
+
+def information(bank: ItemBank, low: float, high: float) -> "Figure":
+    from matplotlib.collections import LineCollection
+
+    margin = 0 if high - low >= 2 else 3
+    theta = np.linspace(low - margin, high + margin, 241)
+    items = bank.item_information(theta)
+    with plots.figure(2) as (canvas, (each, whole)):
+        if len(bank) <= _MOST_NAMED:
+            for line, name in zip(each.plot(theta, items), bank, strict=True):
+                line.set_label(f" {name}")  # a leading underscore would hide it
+        else:
+            lines = np.stack(np.broadcast_arrays(theta, items.T), axis=-1)
+            each.add_collection(
+                LineCollection(list(lines), colors=plots.COLOURS, linewidths=1, rasterized=len(bank) > 60)
+            )
+            each.autoscale_view()
+        whole.plot(theta, items.sum(axis=1), color=plots.INK)
+        for axes, title in ((each, "Each item"), (whole, "All items")):
+            axes.set(title=title, xlabel="θ", ylabel="information", ylim=(0, None))
+        plots.legend(canvas)
+    return canvas
+
+
+def _with_band(axes: "Axes", rows: pd.DataFrame, figure: str, **style: object) -> None:
+    """A curve, within two Monte Carlo errors if it has them."""
+    reach = 2 * rows[f"{figure}_mc"]
+    band = "reach" if reach.any() else None
+    plots.curves(axes, rows.assign(reach=reach), figure, band=band, **style)  # type: ignore[arg-type]
+
+
+def _frame(axes: "Axes", values: pd.Series, signed: bool) -> None:
+    """Limits that follow these values, and let a curve that explodes leave the frame."""
+    values = values[np.isfinite(values)]
+    if len(values):
+        most = max(8 * values.abs().median(), 1.0)
+        low, high = max(min(values.min(), 0), -most), min(max(values.max(), 0), most)
+        margin = 0.15 * (high - low) + 0.01
+        axes.set_ylim(low - margin if signed else 0, high + margin)

@@ -1,0 +1,114 @@
+"""The whole sampling distribution: every pattern is scored once, and weighted by its probability at each θ."""
+
+from collections.abc import Sequence
+from math import prod
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyirtbridge import parallel
+from pyirtbridge.arrays import Floats, Ints
+from pyirtbridge.auditing.points import Points
+from pyirtbridge.auditing.tally import ALL, ERROR, FINITE, N_FEATURES, SQUARE, Rules, Tally, weigh
+from pyirtbridge.items import ItemBank
+from pyirtbridge.items.families import Cumulative
+from pyirtbridge.progress import progress
+from pyirtbridge.scoring import estimate
+from pyirtbridge.scoring.patterns import Patterns
+from pyirtbridge.scoring.settings import TUNING, Settings
+from pyirtbridge.scoring.sum_scores import reverse_keyed, sum_score_likelihood
+
+_BLOCK_CELLS = 2**21  # patterns × points
+_BLOCK_PATTERNS = 2**14
+
+
+def count_patterns(bank: ItemBank) -> int:
+    return prod(bank.n_categories.tolist())
+
+
+def sum_score_suffices(bank: ItemBank, true_bank: ItemBank, estimators: Sequence[Settings]) -> bool:
+    """Whether patterns with one sum score get one estimate from each of these estimators."""
+    methods = {settings.method for settings in estimators}
+    if methods & TUNING.keys() or (reverse_keyed(bank) != reverse_keyed(true_bank)).any():
+        return False
+    steps = np.diff(bank.slopes, axis=1) * np.where(reverse_keyed(bank), -1, 1)[:, None]
+    rasch_family = (
+        np.allclose(steps[~np.isnan(steps)], steps[0, 0], rtol=1e-12, atol=0)
+        and not (bank.lower.any() or bank.upper.min() < 1)
+        and not any(part.family is Cumulative and part.n_categories > 2 for part in bank.parts)
+    )
+    return rasch_family or methods == {"eap_sum"}
+
+
+def over_patterns(
+    bank: ItemBank,
+    true_bank: ItemBank,
+    estimators: Sequence[Settings],
+    points: Points,
+    rules: Rules,
+    workers: int | None,
+) -> Tally:
+    """A block fixes the first items' answers and runs through the others', so its probabilities factorise."""
+    p, counts = np.moveaxis(true_bank.probabilities(points.theta), 0, -1), bank.n_categories
+    most = min(_BLOCK_CELLS // len(points.theta), _BLOCK_PATTERNS)
+    split = min(int((np.cumprod(counts[::-1], dtype=float) > most).sum()), len(bank) - 1)
+    tails = _patterns(counts[split:], np.arange(counts[split:].prod()))
+    chance = np.ones((1, len(points.theta)))
+    for item in range(split, len(bank)):
+        chance = (chance[:, None] * p[item, : counts[item]]).reshape(-1, len(points.theta))
+
+    def work(number: int) -> Floats:
+        head = _patterns(counts[:split], np.array([number]))
+        codes = np.hstack([head.repeat(len(tails), axis=0), tails])
+        return _sums(bank, codes, chance, estimators, points, rules) * p[np.arange(split), head[0]].prod(axis=0)
+
+    heads, sums = range(counts[:split].prod()), np.zeros(())
+    with progress("Scoring every pattern", len(heads)) as advance:
+        for part in parallel.run(work, heads, workers=workers):
+            sums = sums + part
+            advance(1)
+    return _tally(sums, points)
+
+
+def over_sum_scores(
+    bank: ItemBank,
+    true_bank: ItemBank,
+    estimators: Sequence[Settings],
+    points: Points,
+    rules: Rules,
+    workers: int | None,
+) -> Tally:
+    """One pattern stands for each sum score, whose probability comes from the Lord-Wingersky recursion."""
+    chance, tops = np.ascontiguousarray(sum_score_likelihood(true_bank, points.theta)), bank.n_categories - 1
+
+    def work(scores: slice) -> Floats:
+        earned = np.clip(np.arange(scores.start, scores.stop)[:, None] - (np.cumsum(tops) - tops), 0, tops)
+        codes = np.where(reverse_keyed(bank), tops - earned, earned)
+        return _sums(bank, codes, chance[scores], estimators, points, rules)
+
+    blocks = parallel.blocks(len(chance), _BLOCK_CELLS // len(bank) + 1)
+    return _tally(sum(parallel.run(work, blocks, workers=workers), np.zeros(())), points)
+
+
+def _patterns(counts: Ints, numbers: Ints) -> NDArray[np.int8]:
+    """The patterns with these numbers, the last item changing fastest."""
+    places = counts.prod() // np.cumprod(counts)
+    return (numbers[:, None] // places % counts).astype(np.int8)
+
+
+def _sums(
+    bank: ItemBank, codes: Ints, chance: Floats, estimators: Sequence[Settings], points: Points, rules: Rules
+) -> Floats:
+    patterns, sums = Patterns(codes), np.zeros((len(estimators), N_FEATURES, len(points.theta)))
+    for settings, own in zip(estimators, sums, strict=True):
+        weigh(*estimate(bank, patterns, settings)[:3], chance, points, rules, own)
+    return sums
+
+
+def _tally(sums: Floats, points: Points) -> Tally:
+    """Move the errors' origin from 0 to each true θ."""
+    theta = points.theta
+    sums[:, ALL] = 1
+    sums[:, SQUARE] += theta * (theta * sums[:, FINITE] - 2 * sums[:, ERROR])
+    sums[:, ERROR] -= theta * sums[:, FINITE]
+    return Tally(sums.transpose(0, 2, 1))

@@ -1,0 +1,135 @@
+"""From the means of the features to the figures that an audit reports, each with its Monte Carlo error."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyirtbridge.arrays import Floats
+from pyirtbridge.auditing.points import Points, Population
+from pyirtbridge.auditing.tally import CLIPPED, COVERED, ERROR, FAILED, FINITE, HAS_SE, PASSED, SE, SQUARE
+
+Figures = dict[str, Any]
+
+NEED_A_CUT = ("accuracy", "false_pass", "false_fail")
+_THEORETICAL = ("mean", "sd", "bias", "se", "rmse", "pooled_rmse", "correlation", "reliability")
+_STEP = 1e-30
+
+
+def at_points(means: Floats, covariances: Floats | None, points: Points, cut: float) -> pd.DataFrame:
+    """One estimator's figures at each point."""
+    above = points.share_above(cut)
+    return _frame(*_propagate(lambda x: _conditional(x, points.theta, above), means, covariances), cut)
+
+
+def _conditional(x: Any, theta: Floats, above: Floats) -> Figures:
+    bias, square = x[ERROR] / x[FINITE], x[SQUARE] / x[FINITE]
+    se, reported = _root(square - bias**2), x[SE] / x[HAS_SE]
+    return {
+        "mean": theta + bias,
+        "bias": bias,
+        "se": se,
+        "rmse": _root(square),
+        "finite": x[FINITE],
+        "clipped": x[CLIPPED],
+        "reported_se": reported,
+        "se_ratio": reported / se,
+        "coverage": x[COVERED] / x[FINITE],
+        "accuracy": above * x[PASSED] + (1 - above) * x[FAILED],
+    }
+
+
+def over_population(
+    means: Floats, covariances: Floats | None, points: Points, population: Population, cut: float
+) -> pd.DataFrame:
+    """One estimator's figures for the population, as one row."""
+    places, weights = population.places, population.weights
+    centre = weights @ points.theta[places]
+    theta, above = points.theta[places] - centre, points.share_above(cut)[places]
+    seen = means[places, FINITE] > 0
+
+    def summands(x: Any) -> Figures:
+        here = _conditional(x, theta, above)
+        return (
+            {name: np.where(seen, here[name], 0) for name in ("bias", "se", "rmse")}
+            | {
+                name: x[feature] * factor
+                for name, (feature, factor) in {
+                    "finite": (FINITE, 1),
+                    "theta": (FINITE, theta),
+                    "theta²": (FINITE, theta**2),
+                    "error": (ERROR, 1),
+                    "error·theta": (ERROR, theta),
+                    "error²": (SQUARE, 1),
+                    "clipped": (CLIPPED, 1),
+                    "has_se": (HAS_SE, 1),
+                    "reported_se": (SE, 1),
+                    "covered": (COVERED, 1),
+                    "false_pass": (PASSED, 1 - above),
+                    "false_fail": (FAILED, above),
+                }.items()
+            }
+            | {"accuracy": here["accuracy"]}
+        )
+
+    names, values, spread = _propagate(summands, means[places], None if covariances is None else covariances[places])
+
+    def pooled(x: Any) -> Figures:
+        total = dict(zip(names, x, strict=True))
+        mean = {name: value / total["finite"] for name, value in total.items()}
+        variance = mean["theta²"] - mean["theta"] ** 2
+        variance = np.where(variance.real > 1e-12, variance, np.nan)  # one ability has no reliability
+        covariance = variance + mean["error·theta"] - mean["error"] * mean["theta"]
+        sd = _root(2 * covariance - variance + mean["error²"] - mean["error"] ** 2)
+        return (
+            {"mean": centre + mean["theta"] + mean["error"], "sd": sd}
+            | {name: total[name] / weights[seen].sum() for name in ("bias", "se", "rmse")}
+            | {
+                "pooled_rmse": _root(mean["error²"]),
+                "correlation": covariance / (_root(variance) * sd),
+                "reliability": 1 - mean["error²"] / variance,
+                "finite": total["finite"],
+                "clipped": total["clipped"],
+                "reported_se": total["reported_se"] / total["has_se"],
+                "coverage": mean["covered"],
+            }
+            | {name: total[name] for name in NEED_A_CUT}
+        )
+
+    together = None if spread is None else np.einsum("p,pij->ij", weights**2, spread)[None]
+    return _frame(*_propagate(pooled, (weights @ values)[None], together), cut)
+
+
+def known_to_theory(frame: pd.DataFrame) -> pd.DataFrame:
+    """The figures that follow from a bias and an SE. A huge bias leaves no digits for a variance, so the SE
+    is the formula's own."""
+    frame = frame.assign(se=frame["reported_se"], se_mc=frame["reported_se_mc"])
+    return frame[[name for name in frame if name.removesuffix("_mc") in _THEORETICAL]]
+
+
+def _root(square: Any) -> Any:
+    """A square root that takes rounding below 0 for 0."""
+    return np.sqrt(np.where(square.real <= 0, 0, square))
+
+
+@np.errstate(all="ignore")  # a point with no finite estimate has no figures
+def _propagate(
+    figures: Callable[[Any], Figures], x: Floats, covariances: Floats | None
+) -> tuple[list[str], Floats, Floats | None]:
+    """The figures of each row of x, and their covariances by the delta method, with complex-step derivatives."""
+    named = figures(x.T)
+    values = np.column_stack(list(named.values()))
+    if covariances is None:
+        return list(named), values, None
+    nudges = 1j * _STEP * np.eye(x.shape[1])
+    slopes = np.array([list(figures((x + nudge).T).values()) for nudge in nudges]).imag.T / _STEP
+    slopes[~np.isfinite(slopes)] = 0
+    return list(named), values, slopes @ covariances @ slopes.transpose(0, 2, 1)
+
+
+def _frame(names: list[str], values: Floats, covariances: Floats | None, cut: float) -> pd.DataFrame:
+    variances = 0 if covariances is None else np.abs(np.diagonal(covariances, axis1=1, axis2=2))
+    errors = np.where(np.isfinite(values), np.sqrt(variances), np.nan)
+    frame = pd.DataFrame(np.hstack([values, errors]), columns=[*names, *(f"{name}_mc" for name in names)])
+    return frame[[name for name in frame if cut == cut or name.removesuffix("_mc") not in NEED_A_CUT]]

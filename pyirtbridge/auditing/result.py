@@ -1,0 +1,200 @@
+"""The result of an audit, in words and tables."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import groupby
+
+import numpy as np
+import pandas as pd
+
+from pyirtbridge.auditing import charts
+from pyirtbridge.items import ItemBank
+from pyirtbridge.reporting import Chart, Report, Result, Section, Table, counted
+
+BIAS_TOLERANCE = 0.05  # on the θ scale
+SE_TOLERANCE = 0.10  # as a share of the true SE
+
+_SHARES = dict.fromkeys(("finite", "clipped", "coverage", "accuracy", "false_pass", "false_fail"), ".1%")
+_ALONG = ("bias", "se", "rmse", "finite", "clipped", "reported_se", "coverage", "accuracy")
+_OVERALL = ("bias", "se", "rmse", "pooled_rmse", "correlation", "reliability", "finite", "clipped", "coverage")
+_SUMMARY_ABILITIES = 7
+_NEARLY_ALL = 0.999
+
+
+@dataclass(frozen=True, eq=False)
+class Audit(Result):
+    """The error of some estimators on one test. `docs/audit.md` defines every column.
+
+    Attributes:
+        table: a row for each method, prior, source and θ. It holds the rows of theory too.
+        overall: a row for each method, prior and source, over the population.
+        source: "exact", "simulation", or "theory" if nothing else was computed.
+    """
+
+    source: str
+    overall: pd.DataFrame
+    bank: ItemBank = field(repr=False)
+
+    @property
+    def trust(self) -> pd.DataFrame:
+        """At each θ, the formulas' errors and whether they are within 0.05 (bias) and 10% (SE).
+
+        A simulation's figures get the benefit of two Monte Carlo errors.
+        """
+        keys, table = ["method", "prior", "theta"], self.table.drop_duplicates(self.table.columns[:4])
+        theory = table.loc[table["source"] == "theory", [*keys, "bias", "se"]]
+        both = table[table["source"] != "theory"].merge(theory, on=keys, suffixes=("", "_theory"))
+        gaps = both[keys].assign(bias_gap=both["bias_theory"] - both["bias"], se_gap=both["se_theory"] - both["se"])
+        return gaps.assign(
+            bias_holds=gaps["bias_gap"].abs() <= BIAS_TOLERANCE + 2 * both["bias_mc"],
+            se_holds=gaps["se_gap"].abs() <= SE_TOLERANCE * both["se"] + 2 * both["se_mc"],
+        )
+
+    def report(self) -> Report:
+        table, overall = self._named(self.table), self._named(self.overall)
+        own, averages = (frame[frame["source"] == self.source] for frame in (table, overall))
+        ranges = self._ranges()
+        sections = [
+            *self._population(averages),
+            *(Section("Where the formulas hold", [Table(ranges, self._trust_caption())]) for _ in ranges[:1].index),
+            Section("Along θ", [Table(self._columns(_thinned(own), "theta", *_ALONG), self._caption(), _SHARES)]),
+            Section("Figures", list(self._charts(table)), in_summary=False),
+            Section(
+                "Every θ",
+                [Table(self._columns(table, "source", "theta", *_ALONG, errors=True), formats=_SHARES)],
+                in_summary=False,
+            ),
+        ]
+        lines = [*self._verdict(own, averages, ranges), self._how()]
+        test = "an adaptive test from " * ("design" in self.settings) + counted(len(self.bank), "item")
+        subtitle = f"{test}, {counted(own['theta'].nunique(), 'value')} of θ"
+        return Report("Audit", "\n".join(lines), sections, subtitle=subtitle)
+
+    def _named(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """With a column `estimator`, which names the prior if there are several."""
+        priors = [prior for prior in self.table["prior"].unique() if prior]
+        suffixes = {prior: f", {prior if len(prior) < 30 else f'prior {k + 1}'}" for k, prior in enumerate(priors)}
+        names = [
+            method.upper() + (suffixes.get(prior, "") if len(priors) > 1 else "")
+            for method, prior in zip(frame["method"], frame["prior"], strict=True)
+        ]
+        return frame.assign(estimator=names)
+
+    def _columns(self, frame: pd.DataFrame, *names: str, errors: bool = False) -> pd.DataFrame:
+        """The columns that have something to say."""
+        chosen = ["estimator"]
+        for name in names:
+            if name in frame and (name != "clipped" or frame[name].any()):
+                with_error = name == "bias" or (errors and name in ("se", "rmse"))
+                chosen += [name, f"{name}_mc"] if with_error and self.source == "simulation" else [name]
+        return frame[chosen]
+
+    def _verdict(self, own: pd.DataFrame, averages: pd.DataFrame, ranges: pd.DataFrame) -> Iterator[str]:
+        if len(averages := averages.dropna(subset="pooled_rmse")):
+            yield self._headline(averages)
+        for name, rows in own.groupby("estimator", sort=False):
+            facts = []
+            if len(known := rows.dropna(subset="bias")):
+                worst = known.loc[known["bias"].abs().idxmax()]
+                largest = f"the bias reaches {worst.bias:+.3g} at θ = {worst.theta:.3g}"
+                facts.append(largest if abs(worst.bias) >= 5e-4 else "no bias")
+            if "finite" in rows and (fewest := rows.loc[rows["finite"].idxmin()]).finite < _NEARLY_ALL:
+                facts.append(f"{1 - fewest.finite:.1%} of the estimates at θ = {fewest.theta:.3g} are infinite")
+            for holds in ranges.loc[ranges["estimator"] == name, "bias holds"]:
+                facts.append(f"its bias formula holds {holds}")
+            yield f"{name}: {'; '.join(facts) or 'no figures at these θ'}."
+
+    def _headline(self, averages: pd.DataFrame) -> str:
+        """An estimator must not win by leaving out the people whom it cannot score."""
+        finite = averages.get("finite", pd.Series(1.0, averages.index)).fillna(1)
+        rivals = averages[finite >= min(finite.max(), _NEARLY_ALL)]
+        best = rivals.loc[rivals["pooled_rmse"].idxmin()]
+        text = f"Over {self.settings['population']}, {best.estimator} has "
+        text += f"{'the smallest RMSE,' if len(rivals) > 1 else 'an RMSE of'} {best.pooled_rmse:.3f}"
+        text += f", and a marginal reliability of {best.reliability:.3f}" if pd.notna(best.reliability) else ""
+        if len(rivals) < len(averages):
+            return f"{text} (unranked, as some estimates are infinite: {', '.join(averages.drop(rivals.index).estimator)})."
+        return text + (
+            f", over the {best.finite:.1%} of estimates that are finite." if finite[best.name] < _NEARLY_ALL else "."
+        )
+
+    def _how(self) -> str:
+        settings = self.settings
+        priors = [prior for prior in self.table["prior"].unique() if prior]
+        notes = f" The prior is {priors[0]:.60}." if len(priors) == 1 else ""
+        notes += " The answers come from other parameters than those that score them." * ("true_bank" in settings)
+        if self.source == "theory":
+            return f"These are the asymptotic formulas alone, unchecked on this test.{notes}"
+        if self.source == "simulation":
+            return (
+                f"The figures are simulated: {settings['replications']:,} replications at each θ, seed "
+                f"{settings['seed']}. A column ending in _mc is a Monte Carlo error.{notes}"
+            )
+        if "patterns" in settings:
+            return f"The figures are exact, over all {settings['patterns']:,} response patterns.{notes}"
+        return f"The figures are exact, over the {settings['sum_scores']:,} sum scores, which fix the estimates.{notes}"
+
+    def _population(self, averages: pd.DataFrame) -> Iterator[Section]:
+        if not len(averages):
+            return
+        caption = "Bias, SE and RMSE are means over people. The pooled RMSE is the root of the mean squared error."
+        overall = Table(self._columns(averages, *_OVERALL), caption, _SHARES)
+        yield Section(f"Over {self.settings['population']}", [overall])
+        if "accuracy" in averages:
+            decisions = self._columns(averages, "accuracy", "false_pass", "false_fail")
+            yield Section(f"Passing at θ ≥ {self.settings['cut']:g}", [Table(decisions, formats=_SHARES)])
+
+    def _ranges(self) -> pd.DataFrame:
+        groups = self._named(self.trust).groupby("estimator", sort=False)
+        rows = [(name, _where(rows, "bias_holds"), _where(rows, "se_holds")) for name, rows in groups]
+        return pd.DataFrame(rows, columns=["estimator", "bias holds", "SE holds"])
+
+    def _trust_caption(self) -> str:
+        without = " EAP has no formula." * bool(self.table["method"].str.startswith("eap").any())
+        return (
+            f"Holds: the formula is within {BIAS_TOLERANCE:g} of the bias, or {SE_TOLERANCE:.0%} of the SE. "
+            f"Do not trust it elsewhere.{without}"
+        )
+
+    def _caption(self) -> str:
+        if self.source == "theory":
+            return ""
+        return (
+            f"Infinite estimates are left out. Coverage is that of the {self.settings['level']:.4g} interval "
+            "θ̂ ± z·SE. The result's table has every θ."
+        )
+
+    def _charts(self, table: pd.DataFrame) -> Iterator[Chart]:
+        for name, caption in (
+            ("bias", "Bias along θ. A formula that leaves the frame has broken down."),
+            ("se", "The SD of the estimates along θ, beside the formula and the mean SE that is reported."),
+        ):
+            yield Chart(name, partial(charts.against_theory, table, name), caption)
+        yield Chart("rmse", partial(charts.side_by_side, table, self.source, "rmse"), "RMSE along θ.")
+        if self.source != "theory":
+            coverage = partial(charts.side_by_side, table, self.source, "coverage", self.settings["level"])
+            yield Chart("coverage", coverage, "The share of intervals that hold the true θ.")
+        if "accuracy" in table:
+            accuracy = partial(charts.side_by_side, table, self.source, "accuracy")
+            yield Chart("accuracy", accuracy, "The share of people put on the right side of the cut score.")
+        information = partial(charts.information, self.bank, table["theta"].min(), table["theta"].max())
+        yield Chart("information", information, "Information item by item, and of all the items together.")
+
+
+def _thinned(table: pd.DataFrame) -> pd.DataFrame:
+    """The rows of a few abilities, spread over the range."""
+    values = np.unique(table["theta"])
+    kept = values[np.rint(np.linspace(0, len(values) - 1, _SUMMARY_ABILITIES)).astype(int)]
+    return table[table["theta"].isin(kept)].drop_duplicates(["estimator", "theta"])
+
+
+def _where(rows: pd.DataFrame, column: str) -> str:
+    """The stretches of θ on which a column is true."""
+    if rows[column].all() or not rows[column].any():
+        return "at every θ audited" if rows[column].all() else "at no θ audited"
+    pairs = sorted(zip(rows["theta"], rows[column], strict=True))
+    runs = [[theta for theta, _ in run] for holds, run in groupby(pairs, key=lambda pair: pair[1]) if holds]
+    longest = sorted(sorted(runs, key=len, reverse=True)[:3])
+    spans = [f"from {run[0]:z.3g} to {run[-1]:z.3g}" if len(run) > 1 else f"at {run[0]:z.3g}" for run in longest]
+    return ", ".join(spans) + ", and in shorter stretches" * (len(runs) > 3)

@@ -1,0 +1,127 @@
+"""The sampling distribution by simulation. All estimators score the same answers."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pyirtbridge import parallel
+from pyirtbridge.arrays import Floats, Ints
+from pyirtbridge.auditing.points import Points, Population
+from pyirtbridge.auditing.tally import ALL, N_FEATURES, Rules, Tally, count
+from pyirtbridge.auditing.theory import on_answers
+from pyirtbridge.items import ItemBank
+from pyirtbridge.progress import progress
+from pyirtbridge.scoring import estimate
+from pyirtbridge.scoring.patterns import Patterns
+from pyirtbridge.scoring.settings import Settings
+from pyirtbridge.scoring.simulation import pick_categories
+
+if TYPE_CHECKING:
+    from pyirtbridge.cat import Design
+
+# (bank, patterns, true θ) -> θ, SE and status
+Scorer = Callable[[ItemBank, Patterns, Floats], Sequence[Any]]
+
+_BLOCK_CELLS = 2**20
+_BLOCK_PEOPLE = 20_000
+_BLOCK_TESTS = 4_000
+_CACHED_CELLS = 2**15
+
+
+def by_settings(settings: Settings, bank: ItemBank, patterns: Patterns, theta: Floats) -> Sequence[Any]:
+    return estimate(bank, patterns, settings)[:3]
+
+
+def by_design(design: "Design", method: str, bank: ItemBank, patterns: Patterns, theta: Floats) -> Sequence[Any]:
+    return design.estimate(bank, patterns, method)[:3]
+
+
+def by_formula(settings: Settings, bank: ItemBank, patterns: Patterns, theta: Floats) -> Sequence[Any]:
+    """The formulas on each test's items, posing as an estimate so that they are averaged as estimates are."""
+    bias, se, _ = on_answers(bank, patterns, theta, settings)
+    return theta + bias, se, np.zeros(len(theta), dtype=np.int8)
+
+
+def allocate(points: Points, population: Population, n_table: int, replications: int) -> Ints:
+    """The replications at each point. The population's own points share about a tenth of the table's."""
+    counts, weights = np.full(len(points.theta), replications), population.weights
+    if len(points.theta) > n_table:
+        budget = max(n_table * replications / 10, min(replications, 500) / (weights @ weights))
+        counts[population.places] = np.maximum(np.ceil(weights * budget), 20)
+    return counts
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What a block of replications needs. It is sent to other processes."""
+
+    bank: ItemBank
+    true_bank: ItemBank
+    design: "Design | None"
+    scorers: Sequence[Scorer]
+    points: Points
+    rules: Rules
+    ends: Ints  # of each point's replications, when all are numbered in a row
+
+    def __call__(self, task: tuple[range, np.random.SeedSequence]) -> tuple[int, Floats]:
+        people, seed = task
+        drawn_at = np.searchsorted(self.ends, np.arange(people.start, people.stop, people.step), side="right")
+        theta, rng = self.points.theta[drawn_at], np.random.default_rng(seed)
+        patterns = self._fixed(theta, rng) if self.design is None else self._adaptive(self.design, theta, rng)
+        products = np.zeros((len(self.scorers), drawn_at[-1] - drawn_at[0] + 1, N_FEATURES, N_FEATURES))
+        for scorer, own in zip(self.scorers, products, strict=True):
+            count(*scorer(self.bank, patterns, theta), drawn_at, self.points, self.rules, own)
+        return drawn_at[0], products
+
+    def elsewhere(self, task: tuple[range, np.random.SeedSequence]) -> tuple[int, Floats]:
+        return replace(self, bank=_first_copy(self.bank))(task)
+
+    def _fixed(self, theta: Floats, rng: np.random.Generator) -> Patterns:
+        """Runs of people share a θ, so its probabilities are computed once."""
+        bank, codes = self.true_bank, np.empty((len(theta), len(self.bank)), dtype=np.int8)
+        starts = np.flatnonzero(np.diff(theta, prepend=np.nan) != 0)
+        p = bank.probabilities(theta[starts])
+        p[:, np.arange(len(bank)), bank.n_categories - 1] = 1  # rounding must not reach a missing category
+        for run, chances in zip(np.split(codes, starts[1:]), p.transpose(0, 2, 1).copy(), strict=True):
+            for people in parallel.blocks(len(run), _CACHED_CELLS // len(bank) + 1):
+                run[people] = pick_categories(chances, rng.random(run[people].shape))
+        return Patterns(codes)
+
+    def _adaptive(self, design: "Design", theta: Floats, rng: np.random.Generator) -> Patterns:
+        """People come in random order, which matters where exposure is limited."""
+        from pyirtbridge.cat import administer
+
+        order = rng.permutation(len(theta))
+        return administer(self.bank, design, theta[order], rng).patterns[np.argsort(order)]
+
+
+@lru_cache(maxsize=2)
+def _first_copy(bank: ItemBank) -> ItemBank:
+    """A bank reaches another process without its tables. The first copy to arrive there keeps them."""
+    return bank
+
+
+def simulate(trial: Trial, rng: parallel.Seed, workers: int | None, executor: Executor | None) -> Tally:
+    """The blocks, their seeds and the order of the sums are fixed, so it does not matter who runs them."""
+    total, counts = int(trial.ends[-1]), np.diff(trial.ends, prepend=0)
+    if trial.design is None:
+        size = min(_BLOCK_CELLS // len(trial.bank) + 1, _BLOCK_PEOPLE)
+        blocks = [range(total)[people] for people in parallel.blocks(total, size)]
+    else:  # every block holds all abilities, since its people share the items' exposure
+        stride = -(-total // _BLOCK_TESTS)
+        blocks = [range(start, total, stride) for start in range(stride)]
+    tasks = list(zip(blocks, parallel.seeds(rng, len(blocks)), strict=True))
+    work = trial if executor is None else trial.elsewhere
+    products = np.zeros((len(trial.scorers), len(counts), N_FEATURES, N_FEATURES))
+    with progress("Simulating", len(tasks)) as advance, np.errstate(over="ignore", invalid="ignore"):
+        for first, part in parallel.run(work, tasks, workers=workers, executor=executor):
+            products[:, first : first + part.shape[1]] += part
+            advance(1)
+        products /= counts[:, None, None]
+        means = products[:, :, ALL]
+        covariances = (products - means[..., None] * means[..., None, :]) / (counts - 1)[:, None, None]
+    return Tally(means, np.nan_to_num(covariances))

@@ -1,0 +1,114 @@
+"""The asymptotic bias and standard error of an estimator."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from pyirtbridge.arrays import Floats, finite
+from pyirtbridge.errors import InputError
+from pyirtbridge.items import ItemBank
+from pyirtbridge.priors import Jeffreys, Normal, Prior, Uniform
+from pyirtbridge.scoring.answers import align
+from pyirtbridge.scoring.api import check_priors, each_block, per_person, per_row
+from pyirtbridge.scoring.estimators import likelihood_bias
+from pyirtbridge.scoring.panels import sum_at
+from pyirtbridge.scoring.patterns import Patterns
+from pyirtbridge.scoring.settings import Settings, resolve
+from pyirtbridge.scoring.tables import exact_sum, rows_of
+
+WITH_FORMULA = ("ml", "map", "wle", "ml_corrected")
+_COLUMNS = ("theta", "bias", "se", "information")
+
+
+def bias(
+    bank: ItemBank,
+    theta: ArrayLike,
+    method: str = "ml",
+    *,
+    prior: Prior | str | None = None,
+    responses: Any = None,
+    first_category: ArrayLike | None = None,
+    workers: int | None = None,
+) -> pd.DataFrame:
+    """The first-order `bias`, the asymptotic `se` and the `information` at each `theta`.
+
+    With I = Σ P′²/P and J = Σ P′P″/P over the items' categories:
+
+    - ML: −J/(2I²) (Lord, 1983; Samejima, 1993), with SE 1/√I.
+    - MAP under N(μ, σ²): ML's bias − (θ − μ)/(σ²I) (Lord, 1986), with SE 1/√(I + 1/σ²).
+      Under the Jeffreys prior it is ML's + I′/(2I²); under a uniform one, ML's inside its ends and NaN outside.
+    - WLE (Warm, 1989) and corrected ML: 0, with SE 1/√I.
+
+    The formulas fail where the test has little information; `audit` says where. mirt, catR and TAM have none.
+
+    Args:
+        theta: true abilities or, with `responses`, one estimate for each row. An infinite estimate gives NaN.
+        responses: in any form that `score` takes. Each person's sums then run over the items that they answered.
+    """
+    settings = resolve(bank, method, prior=prior)
+    if settings.method not in WITH_FORMULA:
+        raise InputError(
+            f"There is no bias formula for {settings.method} here, only for {', '.join(WITH_FORMULA)}. "
+            "audit gives its exact or simulated bias."
+        )
+    if responses is None:
+        points = np.atleast_1d(finite("theta", theta))
+        if settings.prior is not None and settings.prior.n_people not in (None, len(points)):
+            raise InputError(
+                f"The prior is for {settings.prior.n_people} people, but theta has {len(points)}. Give one for each."
+            )
+        columns = dict(zip(_COLUMNS, (points, *on_whole_test(bank, points, settings)), strict=True))
+        result = pd.DataFrame(columns, index=theta.index if isinstance(theta, pd.Series) else None)
+        result.attrs["settings"] = settings.described()
+        return result
+
+    answers = align(bank, responses, first_category)
+    check_priors(answers, settings)
+    abilities = per_row("theta", _in_order(theta, answers.index), answers)
+
+    def work(patterns: Patterns, people: slice) -> Sequence[Floats]:
+        return abilities[people], *on_answers(bank, patterns, abilities[people], settings.of(people))
+
+    return per_person(dict(zip(_COLUMNS, each_block(answers, work, workers), strict=True)), answers, settings)
+
+
+def _in_order(theta: Any, people: pd.Index) -> Any:
+    """Estimates that carry the people's labels go by label, whatever their order."""
+    labelled = isinstance(theta, pd.Series) and theta.index.is_unique and people.isin(theta.index).all()
+    return theta.loc[people] if labelled else theta
+
+
+def on_whole_test(bank: ItemBank, theta: Floats, settings: Settings) -> Sequence[Floats]:
+    everything = Patterns(np.zeros((len(theta), len(bank)), dtype=np.int8))
+    return on_answers(bank, everything, theta, settings, direct=len(theta) < 1000)
+
+
+def on_answers(
+    bank: ItemBank, patterns: Patterns, theta: Floats, settings: Settings, direct: bool = False
+) -> Sequence[Floats]:
+    """Bias, SE and information of each row, on the items that it answers. `direct` builds no table."""
+    if direct:
+        return _formulas(partial(exact_sum, bank, patterns=patterns, theta=theta), theta, settings)
+    rows = rows_of(bank, patterns)
+    theta = np.where(rows.n_answered > 0, theta, np.nan)
+    return _formulas(partial(sum_at, bank, patterns=patterns, rows=rows, theta=theta), theta, settings)
+
+
+@np.errstate(divide="ignore", invalid="ignore", over="ignore")  # no information gives an infinite error
+def _formulas(summed: Callable[[str], Floats], theta: Floats, settings: Settings) -> Sequence[Floats]:
+    information, prior, precision = summed("information"), settings.prior, 0.0
+    if settings.method not in ("ml", "map"):
+        return 0 * information, information**-0.5, information
+    error = likelihood_bias(information, summed("warm"))
+    if isinstance(prior, Normal):
+        precision = prior.sd**-2
+        error -= (theta - prior.mean) * precision / information
+    elif isinstance(prior, Jeffreys):
+        error -= likelihood_bias(information, summed("information_slope"))
+    elif isinstance(prior, Uniform):
+        error[(theta <= prior.low) | (theta >= prior.high)] = np.nan
+    return error, (information + precision) ** -0.5, information

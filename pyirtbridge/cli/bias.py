@@ -1,0 +1,75 @@
+"""pyirtbridge bias"""
+
+from typing import Annotated
+
+import typer
+
+from pyirtbridge.cli.options import (
+    BankFile,
+    BankOptions,
+    File,
+    Output,
+    PriorText,
+    ResponseOptions,
+    Text,
+    Workers,
+    check_files,
+    numbers,
+    option,
+    with_options,
+)
+from pyirtbridge.errors import InputError
+
+Abilities = Annotated[
+    Text, option(None, "--theta", "VALUES", "True abilities: -1,0,1, or LOW:HIGH:STEP as in -3:3:0.25.")
+]
+
+_MOST_STEPS = 10**6
+
+
+def abilities(text: str) -> list[float]:
+    """The values of --theta."""
+    if ":" not in text:
+        return list(numbers(text, "--theta"))
+    try:
+        low, high, step = map(float, text.split(":"))
+        steps = int((high - low) / step + 1e-9) if step > 0 and low <= high else -1
+    except (ValueError, OverflowError):
+        steps = -1
+    if not 0 <= steps <= _MOST_STEPS:
+        raise InputError(
+            f"--theta is {text!r}. Give LOW:HIGH:STEP, such as -3:3:0.25, with at most {_MOST_STEPS:,} steps."
+        )
+    return [round(low + k * step, 12) + 0.0 for k in range(steps + 1)]
+
+
+@with_options
+def bias(
+    bank: BankFile,
+    *,
+    method: Annotated[str, typer.Option("--method", "-m", help="ml, map, wle or ml_corrected.")] = "ml",
+    theta: Abilities = None,
+    responses: Annotated[
+        File, option(None, "--responses", "FILE", "Give each person's figures: their estimate, on their items.")
+    ] = None,
+    prior: PriorText = None,
+    output: Output = None,
+    workers: Workers = None,
+    bank_options: BankOptions,
+    response_options: ResponseOptions,
+) -> None:
+    """Give an estimator's bias and standard error by the asymptotic formulas."""
+    import pyirtbridge as irt
+
+    check_files(output, bank, *[responses] if responses else [])
+    if responses is not None and theta is not None:
+        raise InputError("--theta and --responses both give the abilities. Use one.")
+    items = bank_options.read(bank)
+    table = irt.bias(items, abilities(theta or "-3:3:0.25"), method, prior=prior)
+    if responses is not None:
+        answers = response_options.read(responses, items)
+        estimates = irt.score(items, answers, method, prior=prior, workers=workers)["theta"].to_numpy()
+        table = irt.bias(items, estimates, method, prior=prior, responses=answers, workers=workers)
+    irt.write_table(table, output)
+    used = "; ".join(f"{name} {value}" for name, value in table.attrs["settings"].items())
+    typer.echo(f"Asymptotic figures; {used}. `pyirtbridge audit` says where they hold.", err=True)

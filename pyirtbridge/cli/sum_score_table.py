@@ -1,0 +1,50 @@
+"""pyirtbridge sum-score-table"""
+
+from typing import Annotated
+
+import typer
+
+from pyirtbridge.cli.options import (
+    BankFile,
+    BankOptions,
+    Output,
+    ScoringOptions,
+    Text,
+    Texts,
+    check_files,
+    names,
+    numbers,
+    option,
+    with_options,
+)
+from pyirtbridge.errors import InputError
+
+
+@with_options
+def sum_score_table(
+    bank: BankFile,
+    *,
+    items: Annotated[Texts, option(None, "--items", "NAMES", "The items of a short form. Default: all.")] = None,
+    output: Output = None,
+    bank_options: BankOptions,
+    scoring: ScoringOptions,
+    scale: Annotated[Text, option("Scoring", "--scale", "MEAN,SD", "Report mean + sd·θ: 50,10 gives T-scores.")] = None,
+) -> None:
+    """Tabulate the EAP, its standard error and the probability of each sum score."""
+    import pyirtbridge as irt
+    from pyirtbridge.errors import listed
+    from pyirtbridge.scoring.sum_scores import reverse_keyed
+
+    check_files(output, bank)
+    options = scoring.keywords()
+    for name in sorted(options.keys() & {"se", "bounds"}):
+        raise InputError(f"A sum-score table holds posterior means and SDs as they are. Leave --{name} out.")
+    form = bank_options.read(bank)
+    form = form[names(items)] if items else form
+    table = irt.sum_score_table(form, scale=None if scale is None else numbers(scale, "--scale", 2), **options)
+    irt.write_table(table, output)
+    used = "; ".join(f"{name} {value!s:.70}" for name, value in table.attrs["settings"].items())
+    sums = table["sum_score"]
+    typer.echo(f"Sum scores {sums.iloc[0]} to {sums.iloc[-1]} on {len(form):,} items; {used}", err=True)
+    if reversed_items := [name for name, reverse in zip(form, reverse_keyed(form), strict=True) if reverse]:
+        typer.echo(f"Reverse these items before summing: {listed(reversed_items, len(form))}", err=True)
