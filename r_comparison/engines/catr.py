@@ -54,6 +54,12 @@ class CatR(REngine):
         cost = evaluations * (6e-6 if items.model is None else 6e-5)
         return Job({"matrix": items.matrix}, request.codes, arguments, claims, r_call("thetaEst", arguments), cost)
 
+    def replay(self, request: Any) -> Any:
+        """Adaptive tests on given answers."""
+        from r_comparison.adaptive import replay
+
+        return replay(request)
+
 
 class RecordedCatR:
     """What the real catR returned at its defaults, for the banks and patterns in data/recorded. Needs no R."""

@@ -44,6 +44,12 @@ class Mirt(REngine):
         cost = _SECONDS_PER_ANSWER[method] + 3e-4 * own_priors
         return Job(mirt_items(bank), codes, arguments, claims, call, cost)
 
+    def calibrate(self, request: Any) -> Any:
+        """mirt's own estimates of the items."""
+        from r_comparison.calibration import calibrate
+
+        return calibrate(request)
+
 
 def _method(request: Request) -> str:
     if request.method == "map" and isinstance(request.prior, Jeffreys):
