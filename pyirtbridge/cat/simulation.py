@@ -14,6 +14,7 @@ from pyirtbridge.arrays import Floats, Ints, finite
 from pyirtbridge.cat.design import Design
 from pyirtbridge.cat.draws import person_seeds
 from pyirtbridge.cat.engine import STOPS, Engine
+from pyirtbridge.cat.pool import dense
 from pyirtbridge.cat.results import Simulation
 from pyirtbridge.errors import InputError
 from pyirtbridge.items import ItemBank
@@ -21,7 +22,7 @@ from pyirtbridge.items.table import first_codes
 from pyirtbridge.progress import progress
 from pyirtbridge.scoring.answers import Answers, align
 from pyirtbridge.scoring.api import STATUS_TYPE
-from pyirtbridge.scoring.patterns import BLANK, Patterns
+from pyirtbridge.scoring.patterns import Patterns
 
 _BLOCKS_ON_EXECUTOR = 16  # to a task, as another process must build the bank's tables again
 
@@ -65,7 +66,7 @@ def simulate(
 
     def tasks() -> Iterator[_Task]:
         for people in blocks:
-            recorded = None if answers is None else _dense(answers, people)
+            recorded = None if answers is None else dense(bank, answers.block(people))
             yield _Task(seeds[people], None if abilities is None else abilities[people], recorded)
 
     parts: dict[str, list[np.ndarray]] = {}
@@ -124,14 +125,6 @@ def _people(theta: Any, answers: Answers | None) -> tuple[Floats | None, pd.Inde
     if labelled and not theta.index.equals(index) and not isinstance(theta.index, pd.RangeIndex):
         raise InputError("theta and responses label their people differently. Put them in the same order.")
     return abilities, index.rename(index.name or "person") if index.nlevels == 1 else index
-
-
-def _dense(answers: Answers, people: slice) -> Ints:
-    patterns = answers.block(people)
-    codes = np.full((len(patterns), len(answers.bank)), BLANK, dtype=np.int8)
-    rows, places = np.nonzero(patterns.codes >= 0)
-    codes[rows, np.broadcast_to(patterns.items, patterns.codes.shape)[rows, places]] = patterns.codes[rows, places]
-    return codes
 
 
 def _work(task: _Task, bank: ItemBank, design: Design, origin: Ints | None) -> dict[str, np.ndarray]:

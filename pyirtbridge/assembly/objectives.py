@@ -1,0 +1,85 @@
+"""What makes one form better than another."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from pyirtbridge.arrays import Flags, Floats, finite
+from pyirtbridge.errors import InputError, choose
+from pyirtbridge.items import ItemBank
+from pyirtbridge.priors import Histogram, Jeffreys, Normal, Prior, as_prior
+from pyirtbridge.scoring.posterior import prior_nodes
+
+Objective = Literal["population", "cut", "maximin", "target", "paper"]
+
+_TAKES = {"population": ("population",), "cut": ("cut",), "target": ("target",)}
+_TAKES |= dict.fromkeys(("maximin", "paper"), ("population", "theta"))
+_MEANINGS = {
+    "population": "mean information over the population",
+    "paper": "mean information over the population",
+    "cut": "information at the cut score",
+    "maximin": "least information over the θ values",
+    "target": "largest distance from the target",
+}
+
+
+@dataclass(frozen=True)
+class Goal:
+    """Sums of item information, of which the least is maximised, or the largest miss of a target minimised."""
+
+    name: str
+    information: Floats  # [sum, item]
+    theta: Floats  # where the forms are described, and compared with each other
+    population: Prior | None = None
+    target: Floats | None = None
+
+    @property
+    def meaning(self) -> str:
+        return _MEANINGS[self.name]
+
+    def value(self, chosen: Flags) -> float:
+        """The objective of the worst form, given them as [form, item]."""
+        sums = chosen @ self.information.T
+        return float(sums.min() if self.target is None else np.abs(sums - self.target).max())
+
+
+def goal_of(bank: ItemBank, objective: str | None, **given: Any) -> Goal:
+    """The objective that is named, or else the one that `cut`, `theta` or `target` implies."""
+    given = {name: value for name, value in given.items() if value is not None}
+    implied = next((name for name in ("cut", "target") if name in given), "maximin" if "theta" in given else None)
+    name = choose("objective", objective or implied or "population", get_args(Objective))
+    for unused in given.keys() - _TAKES[name]:
+        raise InputError(f"The objective {name} uses no {unused}. Leave it out, or choose another objective.")
+    if name in ("cut", "target") and name not in given:
+        raise InputError(f"The objective {name} needs {name}=. Give it, or choose another objective.")
+    if name == "target":
+        curve = dict(given["target"]) if hasattr(given["target"], "keys") else {}
+        theta, target = finite("A θ of target", list(curve)), finite("target", list(curve.values()))
+        if not curve or target.min() <= 0:
+            raise InputError("target must map each θ to the information wanted there, such as {-1: 4, 0: 8, 1: 4}.")
+        return Goal(name, bank.item_information(theta), theta, target=target)
+
+    population = _population(given.get("population", bank.prior or Normal()))
+    theta = population.mean + population.sd * np.array([-1.0, 0.0, 1.0])
+    if name in ("cut", "maximin"):
+        theta = np.unique(finite("cut" if name == "cut" else "theta", given.get("cut", given.get("theta", theta))))
+        if not len(theta):
+            raise InputError(f"The objective {name} has no θ. Give one or more.")
+        return Goal(name, bank.item_information(theta), theta)
+    nodes, log_weights = prior_nodes(bank[_steepest(bank)] if len(bank) > 200 else bank, population)
+    return Goal(name, np.exp(log_weights)[None] @ bank.item_information(nodes), theta, population)
+
+
+def _steepest(bank: ItemBank) -> Any:
+    """The items that need the finest grid. The whole of a large bank would call for one far finer."""
+    return np.argsort(np.nanmax(np.abs(bank.slopes), axis=1))[-200:]
+
+
+def _population(population: Any) -> Any:
+    if not isinstance(population, Prior | str):
+        abilities = finite("population", population)
+        return Histogram(abilities, np.ones(abilities.shape))
+    if isinstance(population := as_prior(population), Jeffreys) or population.n_people is not None:
+        raise InputError(f"The population is {population}. Give one normal, uniform or histogram, or a sample of θ.")
+    return population

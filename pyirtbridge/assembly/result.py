@@ -1,0 +1,100 @@
+"""The assembled forms, and the proof that they are what was asked for."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+import pandas as pd
+
+from pyirtbridge.assembly.objectives import Goal
+from pyirtbridge.errors import InputError
+from pyirtbridge.items import ItemBank
+from pyirtbridge.reporting import Chart, Facts, Report, Result, Section, Table, counted, plots
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False)
+class Assembly(Result):
+    """One form or several.
+
+    Attributes:
+        table: the chosen items as a bank table, with a column `form` if there are several.
+        value: the objective, of the weakest form if there are several.
+        bound: what the solver proved that no form can beat; NaN for the paper's method.
+        checks: each constraint, counted again on the result.
+    """
+
+    value: float
+    bound: float
+    timed_out: bool
+    checks: pd.DataFrame
+    banks: tuple[ItemBank, ...] = field(repr=False)
+    goal: Goal = field(repr=False)
+
+    @property
+    def bank(self) -> ItemBank:
+        if len(self.banks) > 1:
+            raise InputError(f"There are {len(self.banks)} forms. Take one of .banks.")
+        return self.banks[0]
+
+    @property
+    def gap(self) -> float:
+        """The most by which a better form could improve on `value`: as a share of it, or of a target's peak."""
+        size = self.value if self.goal.target is None else self.goal.target.max()
+        return float(abs(self.bound - self.value) / max(size, 1e-300))
+
+    @property
+    def status(self) -> Literal["optimal", "within_gap", "time_limit", "heuristic"]:
+        if np.isnan(self.bound):
+            return "heuristic"
+        return "time_limit" if self.timed_out else "optimal" if self.gap < 2e-6 else "within_gap"
+
+    def report(self) -> Report:
+        forms, passed = len(self.banks), bool(self.checks["met"].all())
+        whose = "Its" if forms == 1 else "The weakest form's"
+        share = f"{self.gap:.2%}" + ("" if self.goal.target is None else " of the target's peak")
+        proof = {
+            "optimal": "That is the optimum.",
+            "within_gap": f"No form can improve on that by more than {share}.",
+            "time_limit": f"The time limit ended the search with a gap of {share}: no form can beat {self.bound:.3f}.",
+            "heuristic": "The paper's method does not seek the optimum.",
+        }[self.status]
+        built = f"{counted(forms, 'form')} of {counted(len(self.banks[0]), 'item')}"
+        verdict = f"{built}, {'meeting every constraint' if passed else 'BREAKING a constraint'}."
+        verdict += f"\n{whose} {self.goal.meaning} is {self.value:.3f}. {proof}"
+        curves = self._curves(self.goal.theta).pivot(index="theta", columns="form", values="information")
+        if self.goal.target is not None:
+            curves["target"] = pd.Series(self.goal.target, self.goal.theta)
+        names = {f"form {k}": ", ".join(bank.names) for k, bank in enumerate(self.banks, start=1)}
+        sections = [
+            Section("Items, from the easiest", [Facts(names)]),
+            Section("Information", [Table(curves), Chart("information", self._plot)]),
+            Section("Constraints", [Table(self.checks)]),
+            Section("Parameters", [Table(self.table)], in_summary=False),
+        ]
+        return Report("Test assembly", verdict, sections, passed)
+
+    def _curves(self, theta: np.ndarray) -> pd.DataFrame:
+        return pd.concat(
+            pd.DataFrame({"form": f"form {k}", "theta": theta, "information": bank.information(theta)})
+            for k, bank in enumerate(self.banks, start=1)
+        )
+
+    def _plot(self) -> Figure:
+        curves = self._curves(np.linspace(self.goal.theta.min() - 2, self.goal.theta.max() + 2, 201))
+        curves["SE"] = curves["information"] ** -0.5
+        with plots.figure(2) as (figure, axes):
+            plots.curves(axes[0], curves, "information", by="form")
+            plots.curves(axes[1], curves, "SE", by="form")
+            axes[1].set_ylim(0, max(1, 3 * curves["SE"].min()))
+            if self.goal.target is not None:
+                axes[0].scatter(self.goal.theta, self.goal.target, color=plots.INK, zorder=3, label="target")
+            elif self.goal.population is None:
+                for theta in self.goal.theta:
+                    axes[0].axvline(theta, color=plots.GREY, linewidth=0.8, linestyle=":")
+            plots.legend(figure)
+        return figure

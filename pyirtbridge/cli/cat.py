@@ -1,0 +1,178 @@
+"""pyirtbridge cat design | simulate | next"""
+
+import json as jsonlib
+import sys
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from pyirtbridge.cli.design import DesignFile, DesignOptions
+from pyirtbridge.cli.options import (
+    BankFile,
+    BankOptions,
+    File,
+    ResponseOptions,
+    ScoringOptions,
+    Seed,
+    Text,
+    Texts,
+    Workers,
+    _pairs,
+    names,
+    numbers,
+    option,
+    with_options,
+)
+from pyirtbridge.cli.results import JsonOption, OutputOption, ReportOption, deliver
+from pyirtbridge.errors import InputError
+from pyirtbridge.files import check_output
+
+if TYPE_CHECKING:
+    from pyirtbridge.cat import Simulation, Turn
+
+MOST_PEOPLE = 20_000_000
+_REQUEST_KEYS = {"answers", "seed", "exclude", "counts", "tested"}
+
+cat = typer.Typer(help="Design, simulate and give adaptive tests.", no_args_is_help=True)
+
+
+@cat.command("design")
+@with_options
+def write_design(
+    *,
+    output: Annotated[File, option(None, "--output -o", "FILE", "Write the design to this TOML file.")] = None,
+    design: DesignFile = None,
+    options: DesignOptions,
+    scoring: ScoringOptions,
+) -> None:
+    """State a design once, for the --design option of cat, audit, compare and study."""
+    text = options.build(design, **scoring.keywords()).to_toml(output)
+    typer.echo(f"Design written to {output}" if output else text.rstrip(), err=bool(output))
+
+
+@cat.command()
+@with_options
+def simulate(
+    bank: BankFile,
+    *,
+    design: DesignFile = None,
+    people: Annotated[
+        int | None, typer.Option("--people", "-n", min=1, help="How many (1,000); with --theta, at each value.")
+    ] = None,
+    theta: Annotated[Text, option(None, "--theta", "VALUES", "Abilities such as -1,0,1.")] = None,
+    population: Annotated[
+        Text, option(None, "--population", "PRIOR", "Draw the abilities from this. Default: the prior.")
+    ] = None,
+    responses: Annotated[File, option(None, "--responses", "FILE", "Replay these answers instead.")] = None,
+    seed: Seed = None,
+    workers: Workers = None,
+    output: OutputOption = None,
+    history: Annotated[File, option("Results", "--history", "FILE", "Write every step of every test.")] = None,
+    rates: Annotated[File, option("Results", "--rates", "FILE", "Write each item's exposure.")] = None,
+    report: ReportOption = None,
+    json: JsonOption = False,
+    options: DesignOptions,
+    scoring: ScoringOptions,
+    bank_options: BankOptions,
+    response_options: ResponseOptions,
+) -> None:
+    """Give an adaptive test to simulated people, or replay recorded answers through it."""
+    from secrets import randbits
+
+    import numpy as np
+
+    from pyirtbridge import cat
+    from pyirtbridge.io import write_table
+    from pyirtbridge.priors import as_prior
+
+    if sum(source is not None for source in (theta, population, responses)) > 1 or (responses and people):
+        raise InputError("--theta, --population and --responses each say who is tested. Use one.")
+    targets = [target for target in (output, history, rates, report) if target]
+    if len({target.resolve() for target in targets}) < len(targets):
+        raise InputError("--output, --history, --rates and --report need a file each. Give them different names.")
+    for target in targets:
+        check_output(target, [bank, design, responses])
+
+    def work() -> "Simulation":
+        items, plan = bank_options.read(bank), options.build(design, **scoring.keywords())
+        rng, count = randbits(32) if seed is None else seed, people or 1000
+        levels = None if theta is None else numbers(theta, "--theta")
+        if count * len(levels or [0]) > MOST_PEOPLE:
+            raise InputError(f"That is more than {MOST_PEOPLE:,} people. Ask for fewer.")
+        if responses:
+            who: dict[str, Any] = {"responses": response_options.read(responses, items)}
+        elif levels:
+            who = {"theta": np.tile(levels, count)}
+        else:
+            distribution = as_prior(population) if population else plan.prior_for(items)
+            who = {"theta": distribution.sample(count, np.random.default_rng([rng, 1]))}
+        return cat.simulate(items, plan, **who, rng=rng, history=bool(history or report), workers=workers)
+
+    result = deliver(work, report=report, json=json, output=output)
+    for target, table in ((history, result.history), (rates, result.exposure)):
+        if target:
+            write_table(table, target)
+            typer.echo(f"Table written to {target}", err=True)
+
+
+@cat.command("next")
+@with_options
+def next_item(
+    bank: BankFile,
+    answers: Annotated[
+        Texts, typer.Argument(metavar="[ITEM=ANSWER]...", help="The answers so far, in order; ITEM= is a skip.")
+    ] = None,
+    *,
+    design: DesignFile = None,
+    seed: Annotated[
+        int | None, typer.Option("--seed", min=0, help="This person's own, the same at every call.")
+    ] = None,
+    exclude: Annotated[Texts, option(None, "--exclude", "NAMES", "Items that this person must not get.")] = None,
+    counts: Annotated[Texts, option(None, "--counts", "ITEM=TIMES", "For --max-rate: each item's use so far.")] = None,
+    tested: Annotated[int | None, option(None, "--tested", "N", "For --max-rate: the people so far.")] = None,
+    lines: Annotated[
+        bool, option(None, "--lines", None, "Keep running: answer each line of JSON on standard input with one.")
+    ] = False,
+    json: JsonOption = False,
+    options: DesignOptions,
+    scoring: ScoringOptions,
+    bank_options: BankOptions,
+) -> None:
+    """Name one person's next item or, when the test is over, their score."""
+    from pyirtbridge import cat
+
+    items, plan = bank_options.read(bank), options.build(design, **scoring.keywords())
+    if not lines:
+        times = {name: numbers(text, "--counts", 1)[0] for name, text in _pairs(names(counts), "--counts").items()}
+        history = {"counts": times, "tested": tested} if counts or tested is not None else {}
+        given = _pairs(answers or (), "The list of answers")
+        turn = cat.next_item(items, plan, given, rng=seed, exclude=names(exclude), **history)  # type: ignore[arg-type]
+        typer.echo(_as_json(turn) if json else _in_words(turn))
+        return
+    if answers or exclude or counts or seed is not None or tested is not None:
+        raise InputError(f"With --lines, each line gives its own {', '.join(sorted(_REQUEST_KEYS))}. Leave them out.")
+    for line in filter(str.strip, sys.stdin):
+        try:
+            request = jsonlib.loads(line, object_pairs_hook=_without_repeats)
+            if not isinstance(request, dict) or request.keys() - _REQUEST_KEYS:
+                raise InputError(f"A line is an object whose keys are among {', '.join(sorted(_REQUEST_KEYS))}.")
+            typer.echo(_as_json(cat.next_item(items, plan, rng=request.pop("seed", None), **request)))
+        except (ValueError, TypeError) as error:  # one bad request must not end everyone's test
+            typer.echo(jsonlib.dumps({"error": str(error)}))
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(dict(pairs)) < len(pairs):
+        raise InputError("The line names an item or a key twice. Name each once.")
+    return dict(pairs)
+
+
+def _as_json(turn: "Turn") -> str:
+    from pyirtbridge.reporting.result import _strict
+
+    return jsonlib.dumps(_strict({"done": turn.done} | turn._asdict()))
+
+
+def _in_words(turn: "Turn") -> str:
+    estimate = f"θ = {turn.theta:z.3f}, SE {turn.se:.3f}, {turn.n_answered} answered"
+    return f"Finished ({turn.stop}): {estimate}, status {turn.status}" if turn.done else f"{turn.item}\n{estimate}"
