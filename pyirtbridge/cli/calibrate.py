@@ -14,9 +14,9 @@ from pyirtbridge.cli.options import (
     Text,
     Texts,
     Workers,
-    _pairs,
     names,
     option,
+    pairs,
     with_options,
 )
 from pyirtbridge.cli.results import JsonOption, ReportOption, deliver
@@ -83,7 +83,7 @@ def calibrate(
                 _models(names(model) or ["2PL"], answers.columns),
                 anchors=None if anchors is None else io.read_bank(anchors, D=D),
                 weights=case_weights,
-                item_priors=_pairs(item_prior or [], "--item-prior"),
+                item_priors=pairs(item_prior or [], "--item-prior"),
                 prior=prior,
                 D=D,
                 first_category=first_category,

@@ -96,18 +96,19 @@ def numbers(text: str, flag: str, count: int | None = None) -> tuple[float, ...]
     return values
 
 
-def _pairs(texts: Iterable[str], flag: str) -> dict[str, str]:
-    pairs = {}
+def pairs(texts: Iterable[str], flag: str) -> dict[str, str]:
+    """The values of an option such as --columns a=DISC,b=DIF."""
+    given = {}
     for text in texts:
         name, equals, value = text.partition("=")
-        if not equals or name.strip() in pairs:
+        if not equals or name.strip() in given:
             raise InputError(f"{flag} has {text!r}. Give NAME=VALUE, with each name once.")
-        pairs[name.strip()] = value.strip()
-    return pairs
+        given[name.strip()] = value.strip()
+    return given
 
 
 def _conditions(texts: Iterable[str], flag: str) -> dict[str, list[str]]:
-    return {column: names([values]) for column, values in _pairs(texts, flag).items()}
+    return {column: names([values]) for column, values in pairs(texts, flag).items()}
 
 
 def _given(group: Any, **parsers: Callable[[Any], Any]) -> dict[str, Any]:
@@ -144,7 +145,7 @@ class BankOptions:
         from pyirtbridge.io import read_bank
 
         def columns(texts: list[str]) -> list[str] | dict[str, str]:
-            return _pairs(names(texts), "--columns") if "=" in texts[0] else names(texts)
+            return pairs(names(texts), "--columns") if "=" in texts[0] else names(texts)
 
         where = partial(_conditions, flag="--bank-where")
         return read_bank(path, **_given(self, columns=columns, attributes=names, layout=names, where=where))

@@ -19,6 +19,7 @@ from pyirtbridge.io.declarations import Declarations
 from pyirtbridge.io.source import Source
 from pyirtbridge.io.tables import Batch, Table, refuse_summary
 from pyirtbridge.items import ItemBank
+from pyirtbridge.progress import progress
 from pyirtbridge.scoring.long import LongResponses
 
 MOST_THREADS = 4  # each holds a few chunks of the file, so more would only add memory
@@ -203,10 +204,14 @@ class ResponseFile:
         return Block(answers, self._kept(batch), batch.lines, batch.done), last, chosen
 
     def _long_block(self, threads: int) -> Block:
-        parts = list(self._read(self._long_part, threads))
+        parts: list[_LongPart] = []
+        with progress("Reading", 1.0) as advance:
+            for part in self._read(self._long_part, threads):
+                advance(part.done - (parts[-1].done if parts else 0))
+                parts.append(part)
         if not any(len(part.lines) for part in parts):
             return Block(None, pd.DataFrame(), np.empty(0, int), 1.0)
-        people, items, values, kept, lines = zip(*parts, strict=True)
+        people, items, values, kept, lines, _ = zip(*parts, strict=True)
         person, item = (pa.chunked_array(column).to_pandas() for column in (people, items))
         carried, line, answer = pd.concat(kept, ignore_index=True), np.concatenate(lines), np.concatenate(values)
         first = np.flatnonzero(~person.duplicated())
@@ -254,7 +259,7 @@ class ResponseFile:
             self._refuse(batch, invalid[0], long.answer, spelled[k], rules[own[k]])
         people = cells.texts(batch.columns[long.id]).dictionary_encode()
         named = pa.array(names, pa.string()).dictionary_encode().take(items)
-        return _LongPart(people, named, values, self._kept(batch), batch.lines)
+        return _LongPart(people, named, values, self._kept(batch), batch.lines, batch.done)
 
     def _long_item(self, spelled: str) -> str | None:
         """The item's own name; None if it is left out, and "" if it is unknown."""
@@ -270,6 +275,7 @@ class _LongPart(NamedTuple):
     values: Categories
     kept: pd.DataFrame
     lines: Ints
+    done: float
 
 
 def _series(column: pa.Array) -> pd.Series:

@@ -166,3 +166,24 @@ def test_a_round_trip_is_exact(tmp_path_factory, suffix, seed, count, form):
     for name in ("slopes", "intercepts", "lower", "upper", "first_category"):
         assert_array_equal(getattr(again, name), getattr(bank, name))
     assert again.attributes.to_numpy().tolist() == [[0.25, "A;B"]] * count
+
+
+@pytest.mark.parametrize("traditional", [False, True])
+def test_the_tables_that_mirt_itself_writes(r, tmp_path, traditional):
+    paths = [str(tmp_path / "bank.csv"), str(tmp_path / "bank.txt")]
+    code = """{
+        data <- mirt::Science
+        data[, 1] <- as.integer(data[, 1] > 3)
+        fit <- suppressWarnings(mirt::mirt(data, 1, unlist(kinds), verbose = FALSE, technical = list(NCYCLES = 3)))
+        items <- mirt::coef(fit, simplify = TRUE, IRTpars = traditional == 1)$items
+        write.csv(items, paths[[1]])
+        write.table(items, paths[[2]])
+        mirt::probtrace(fit, matrix(theta))
+    }"""
+    kinds = ["4PL", "gpcm", "gpcm", "gpcm"] if traditional else ["4PL", "graded", "gpcm", "nominal"]
+    expected = r(code, kinds=kinds, traditional=int(traditional), paths=paths, theta=THETA)
+    for path in paths:
+        bank = read_bank(path, **({"D": 1, "model": "GPCM"} if traditional else {"model": "GRM"}))
+        ours = bank.probabilities(THETA)[:, np.arange(4) < bank.n_categories[:, None]]
+        assert bank.names == ("Comfort", "Work", "Future", "Benefit")
+        assert_allclose(ours, expected, atol=1e-12)

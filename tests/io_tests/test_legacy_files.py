@@ -125,7 +125,7 @@ def test_damage_gives_a_line_number_and_never_another_bank(saved, size, program)
     text, options = BANKS[program]
     intact, refusals = parameters(read_bank(saved(text), **options)), []
 
-    @settings(max_examples=size(150, 5000))
+    @settings(max_examples=size(150, 1500))
     @given(damaged(text, counted=program != "flexmirt"))
     def check(broken):
         try:

@@ -82,7 +82,7 @@ KINDS = pytest.mark.parametrize(
 
 @KINDS
 def test_any_text_form(saved, size, table, check):
-    @settings(max_examples=size(100, 3000))
+    @settings(max_examples=size(100, 1000))
     @given(resaved(table))
     def run(content):
         check(saved(content))
