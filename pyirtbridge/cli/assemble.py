@@ -11,10 +11,10 @@ from pyirtbridge.cli.options import (
     Seed,
     Text,
     Texts,
-    _pairs,
     names,
     numbers,
     option,
+    pairs,
     with_options,
 )
 from pyirtbridge.cli.results import JsonOption, OutputOption, ReportOption, deliver
@@ -62,7 +62,7 @@ def assemble(
 
         curve = {
             numbers(at, "--target", 1)[0]: numbers(wanted, "--target", 1)[0]
-            for at, wanted in _pairs(names(target), "--target").items()
+            for at, wanted in pairs(names(target), "--target").items()
         }
         search = {"tolerance": tolerance, "gap": gap, "time_limit": time_limit}
         return assembly.assemble(
@@ -73,7 +73,7 @@ def assemble(
             cut=None if cut is None else numbers(cut, "--cut"),
             theta=None if theta is None else numbers(theta, "--theta"),
             target=curve or None,
-            content={area: _counts(text) for area, text in _pairs(names(content), "--content").items()},
+            content={area: _counts(text) for area, text in pairs(names(content), "--content").items()},
             content_column=content_column,
             required=names(required),
             excluded=names(excluded),

@@ -17,10 +17,10 @@ from pyirtbridge.cli.options import (
     Text,
     Texts,
     Workers,
-    _pairs,
     names,
     numbers,
     option,
+    pairs,
     with_options,
 )
 from pyirtbridge.cli.results import JsonOption, OutputOption, ReportOption, deliver
@@ -143,9 +143,9 @@ def next_item(
 
     items, plan = bank_options.read(bank), options.build(design, **scoring.keywords())
     if not lines:
-        times = {name: numbers(text, "--counts", 1)[0] for name, text in _pairs(names(counts), "--counts").items()}
+        times = {name: numbers(text, "--counts", 1)[0] for name, text in pairs(names(counts), "--counts").items()}
         history = {"counts": times, "tested": tested} if counts or tested is not None else {}
-        given = _pairs(answers or (), "The list of answers")
+        given = pairs(answers or (), "The list of answers")
         turn = cat.next_item(items, plan, given, rng=seed, exclude=names(exclude), **history)  # type: ignore[arg-type]
         typer.echo(_as_json(turn) if json else _in_words(turn))
         return

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from pyirtbridge.cli.options import File, Text, Texts, _given, _pairs, names, numbers, option
+from pyirtbridge.cli.options import File, Text, Texts, _given, names, numbers, option, pairs
 
 if TYPE_CHECKING:
     from pyirtbridge.cat import Design
@@ -69,7 +69,7 @@ class DesignOptions:
         from pyirtbridge.cat import Design
 
         def content(texts: list[str]) -> dict[str, float]:
-            shares = _pairs(names(texts), "--content")
+            shares = pairs(names(texts), "--content")
             return {area: numbers(share, "--content", 1)[0] for area, share in shares.items()}
 
         given = _given(
