@@ -89,11 +89,7 @@ def curves(
         style = {"color": palette.get(name), "label": None if name is None else str(name)}
         (drawn,) = axes.plot(rows[x], rows[y], **style | {"marker": "o" if len(rows) == 1 else ""} | line)
         if band:
-            edges = (
-                (rows[y] - rows[band], rows[y] + rows[band])
-                if isinstance(band, str)
-                else (rows[e] for e in band)
-            )
+            edges = (rows[y] - rows[band], rows[y] + rows[band]) if isinstance(band, str) else (rows[e] for e in band)
             axes.fill_between(rows[x], *edges, color=drawn.get_color(), alpha=0.16, linewidth=0)
     axes.set(xlabel="θ" if x == "theta" else x, ylabel=y)
 
@@ -116,9 +112,7 @@ def svg(draw: Callable[[], Figure]) -> bytes:
     try:
         with rc_context({"svg.fonttype": "none", "svg.hashsalt": "report"}), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing from")  # the browser has its own fonts
-            draw().savefig(
-                image := BytesIO(), format="svg", dpi=160, metadata={"Date": None, "Creator": None}
-            )
+            draw().savefig(image := BytesIO(), format="svg", dpi=160, metadata={"Date": None, "Creator": None})
     finally:
         _FOR_PAGE.reset(token)
     return image.getvalue()

@@ -12,7 +12,7 @@ from enum import IntFlag
 from importlib.metadata import entry_points
 from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
 
-from pyirtbridge.errors import choose
+from pyirtbridge.errors import EngineError, choose
 
 if TYPE_CHECKING:
     import numpy as np
@@ -28,6 +28,10 @@ Mode = Literal["defaults", "accurate"]
 
 class Unsupported(Exception):
     """The program cannot score this model, method or prior. The message says why; it is not a failure."""
+
+
+class Unavailable(EngineError):
+    """The program is not installed. That fails a comparison only if the program was asked for by name."""
 
 
 class Flag(IntFlag):
@@ -90,6 +94,8 @@ class Reply:
     call: str = ""  # as its users would write it, such as 'fscores(method = "ML")'
     warnings: Sequence[str] = ()
     recorded: str | None = None  # for numbers that were not computed just now: where they come from
+    rounding: tuple[float, float] = (0.0, 0.0)  # of printed θ and SE: half a unit in the last place
+    guesses: Sequence[Claims] = ()  # for a program that does not say: one is taken if it explains most gaps
 
 
 @runtime_checkable
@@ -100,7 +106,7 @@ class Engine(Protocol):
     def name(self) -> str: ...
 
     def score(self, request: Request) -> Reply:
-        """Raise `Unsupported` for what the program cannot do, and `EngineError` if it is absent or fails."""
+        """Raise `Unsupported` for what it cannot do, `Unavailable` if it is absent, else `EngineError`."""
 
 
 def installed_engines() -> list[str]:
@@ -110,7 +116,5 @@ def installed_engines() -> list[str]:
 
 def find_engine(name: str) -> Engine:
     """A new instance of the installed engine with this name, in any letter case."""
-    engine: Engine = entry_points(group="pyirtbridge.engines")[
-        choose("engine", name, installed_engines())
-    ].load()()
+    engine: Engine = entry_points(group="pyirtbridge.engines")[choose("engine", name, installed_engines())].load()()
     return engine

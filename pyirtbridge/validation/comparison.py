@@ -1,0 +1,273 @@
+"""The result of `compare`, and what it says."""
+
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from pyirtbridge.reporting import Bullets, Chart, Facts, Report, Result, Section, Table, counted
+from pyirtbridge.validation import figures, recovery
+from pyirtbridge.validation.causes import CAUSES, FOLLOWS, UNEXPLAINED
+from pyirtbridge.validation.criterion import Criterion
+
+_WORST = 6
+_FIRST = 2
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Comparison(Result):
+    """Other programs' scores beside ours.
+
+    Attributes:
+        table: a row for each person, method and engine. `theta` and `se` are the engine's; `gap` is its θ less
+            ours, and `se_gap` its SE over ours, less 1. `cause` is empty where both agree.
+        agreement: a row for each method and engine.
+        causes: the people and the largest gap for each cause.
+        runs: each engine's status, version, call and warnings, for each method.
+        bias, equivalence: along θ, where the true abilities are known.
+        passed: whether the gate that `fail_on` sets is met.
+    """
+
+    agreement: pd.DataFrame
+    causes: pd.DataFrame
+    runs: pd.DataFrame
+    bias: pd.DataFrame | None
+    equivalence: pd.DataFrame | None
+    passed: bool
+    criteria: dict[str, Criterion] = field(repr=False)
+
+    def worst(self, count: int = _WORST) -> pd.DataFrame:
+        """The rows with the largest gaps in θ: the unexplained first, then the largest of each cause in turn."""
+        rows = self.table[self.table["theta_cause"] != ""]
+        size = (rows["theta"].clip(-6, 6) - rows["our_theta"].clip(-6, 6)).abs().fillna(0)  # ±inf is not the worst
+        rows = rows.loc[size.sort_values(ascending=False, kind="stable").index]
+        rows = rows[~pd.DataFrame({"place": rows.index % self._people, "method": rows["method"]}).duplicated()]
+        turn = rows.groupby("theta_cause").cumcount().where(rows["theta_cause"] != UNEXPLAINED, -1)
+        return rows.loc[turn.sort_values(kind="stable").index].head(count)
+
+    def report(self) -> Report:
+        bank = next(iter(self.criteria.values())).bank
+        people = counted(
+            self._people, *(f"{'simulated ' * ('seed' in self.settings)}{n}" for n in ("person", "people"))
+        )
+        facts = [f"D = {bank.D:g}"] * (bank.D is not None) + [
+            f"prior {self.settings.get('prior'):.40}" for _ in range("prior" in self.settings)
+        ]
+        subtitle = ", ".join(
+            [people, f"{counted(len(bank), 'item')} ({', '.join(dict.fromkeys(bank.models))})", *facts]
+        )
+        sections = [
+            self._agreement(),
+            *self._causes(),
+            *self._worst(),
+            *self._recovery(),
+            self._first(),
+            *self._programs(),
+        ]
+        title = f"Comparison with {_joined(self.agreement['engine'])}"
+        return Report(title, self._verdict(), sections, self.passed, subtitle)
+
+    @property
+    def _people(self) -> int:
+        return int(self.agreement["people"].iloc[0])
+
+    def _verdict(self) -> str:
+        pairs, wrong = len(self.table), self.agreement[self.agreement["unexplained"] > 0]
+        explained, unexplained = (int(self.agreement[name].sum()) for name in ("explained", "unexplained"))
+        if unexplained:
+            where = _joined(wrong["engine"] + " " + wrong["method"].str.upper())
+            headline = f"{counted(unexplained, 'gap has', 'gaps have')} no verified cause, in {where}."
+        else:
+            headline = (
+                "The programs differ, and every gap has a verified cause." if explained else "The programs agree."
+            )
+        stopped = self.runs[self.runs["status"].isin(["failed", "unavailable"])]
+        if not self.passed and not unexplained and len(stopped):
+            headline = (
+                f"The comparison is incomplete: {_joined(stopped['engine'])} did not run. Otherwise, t{headline[1:]}"
+            )
+
+        same, alike = int((self.table["theta_cause"] == "").sum()), pairs - explained - unexplained
+        lines = [
+            headline,
+            f"Of {counted(pairs, 'pair')} of scores, {same:,} agree in θ to {self.settings['tolerance']:g}"
+            + (
+                f", and {alike:,} of those also in the SE, to {100 * self.settings['se_tolerance']:g}%."
+                if self.agreement["se_agrees"].notna().any()
+                else "."
+            ),
+        ]
+        higher = self.table["higher"].value_counts()
+        if judged := higher.drop("", errors="ignore").sum():
+            ours, ties, theirs = (higher.get(name, 0) for name in ("ours", "tie", "theirs"))
+            rest = [f"they tie in {ties:,}"] * int(ties > 0) + [f"the other program's is higher in {theirs:,}"] * int(
+                theirs > 0
+            )
+            lines[1] += (
+                f" Where two maxima differ ({judged:,}), ours has the higher likelihood in "
+                + "; ".join(["every case" if ours == judged else f"{ours:,}", *rest])
+                + "."
+            )
+        if unexplained:
+            lines.append(
+                "Check that both sides have the same items in the same order, D, prior and coding. For a file of "
+                "scores, `pyirtbridge explain` searches for the settings that made it."
+            )
+        elif explained and self.settings["fail_on"] == "gap":
+            lines.append("The check fails all the same, as it was told to fail on any gap.")
+        if len(recorded := self.runs[self.runs["status"] == "recorded"]):
+            lines.append(f"The numbers of {_joined(recorded['engine'])} are recorded ones: it did not run here.")
+        if self.passed and len(stopped):
+            lines.append(f"Left out: {_joined(stopped['engine'])}, which did not run (see Programs).")
+        return "\n".join(lines)
+
+    def _readable(self, frame: pd.DataFrame, **headings: str) -> pd.DataFrame:
+        """Some columns under readable headings, after the method and the engine, which says if it is recorded."""
+        recorded = self.runs.loc[self.runs["status"] == "recorded", "engine"]
+        engine = frame["engine"].where(~frame["engine"].isin(recorded), frame["engine"] + " (recorded)")
+        labels = {"method": frame["method"].str.upper(), "program": engine}
+        return pd.DataFrame(labels | {heading: frame[name] for name, heading in headings.items()})
+
+    def _agreement(self) -> Section:
+        frame = self._readable(
+            self.agreement,
+            theta_agrees="same θ",
+            largest_gap="largest gap",
+            se_agrees="same SE",
+            largest_se_gap="largest SE gap",
+            explained="explained",
+            unexplained="unexplained",
+        )
+        for name in ("same θ", "same SE"):  # 99.99% must not read as 100%
+            frame[name] = np.floor(frame[name] * 1000 + 1e-9) / 1000
+        frame["largest SE gap"] = (
+            frame["largest SE gap"].where(frame["largest SE gap"] < 1e3, np.inf).where(frame["largest SE gap"].notna())
+        )
+        formats = {"same θ": ".1%", "largest gap": ".2g", "same SE": ".1%", "largest SE gap": ",.1%"}
+        caption = "Each person's gap in θ against our estimate. Gaps below the dashed line count as agreement."
+        chart = Chart("gaps", partial(figures.gaps, self.table, self.settings["tolerance"]), caption)
+        return Section("Agreement", [Table(frame, formats=formats | {"explained": ",d", "unexplained": ",d"}), chart])
+
+    def _causes(self) -> list[Section]:
+        found = self.causes[self.causes["cause"] != FOLLOWS]
+        found = found if len(found) else self.causes
+        if not len(found):
+            return []
+        sizes = zip(found["quantity"], found["largest_gap"], strict=True)
+        found = found.assign(
+            quantity=found["quantity"].map({"theta": "θ", "se": "SE"}),
+            largest=[_size(quantity, size) for quantity, size in sizes],
+        )
+        frame = self._readable(found, quantity="in", cause="cause", people="people", largest="largest gap")
+        met = [CAUSES[name] for name in dict.fromkeys(found["cause"])]
+        evidence = Facts({cause.name: cause.evidence for cause in met if cause.name != UNEXPLAINED})
+        return [
+            Section(
+                "Causes", [Table(frame, formats={"people": ",d"}), Facts({cause.name: cause.meaning for cause in met})]
+            ),
+            *[Section("How each cause was verified", [evidence], in_summary=False)] * bool(evidence.values),
+        ]
+
+    def _worst(self) -> list[Section]:
+        if not len(worst := self.worst()):
+            return []
+        frame = self._readable(
+            worst.assign(lost=-worst["likelihood_gap"]),
+            person="person",
+            our_theta="our θ",
+            theta="its θ",
+            lost="ours higher by",
+            theta_cause="cause",
+        )
+        caption = "Heights are log-likelihoods: with the prior for MAP, and with Warm's weight for WLE."
+        draw = partial(figures.curves, self.table, worst, self.criteria)
+        chart = Chart("worst", draw, "What each method maximises or averages, with each program's estimate marked.")
+        return [Section("Worst cases", [Table(frame, caption, {"ours higher by": "z.2g"}), chart])]
+
+    def _recovery(self) -> list[Section]:
+        if self.bias is None or self.equivalence is None:
+            return []
+        tests = self.equivalence.assign(size=self.equivalence["difference"].abs()).groupby(
+            ["method", "engine"], sort=False
+        )
+        verdicts = tests.agg(size=("size", "max"), shown=("equivalent", "sum"), of=("equivalent", "size")).reset_index()
+        verdicts["shown"] = verdicts["shown"].astype(str) + " of " + verdicts["of"].astype(str)
+        rule = f"These count {recovery.RULES[self.settings['infinite']]}."
+        test = (
+            f"Equivalent: a paired test (TOST, {recovery.LEVEL:.0%}, Holm-adjusted) puts the mean difference from ours "
+            f"within ±{self.settings['margin']:g}."
+        )
+        own = "Own figures count every finite estimate of that program, so they differ in whom they count."
+        names = {"theta": "true θ", "n": "n", "bias": "bias", "bias_mc": "± MC", "se": "SE", "rmse": "RMSE"}
+        errors = self._readable(self.bias, **names, own_n="own n", own_bias="own bias", own_rmse="own RMSE")
+        columns = {"theta": "true θ", "n": "n", "difference": "difference", "low": "90% from", "high": "to"}
+        details = self._readable(self.equivalence, **columns, p_holm="p (Holm)", equivalent="equivalent")
+        bands = "Bands are two Monte Carlo errors wide on each side. Programs that agree hide one another."
+        own_chart = Chart("own", partial(figures.recovery, self.bias, "own_"), own)
+        return [
+            Section(
+                "Bias across programs",
+                [
+                    Chart("bias", partial(figures.recovery, self.bias), f"{rule} {bands}"),
+                    Table(errors, f"{rule} {own}", {"true θ": "z.2f"}, most=200),
+                    own_chart,
+                    Table(
+                        self._readable(verdicts, size="largest mean difference", shown="abilities equivalent"),
+                        test,
+                        digits=4,
+                    ),
+                ],
+            ),
+            Section(
+                "Equivalence tests", [Table(details, test, {"true θ": "z.2f", "p (Holm)": ".2g"}, 4)], in_summary=False
+            ),
+        ]
+
+    def _first(self) -> Section:
+        rows = self.table[self.table.index % self._people < _FIRST]
+        cells: dict[tuple[int, str], dict[str, str]] = {}
+        for place, row in zip(rows.index % self._people, rows.itertuples(), strict=True):
+            ours = {
+                "person": str(row.person),
+                "method": row.method.upper(),
+                recovery.US: _score(row.our_theta, row.our_se),
+            }
+            cells.setdefault((place, row.method), ours)[f"{row.engine} "] = _score(row.theta, row.se)
+        frame = pd.DataFrame([cells[key] for key in sorted(cells, key=lambda key: key[0])])
+        return Section("The first scores, θ (SE)", [Table(frame, "Everybody's are in .table, which --output writes.")])
+
+    def _programs(self) -> list[Section]:
+        lines = []
+        for (engine, version, note), rows in self.runs.groupby(["engine", "version", "note"], sort=False):
+            methods, status = _joined(rows["method"].str.upper()), rows["status"].iloc[0]
+            if status in ("live", "recorded"):
+                lines.append(f"{engine} {version}".strip() + f": {methods}" + (f", from {note}." if note else "."))
+            else:
+                lines.append(f"{engine}, no {methods} ({status}): {note.rstrip('.')}.")
+        warned = self.runs[self.runs["warnings"] != ""]
+        lines += [f"{row.engine} {row.method.upper()} warned: {row.warnings}" for row in warned.itertuples()]
+        mode = "at their own defaults" if self.settings["mode"] == "defaults" else "at their most accurate settings"
+        calls = self._readable(self.runs[self.runs["call"] != ""], call="call")
+        return [
+            Section(
+                f"Programs, {mode}" if self.runs["version"].any() else "Programs",
+                [Bullets(sorted(lines, key=str.lower))],
+            ),
+            *[Section("Calls", [Table(calls)], in_summary=False)] * bool(len(calls)),
+        ]
+
+
+def _joined(names: pd.Series) -> str:
+    *first, last = dict.fromkeys(names)
+    return f"{', '.join(first)} and {last}" if first else str(last)
+
+
+def _size(quantity: str, size: float) -> str:
+    if not size < 100:
+        return "" if np.isnan(size) else "inf" if np.isinf(size) else f"{size:.2g}" + "×" * (quantity == "se")
+    return f"{size:.2g}" if quantity == "theta" else f"{size:,.1%}"
+
+
+def _score(theta: float, se: float) -> str:
+    return f"{theta: z.4f}" + (f" ({se:.4f})" if np.isfinite(se) else "")

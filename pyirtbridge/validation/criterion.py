@@ -1,0 +1,102 @@
+"""What an estimator maximises, evaluated straight from the models at any θ that another program returns."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from pyirtbridge import parallel
+from pyirtbridge.arrays import Flags, Floats, Ints
+from pyirtbridge.items import ItemBank
+from pyirtbridge.priors import Jeffreys, Normal, Prior, Uniform
+from pyirtbridge.scoring import estimate, log_likelihood
+from pyirtbridge.scoring.patterns import Estimates, Patterns
+from pyirtbridge.scoring.settings import Settings, resolve
+from pyirtbridge.scoring.tables import exact_sum
+
+_BLOCK = 20_000
+_STEP = 1e-5
+_NEAR = 0.2  # Warm's weight is integrated with a few nodes over less than this, and many beyond
+
+
+@dataclass(frozen=True, eq=False)
+class Criterion:
+    """The log-likelihood plus the log of a weight, which is the prior or Warm's. Each θ is one a person."""
+
+    bank: ItemBank
+    codes: Ints
+    method: str
+    prior: Prior | None = None
+
+    def __getitem__(self, people: Any) -> "Criterion":
+        prior = self.prior[people] if isinstance(self.prior, Normal) else self.prior
+        return replace(self, codes=self.codes[people], prior=prior)
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    @property
+    def name(self) -> str:
+        return {"ml": "log-likelihood", "wle": "weighted log-likelihood"}.get(self.method, "log posterior")
+
+    @property
+    def has_jeffreys_weight(self) -> bool:
+        return isinstance(self.prior, Jeffreys)
+
+    @property
+    def blank(self) -> Flags:
+        return np.all(self.codes < 0, axis=1)
+
+    def solve(self, settings: Settings | None = None, workers: int | None = None) -> Estimates:
+        """Our estimates: the exact ones, unless other settings are given."""
+        chosen = settings or resolve(self.bank, self.method, prior=self.prior)
+
+        def work(people: slice) -> Estimates:
+            return estimate(self.bank, Patterns(self.codes[people]), chosen.of(people))
+
+        parts = parallel.run(work, parallel.blocks(len(self), _BLOCK), workers=workers)
+        return Estimates(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def total(self, quantity: str, theta: Floats) -> Floats:
+        """A quantity of `Curves`, summed over the items that each person answered."""
+        return exact_sum(self.bank, quantity, Patterns(self.codes), theta)
+
+    def log_likelihood(self, theta: Floats) -> Floats:
+        """At ±inf, the limit."""
+        answers = np.where(self.codes < 0, np.nan, self.codes)
+        return log_likelihood(self.bank, answers, theta, first_category=0).to_numpy(copy=True)
+
+    def slope(self, theta: Floats) -> Floats:
+        """The estimating equation."""
+        return self.total("score", theta) + self.weight_slope(theta)
+
+    def weight_slope(self, theta: Floats) -> Floats:
+        if self.method == "wle" or self.has_jeffreys_weight:
+            term = "warm" if self.method == "wle" else "information_slope"
+            return self.total(term, theta) / (2 * self.total("information", theta))
+        if isinstance(self.prior, Normal):
+            return np.asarray((self.prior.mean - theta) / self.prior.sd**2)
+        return np.zeros(len(self))
+
+    def weight_curvature(self, theta: Floats) -> Floats:
+        """Minus the second derivative of the log weight: for a normal prior, its information."""
+        return (self.weight_slope(theta - _STEP) - self.weight_slope(theta + _STEP)) / (2 * _STEP)
+
+    def rise(self, start: Floats, end: Floats) -> Floats:
+        """How much higher the criterion is at `end` than at `start`. Warm's is known only in this form."""
+        rise = self.log_likelihood(end) - self.log_likelihood(start)
+        if self.method == "wle":
+            near = np.abs(end - start) < _NEAR
+            for rows, nodes in ((near, 3), (~near, 64)):
+                if rows.any():
+                    rise[rows] += self[rows]._integrated_weight(start[rows], end[rows], nodes)
+        elif self.has_jeffreys_weight:
+            rise += 0.5 * np.log(self.total("information", end) / self.total("information", start))
+        elif isinstance(self.prior, Normal | Uniform):
+            rise += self.prior.log_density(end) - self.prior.log_density(start)
+        return rise
+
+    def _integrated_weight(self, start: Floats, end: Floats, count: int) -> Floats:
+        nodes, weights = np.polynomial.legendre.leggauss(count)
+        half = (end - start) / 2
+        return half * (weights @ np.array([self.weight_slope(start + half * (1 + node)) for node in nodes]))

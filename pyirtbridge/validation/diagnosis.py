@@ -1,0 +1,260 @@
+"""Why another program's θ or SE is not ours.
+
+A convention is verified by recomputing the program's number, and a solver's doing from the curve at the point
+that it returned. Nothing here knows a program by name, or repeats its search.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyirtbridge.arrays import Flags, Floats, Ints
+from pyirtbridge.items import ItemBank
+from pyirtbridge.priors import Jeffreys, Normal, Uniform
+from pyirtbridge.scoring import Quadrature
+from pyirtbridge.scoring.settings import UNBOUNDED, Settings
+from pyirtbridge.validation import causes
+from pyirtbridge.validation.criterion import Criterion
+from pyirtbridge.validation.engine import Claims, Flag, Reply
+
+Names = NDArray[np.object_]
+Evidence = Iterator[tuple[Any, Flags]]  # a cause (or one a person), and for whom it holds; the first wins
+
+TIE = 1e-6  # log-likelihoods that differ by less are equally high
+
+_EXACT = 2e-6  # what two exact computations of θ may differ by
+_SE_EXACT = 2e-5  # likewise for an SE, relatively
+_LEVEL = 1e-4  # a slope at which a solver that watches the gradient may stop
+_LEVEL_REACH = 0.02  # and how far from a stationary point that may leave it
+_DIFFERENCE_NOISE = 1e-15  # of a log-likelihood, relatively; a finite difference divides it by its step squared
+_DENSE_NODES = 1001
+
+
+class Diagnosis(NamedTuple):
+    theta: Names  # "" where there is no gap
+    se: Names
+    claims: Claims
+
+    @property
+    def unexplained(self) -> Flags:
+        return np.asarray((self.theta == causes.UNEXPLAINED) | (self.se == causes.UNEXPLAINED))
+
+
+@dataclass(frozen=True)
+class _Cases:
+    """The people with a gap, and what the program said about them."""
+
+    criterion: Criterion
+    theta: Floats
+    se: Floats
+    flags: Ints
+    requested: Flags  # the user's settings have moved our own number from the exact one
+    claims: Claims
+    rounding: tuple[float, float]
+
+    def __getitem__(self, people: Flags) -> "_Cases":
+        parts = {name: getattr(self, name)[people] for name in ("criterion", "theta", "se", "flags", "requested")}
+        return replace(self, **parts)
+
+    @property
+    def precision(self) -> float:
+        return self.claims.tolerance + self.rounding[0] + _EXACT
+
+    def has_theta(self, theta: Any) -> Flags:
+        return np.isclose(self.theta, theta, rtol=0, atol=self.precision)
+
+    def has_se(self, *candidates: Floats) -> Flags:
+        """Whether the SE lies among the candidates, which span what the precision of θ leaves open."""
+        low, high = np.fmin.reduce(candidates), np.fmax.reduce(candidates)
+        return (self.se >= low * (1 - _SE_EXACT) - self.rounding[1]) & (
+            self.se <= high * (1 + _SE_EXACT) + self.rounding[1]
+        )
+
+
+def diagnose(
+    criterion: Criterion, reply: Reply, theta_differs: Flags, se_differs: Flags, requested: Flags
+) -> Diagnosis:
+    """A cause for each gap. The reply must have its `se` and `flags`."""
+
+    def under(claims: Claims) -> Diagnosis:
+        assert reply.se is not None and reply.flags is not None
+        cases = _Cases(criterion, reply.theta, reply.se, reply.flags, requested, claims, reply.rounding)
+        theta, se = np.full((2, len(criterion)), "", dtype=object)
+        if theta_differs.any():
+            theta[theta_differs] = _trusted(_first(_theta_evidence(cases[theta_differs])))
+        if se_differs.any():
+            se[se_differs] = _trusted(_first(_se_evidence(cases[se_differs], theta[se_differs])))
+        return Diagnosis(theta, se, claims)
+
+    with np.errstate(all="ignore"):  # another program's θ may be anything, and NaN fails every check
+        best = stated = under(reply.claims)
+        for guess in map(under, reply.guesses if stated.unexplained.any() else ()):
+            if guess.unexplained.sum() < min(best.unexplained.sum(), stated.unexplained.sum() / 2):
+                best = guess
+    return best
+
+
+def _first(evidence: Evidence) -> Names:
+    names, holds = zip(*evidence, strict=True)
+    return np.select(holds, [np.asarray(name, dtype=object) for name in names], causes.UNEXPLAINED)
+
+
+def _trusted(names: Names) -> Names:
+    """Without circumstantial causes, where unexplained gaps outnumber them: that program is doing something else."""
+    weak = np.isin(names, [cause.name for cause in causes.CAUSES.values() if cause.circumstantial])
+    return np.where(weak & ((names == causes.UNEXPLAINED).sum() > weak.sum()), causes.UNEXPLAINED, names)
+
+
+def _theta_evidence(cases: _Cases) -> Evidence:
+    criterion, theta = cases.criterion, cases.theta
+    exact = criterion.solve().theta
+    at_prior = cases.has_theta(getattr(criterion.prior, "mean", np.nan))
+    yield causes.NO_ANSWERS, criterion.blank & at_prior
+    yield causes.FAILED, np.isnan(theta) & (cases.flags & Flag.FAILED > 0)
+    if np.isnan(theta).any():
+        too_small = criterion.log_likelihood(np.nan_to_num(exact)) < np.log(np.finfo(float).tiny)
+        yield causes.UNDERFLOW, np.isnan(theta) & too_small
+    if criterion.method == "eap":
+        yield from _grid_evidence(cases, "theta")
+    else:
+        yield from _mode_evidence(cases, exact)
+    yield np.where(cases.requested, causes.REQUESTED, causes.TOLERANCE), cases.has_theta(exact)
+
+
+def _grid_evidence(cases: _Cases, quantity: str) -> Evidence:
+    """Its grid, recomputed. A dense grid over the same range tells the two ways in which a grid errs apart."""
+    criterion, grid = cases.criterion, cases.claims.quadrature
+    if grid is None:
+        return
+
+    def on(rule: Quadrature | None) -> Floats:
+        return np.asarray(getattr(criterion.solve(Settings("eap", criterion.prior, "posterior", None, rule)), quantity))
+
+    exact, claimed = on(None), on(grid)
+    dense = on(Quadrature.trapezoid(grid.nodes[0], grid.nodes[-1], _DENSE_NODES))
+    matches = cases.has_se if quantity == "se" else cases.has_theta
+    names = np.where(np.abs(dense - exact) > np.abs(claimed - dense), causes.TRUNCATED_GRID, causes.COARSE_GRID)
+    yield names, matches(claimed) & ~matches(exact)
+
+
+def _claimed(criterion: Criterion, claims: Claims) -> tuple[Criterion, str]:
+    """What the program says that it maximises, and the cause to give if that is not what we do."""
+    if claims.jeffreys_for_warm and criterion.method == "wle":
+        return replace(criterion, method="map", prior=Jeffreys()), causes.JEFFREYS
+    if claims.derivatives_omit_D and isinstance(prior := criterion.prior, Normal):
+        return replace(criterion, prior=Normal(prior.mean, prior.sd / claims.derivatives_omit_D**0.5)), causes.D_SLIP
+    return criterion, ""
+
+
+def _mode_evidence(cases: _Cases, exact: Floats) -> Evidence:
+    theta, claims = cases.theta, cases.claims
+    criterion, difference = _claimed(cases.criterion, claims)
+    best = criterion.solve().theta
+    point = np.where(np.isfinite(theta), theta, np.nan)
+    slope = criterion.slope(point)
+    level = np.abs(slope) < _LEVEL
+    reach = np.maximum(cases.precision, _LEVEL_REACH * level)
+    before, after = criterion.slope(point - reach), criterion.slope(point + reach)
+    peak, trough = (before > 0) & (after < 0), (before < 0) & (after > 0)
+    found = (theta == best) | cases.has_theta(best) | (peak & (np.abs(theta - best) <= reach))
+    moved = ~np.isclose(best, exact, rtol=0, atol=cases.precision)
+    yield difference, found & moved
+    yield causes.REQUESTED, found & cases.requested
+    yield causes.TOLERANCE, found
+
+    if claims.adjustment:
+        target = np.sign(best) * claims.adjustment
+        around = [criterion.slope(point + side * cases.precision) - target for side in (-1, 1)]
+        yield causes.ADJUSTED, np.isinf(best) & (around[0] > 0) & (around[1] < 0)
+
+    # If its point were higher than ours, the fault would be ours, and no solver's doing.
+    lower = ~np.isnan(theta) & ~found & ~criterion.blank
+    summit = np.where(np.isnan(best), np.inf, best)  # NaN is a tie between the two infinities
+    lower[lower] = ~(criterion[lower].rise(summit[lower], theta[lower]) > TIE)
+    low, high = claims.bounds or UNBOUNDED
+    at_low, at_high = (cases.has_theta(end) & np.isfinite(end) for end in (low, high))
+    yield causes.CLIPPED, (at_low & (best < low)) | (at_high & (best > high))
+    yield causes.LOCAL_MAXIMUM, lower & peak
+    yield causes.MINIMUM, lower & trough
+    yield causes.WRONG_BOUND, lower & ((at_low & (slope < _LEVEL)) | (at_high & (slope > -_LEVEL)))
+
+    if criterion.method == "ml" and (infinite := lower & np.isinf(theta)).any():
+        top = np.where(theta[:, None] > 0, criterion.bank.n_categories - 1, 0)
+        yield causes.ALL_TOP, infinite & np.all((criterion.codes == top) | (criterion.codes < 0), axis=1)
+        if limit := claims.infinite_above_se:
+            curvature = criterion.total("observed", np.where(np.isfinite(best), best, np.nan))
+            yield causes.FLAT_PEAK, infinite & (curvature < limit**-2) & (np.sign(theta) == np.sign(best))
+            yield causes.FLAT_TAIL, infinite & np.isfinite(criterion.log_likelihood(np.where(infinite, theta, 0)))
+    yield causes.NOT_CONVERGED, (lower | np.isnan(theta)) & (cases.flags & Flag.NOT_CONVERGED > 0)
+    yield causes.FLAT, lower & level
+
+
+def _se_evidence(cases: _Cases, theta_causes: Names) -> Evidence:
+    claims, criterion = cases.claims, cases.criterion
+    if criterion.method == "eap":
+        yield from _grid_evidence(cases, "se")
+        yield np.where(cases.requested, causes.REQUESTED, causes.TOLERANCE), cases.has_se(criterion.solve().se)
+        return
+
+    def information(claimed: Claims) -> list[Floats]:
+        return [_information(criterion, claimed, cases.theta + side * cases.precision) for side in (-1, 0, 1)]
+
+    def gives(informations: list[Floats], noise: Any = 0.0) -> Flags:
+        return cases.has_se(
+            *(np.maximum(value + side * noise, 0) ** -0.5 for value in informations for side in (-1, 1))
+        )
+
+    # From our formula to the program's, one difference at a time. The first that moves the SE is the cause.
+    stage = Claims()
+    values = information(stage)
+    name = np.full(len(criterion), causes.FOLLOWS, dtype=object)
+    yield np.where(cases.requested & (theta_causes == ""), causes.REQUESTED, name), gives(values)
+    for difference, changes in _differences(claims):
+        before, values = values, information(stage := replace(stage, **changes))
+        name[(name == causes.FOLLOWS) & ~np.isclose(values[1], before[1], rtol=_SE_EXACT, atol=0)] = difference
+    yield name, gives(values)
+    noise: Any = 0.0
+    if claims.hessian_step:
+        noise = _DIFFERENCE_NOISE * np.maximum(-criterion.log_likelihood(cases.theta), 1) / claims.hessian_step**2
+        values = [_information(criterion, stage, cases.theta + claims.hessian_step * np.maximum(cases.theta, 1))]
+        yield np.where(name == causes.FOLLOWS, causes.NUMERICAL_HESSIAN, name), gives(values, noise)
+    yield causes.NO_CURVATURE, ~np.isfinite(cases.se) & (np.min(values, axis=0) <= noise)
+    nines = (cases.se % 1 >= 0.9) & np.isin(np.floor(cases.se), (9, 99, 999)) | np.isin(cases.se, (99, 999))
+    yield causes.PLACEHOLDER, (theta_causes == causes.CLIPPED) & nines
+    yield causes.NOT_CONVERGED, cases.flags & Flag.NOT_CONVERGED > 0
+
+
+def _differences(claims: Claims) -> Iterator[tuple[str, dict[str, Any]]]:
+    """How the claimed SE departs from ours, the gravest first."""
+    slips = {name: D for name in ("derivatives_omit_D", "weight_omits_D") if (D := getattr(claims, name))}
+    if "derivatives_omit_D" in slips:
+        yield causes.D_SLIP, slips
+    if claims.se in ("observed", "sandwich"):
+        yield causes.OBSERVED if claims.se == "observed" else causes.SANDWICH, {"se": claims.se}
+    if claims.weight_curvature:
+        yield causes.WEIGHT_CURVATURE, {"weight_curvature": True, "jeffreys_for_warm": claims.jeffreys_for_warm}
+    if "weight_omits_D" in slips:
+        yield causes.D_SLIP, slips
+
+
+def _information(criterion: Criterion, claims: Claims, theta: Floats) -> Floats:
+    """1/SE² at θ, by the claimed formula."""
+    omitted = (claims.derivatives_omit_D or 1.0) ** 2
+    information = criterion.total("observed" if claims.se == "observed" else "information", theta) / omitted
+    if isinstance(criterion.prior, Normal):
+        added = criterion.prior.sd**-2.0
+    elif (claims.weight_curvature or claims.se == "sandwich") and not isinstance(criterion.prior, Uniform):
+        weighted = _claimed(criterion, claims)[0]
+        if claims.weight_omits_D:
+            weighted = replace(weighted, bank=_without_D(criterion.bank, claims.weight_omits_D))
+        added = weighted.weight_curvature(theta) / omitted
+    else:
+        added = 0.0
+    return np.asarray((information + added) ** 2 / information if claims.se == "sandwich" else information + added)
+
+
+def _without_D(bank: ItemBank, D: float) -> ItemBank:
+    return bank.remember(("without D", D), lambda: ItemBank.from_frame(bank.to_frame(D=D).assign(D=1.0)))

@@ -1,0 +1,97 @@
+"""One engine's scores beside ours, a row for each person, and the tables that sum those rows up."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pyirtbridge.arrays import Flags, Floats
+from pyirtbridge.scoring.patterns import STATUSES, Estimates
+from pyirtbridge.validation import causes
+from pyirtbridge.validation.criterion import Criterion
+from pyirtbridge.validation.diagnosis import TIE, diagnose
+from pyirtbridge.validation.engine import Reply
+
+
+class Ours(NamedTuple):
+    """Our side of one method."""
+
+    criterion: Criterion
+    estimates: Estimates
+    requested: Flags  # the user's settings have moved the number from the exact one
+
+
+def beside(ours: Ours, reply: Reply, tolerance: float, se_tolerance: float) -> tuple[pd.DataFrame, Flags]:
+    """The rows of the comparison's table, and which of the engine's estimates are at its bounds."""
+    theta, se, status, _ = ours.estimates
+    their_se = np.full(len(theta), np.nan) if reply.se is None else reply.se
+    with np.errstate(all="ignore"):
+        same = (reply.theta == theta) | (np.isnan(reply.theta) & np.isnan(theta))
+        gap = np.where(same, 0.0, reply.theta - theta)
+        comparable = np.isfinite(reply.theta) & np.isfinite(theta) & np.isfinite(se) & (reply.se is not None)
+        se_gap = np.where(comparable, their_se / se - 1, np.nan)
+        differs = ~(np.abs(gap) <= tolerance)
+        se_differs = comparable & ~(np.abs(se_gap) <= se_tolerance)
+        fit = _likelihood_gap(ours, reply.theta, differs)
+    found = diagnose(ours.criterion, replace(reply, se=their_se), differs, se_differs, ours.requested)
+    table = pd.DataFrame(
+        {
+            "theta": reply.theta,
+            "se": their_se,
+            "gap": gap,
+            "se_gap": se_gap,
+            "cause": np.where(found.unexplained, causes.UNEXPLAINED, np.where(differs, found.theta, found.se)),
+            "theta_cause": found.theta,
+            "se_cause": found.se,
+            "higher": np.select([fit < -TIE, fit > TIE, np.isfinite(fit)], ["ours", "theirs", "tie"], ""),
+            "likelihood_gap": fit,
+            "our_theta": theta,
+            "our_se": se,
+            "our_status": np.array(STATUSES, dtype=object)[status],
+        }
+    )
+    ends = np.array(found.claims.bounds or ())
+    return table, (np.abs(reply.theta[:, None] - ends[np.isfinite(ends)]) <= found.claims.tolerance).any(axis=1)
+
+
+def _likelihood_gap(ours: Ours, theirs: Floats, differs: Flags) -> Floats:
+    """What the method maximises, at their θ less at ours. A mean maximises nothing."""
+    fit, theta = np.full(len(theirs), np.nan), ours.estimates.theta
+    rows = differs & ~np.isnan(theirs) & ~np.isnan(theta)
+    if ours.criterion.method != "eap" and rows.any():
+        fit[rows] = ours.criterion[rows].rise(theta[rows], theirs[rows])
+    return fit
+
+
+def agreement(table: pd.DataFrame) -> pd.DataFrame:
+    """A row for each method and engine. The largest gaps are the largest finite ones."""
+
+    def summed(rows: pd.DataFrame) -> dict[str, float]:
+        compared = rows["se_gap"].notna() | (rows["se_cause"] != "")
+        gaps, se_gaps = (rows[name].abs().replace(np.inf, np.nan) for name in ("gap", "se_gap"))
+        return {
+            "people": len(rows),
+            "theta_agrees": (rows["theta_cause"] == "").mean(),
+            "median_gap": gaps.dropna().median(),
+            "largest_gap": gaps.max(),
+            "se_agrees": (rows["se_cause"][compared] == "").mean(),
+            "largest_se_gap": se_gaps.max(),
+            "explained": int((~rows["cause"].isin(["", causes.UNEXPLAINED])).sum()),
+            "unexplained": int((rows["cause"] == causes.UNEXPLAINED).sum()),
+        }
+
+    groups = table.groupby(["method", "engine"], sort=False)
+    return pd.DataFrame([{"method": method, "engine": engine} | summed(rows) for (method, engine), rows in groups])
+
+
+def counted_causes(table: pd.DataFrame) -> pd.DataFrame:
+    """A row for each method, engine, quantity and cause, the unexplained first."""
+    counts = []
+    for (method, engine), rows in table.groupby(["method", "engine"], sort=False):
+        for quantity, gap in (("theta", "gap"), ("se", "se_gap")):
+            for cause, sizes in rows[gap].abs().groupby(rows[f"{quantity}_cause"]):
+                if cause:
+                    counts.append((method, engine, quantity, cause, len(sizes), sizes.max()))
+    frame = pd.DataFrame(counts, columns=["method", "engine", "quantity", "cause", "people", "largest_gap"])
+    return frame.sort_values("cause", key=lambda names: names != causes.UNEXPLAINED, kind="stable", ignore_index=True)

@@ -1,0 +1,125 @@
+"""Asking the engines for their scores, so that one that fails does not stop the others."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from pyirtbridge.errors import EngineError, InputError, listed, suggestion
+from pyirtbridge.progress import progress
+from pyirtbridge.scoring.settings import Pair
+from pyirtbridge.validation.engine import (
+    Engine,
+    Reply,
+    Request,
+    Unavailable,
+    Unsupported,
+    find_engine,
+    installed_engines,
+)
+from pyirtbridge.validation.score_file import ScoreFile
+
+
+@dataclass(frozen=True)
+class Run:
+    """One engine on one method: its reply, or why there is none."""
+
+    engine: str
+    method: str
+    status: Literal["live", "recorded", "unsupported", "unavailable", "failed"]
+    reply: Reply | None = None
+    reason: str = ""
+
+    def described(self) -> dict[str, Any]:
+        reply = self.reply or Reply(np.empty(0))
+        return {
+            "method": self.method,
+            "engine": self.engine,
+            "status": self.status,
+            "version": reply.version,
+            "call": reply.call,
+            "note": self.reason or reply.recorded or "",
+            "warnings": " | ".join(reply.warnings),
+        }
+
+
+@contextmanager
+def opened(engines: Any, people: pd.Index, scale: Pair | None) -> Iterator[dict[str, Engine]]:
+    """The engines by name. Those that are created here are closed afterwards."""
+    if engines is None:
+        engines = installed_engines()
+    if isinstance(engines, Mapping):
+        entries = [(str(name), source) for name, source in engines.items()]
+    else:
+        entries = [("", source) for source in (engines if isinstance(engines, list | tuple) else [engines])]
+    if not entries:
+        raise InputError("There is no engine to compare with. Name one, or give a file of scores.")
+    with ExitStack() as stack:
+        found: dict[str, Engine] = {}
+        for label, source in entries:
+            engine = _engine(source, people, scale)
+            if engine is not source and hasattr(engine, "close"):
+                stack.callback(engine.close)
+            if (name := label or engine.name) in (*found, "pyirtbridge"):
+                raise InputError(f"Two programs are called {name!r}. Give engines as a dict, with a name for each.")
+            found[name] = engine
+        yield found
+
+
+def _engine(source: Any, people: pd.Index, scale: Pair | None) -> Engine:
+    if isinstance(source, str):
+        installed = installed_engines()
+        if source.strip().lower() in map(str.lower, installed):
+            return find_engine(source)
+        if not Path(source).exists():
+            raise InputError(
+                f"{source!r} is neither an engine nor a file.{suggestion(source, installed)} "
+                f"Choose from {', '.join(installed)}, or give a file of scores."
+            )
+    is_table = isinstance(source, pd.DataFrame | pd.Series)  # whose columns could be called name and score
+    return source if not is_table and isinstance(source, Engine) else ScoreFile(source, people, scale=scale)
+
+
+def arguments_by_engine(arguments: Any, engines: Sequence[str]) -> dict[str, Mapping[str, Any]]:
+    names = {name.lower(): name for name in engines}
+    given = dict(arguments or {})
+    wrong = [name for name, own in given.items() if str(name).lower() not in names or not isinstance(own, Mapping)]
+    if wrong:
+        raise InputError(
+            f"arguments has {listed(wrong)}. Give each engine its own, as in {{'mirt': {{'quadpts': 61}}}}; "
+            f"the engines here are {listed(engines)}."
+        )
+    return {names[name.lower()]: own for name, own in given.items()}
+
+
+def ask(name: str, engine: Engine, request: Request) -> Run:
+    """Only a mistake in the user's own input is raised."""
+    people = len(request.codes)
+    try:
+        with progress(f"{name} {request.method.upper()}", people) as advance:
+            reply = _complete(engine.score(replace(request, advance=advance)), people)
+    except InputError:
+        raise
+    except Unsupported as reason:
+        return Run(name, request.method, "unsupported", reason=str(reason))
+    except EngineError as error:
+        return Run(
+            name, request.method, "unavailable" if isinstance(error, Unavailable) else "failed", reason=str(error)
+        )
+    except Exception as error:  # anybody may write an engine
+        return Run(name, request.method, "failed", reason=f"{type(error).__name__}: {error}")
+    return Run(name, request.method, "recorded" if reply.recorded else "live", reply)
+
+
+def _complete(reply: Reply, people: int) -> Reply:
+    theta = np.asarray(reply.theta, dtype=float)
+    se = None if reply.se is None else np.asarray(reply.se, dtype=float)
+    flags = np.zeros(people, dtype=int) if reply.flags is None else np.asarray(reply.flags, dtype=int)
+    for part in (theta, se, flags):
+        if part is not None and part.shape != (people,):
+            raise EngineError(f"It returned an array of shape {part.shape} for {people} people.")
+    return replace(reply, theta=theta, se=se, flags=flags)
