@@ -103,7 +103,7 @@ def from_catr(
         if len(names) != len(table):
             raise InputError(f"{place} has {len(table)} rows and {len(names)} names. Give one name an item.")
         table.insert(0, "item", list(names))
-    return ItemBank.from_frame(table, D=None if model == "NRM" else D, first_category=0, source=source)
+    return ItemBank.from_frame(table, D=None if model == "NRM" else D, source=source)
 
 
 def to_catr(bank: ItemBank, path: PathLike | None = None) -> CatRItems:
