@@ -1,0 +1,73 @@
+"""The same people on two tests, and the six estimates of the paper."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from pyirtbridge.arrays import Ints
+from pyirtbridge.cat import Design
+from pyirtbridge.errors import InputError, listed
+from pyirtbridge.items import ItemBank
+from pyirtbridge.items.table import item_name
+from pyirtbridge.priors import Normal
+from pyirtbridge.scoring.answers import Answers, align
+from pyirtbridge.scoring.settings import Settings, resolve
+
+ADAPTIVE, FIXED_ML = "adaptive_ml", "fixed_ml"
+FEWEST_PEOPLE = 10
+
+
+def fixed_estimators(bank: ItemBank, population: Normal) -> dict[str, Settings]:
+    """The paper's TO-ML, TO-EAP, TO-MAP, TO-EAPP and TO-MAPP."""
+    return {FIXED_ML: resolve(bank, "ml")} | {
+        f"fixed_{method}{suffix}": resolve(bank, method, prior=prior)
+        for suffix, prior in (("", Normal()), ("_pop", population))
+        for method in ("eap", "map")
+    }
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """The answers are [person, item], from 0, with −1 for a blank."""
+
+    people: pd.Index
+    form: ItemBank
+    fixed: Ints
+    pool: ItemBank
+    adaptive: Ints
+    design: Design
+
+
+def matched(
+    form: ItemBank, fixed: Any, pool: ItemBank, adaptive: Any, design: Design, first_category: ArrayLike | None
+) -> Sample:
+    first, second = align(form, fixed, first_category), align(pool, adaptive, first_category)
+    ours, theirs = _labels(first), _labels(second)
+    for test, labels, others in (("adaptive", ours, theirs), ("fixed", theirs, ours)):
+        if len(alone := labels.difference(others, sort=False)):
+            raise InputError(
+                f"The {test} test has no row for person {listed(alone)}. A study needs the same people, under the "
+                "same ids, on both tests: correct the ids, or remove those who took only one."
+            )
+    codes = second.dense()[theirs.get_indexer(ours)]
+    lengths = (codes >= 0).sum(axis=1)
+    if lengths.max(initial=0) > design.longest(pool):
+        raise InputError(
+            f"{second.where}: person {ours[lengths.argmax()]!r} has {lengths.max()} answers, but the design gives at "
+            f"most {design.longest(pool)} items. Leave blank the items that were not given, or correct the design."
+        )
+    people = first.index.rename(first.index.name or "person") if first.index.nlevels == 1 else first.index
+    return Sample(people, form, first.dense(), pool, codes, design)
+
+
+def _labels(answers: Answers) -> pd.Index:
+    labels = pd.Index(np.array([item_name(label) for label in answers.index.get_level_values(0).tolist()], object))
+    if not labels.is_unique:
+        raise InputError(
+            f"{answers.where}: person {listed(labels[labels.duplicated()].unique())} has several rows, so the two "
+            "tests cannot be paired. Give each person one id."
+        )
+    return labels

@@ -1,0 +1,141 @@
+"""What the estimates would be if both tests followed the model: in the paper's way, and by simulating both."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pyirtbridge import parallel
+from pyirtbridge.arrays import Flags, Floats, Ints
+from pyirtbridge.cat import administer
+from pyirtbridge.cat.pool import joined
+from pyirtbridge.items import ItemBank
+from pyirtbridge.priors import Normal
+from pyirtbridge.progress import progress
+from pyirtbridge.scoring import estimate, posterior
+from pyirtbridge.scoring.patterns import BLANK, Patterns
+from pyirtbridge.scoring.settings import Settings
+from pyirtbridge.scoring.simulation import draw_patterns
+from pyirtbridge.scoring.tables import rows_of
+from pyirtbridge.studies.sample import ADAPTIVE, Sample
+
+Replicates = dict[str, pd.DataFrame]  # for each estimator, [replication, person], with NaN where it is not finite
+
+_BLOCK = 4000  # simulated people
+_EM_STEPS = 25
+_LEAST_SD = 0.125
+
+
+class _Task(NamedTuple):
+    theta: Floats
+    people: Ints
+    seed: np.random.SeedSequence
+
+
+def finite_only(theta: Floats) -> Floats:
+    return np.where(np.isfinite(theta), theta, np.nan)
+
+
+def fixed_test(
+    form: ItemBank,
+    estimators: Mapping[str, Settings],
+    theta: Floats,
+    answered: Flags,
+    rng: parallel.Seed,
+    workers: int | None,
+) -> Replicates:
+    """The estimates of people with these abilities, [replication, person], who leave the same items blank."""
+    return _replicated(partial(_take_fixed, form, estimators, answered), theta, rng, workers)
+
+
+def both_tests(
+    sample: Sample, estimators: Mapping[str, Settings], replications: int, rng: np.random.Generator, workers: int | None
+) -> Replicates:
+    """Each replication draws everyone's ability from their posterior given both tests, then gives both again.
+
+    Pooling the tests makes the draws all but independent of the gap between them, which keeps the test's size.
+    """
+    pool, design = sample.pool, sample.design
+    bank = pool.remember(("joined", sample.form), lambda: joined(sample.form, pool))
+    theta = abilities(bank, np.hstack([sample.fixed, sample.adaptive]), replications, rng)
+    fixed_length = not (design.target_se or design.cut or design.min_information)
+    lengths = (sample.adaptive >= 0).sum(axis=1)
+
+    def take_both(task: _Task) -> dict[str, Floats]:
+        tests = administer(pool, design, task.theta, task.seed.spawn(1)[0])
+        if fixed_length:  # someone who gave fewer answers does so again
+            tests.codes[np.arange(tests.codes.shape[1]) >= lengths[task.people, None]] = BLANK
+        adaptive = design.estimate(pool, tests.patterns, "ml").theta
+        return {ADAPTIVE: adaptive} | _take_fixed(sample.form, estimators, sample.fixed >= 0, task)
+
+    return _replicated(take_both, theta, rng, workers)
+
+
+def abilities(bank: ItemBank, codes: Ints, count: int, rng: np.random.Generator) -> Floats:
+    """Posterior draws, [draw, person], under the normal distribution that fits these people best (by EM)."""
+    patterns, mean, sd = Patterns(codes), 0.0, 1.0
+    rows = rows_of(bank, patterns)
+    for _ in range(_EM_STEPS):
+        prior = Normal(np.full(len(codes), mean), sd)  # a prior for each person reuses the bank's tables
+        theta, se = posterior.moments(bank, prior, None, patterns, rows)
+        mean, sd, before = theta.mean(), max(np.sqrt(theta.var() + np.mean(se**2)), _LEAST_SD), (mean, sd)
+        if np.allclose((mean, sd), before, atol=1e-3):
+            break
+    return posterior.quantiles(bank, prior, None, patterns, rows, rng.random((len(codes), count))).T
+
+
+def _take_fixed(form: ItemBank, estimators: Mapping[str, Settings], answered: Flags, task: _Task) -> dict[str, Floats]:
+    codes = draw_patterns(form, task.theta, np.random.default_rng(task.seed))
+    patterns = Patterns(np.where(answered[task.people], codes, BLANK))
+    return {name: estimate(form, patterns, settings).theta for name, settings in estimators.items()}
+
+
+def _replicated(
+    work: Callable[[_Task], dict[str, Floats]], theta: Floats, rng: parallel.Seed, workers: int | None
+) -> Replicates:
+    flat, people = theta.ravel(), np.arange(theta.size) % theta.shape[1]
+    blocks = parallel.blocks(theta.size, _BLOCK)
+    seeds = parallel.seeds(rng, len(blocks))
+    tasks = [_Task(flat[block], people[block], seed) for block, seed in zip(blocks, seeds, strict=True)]
+    parts = []
+    with progress("Simulating", len(tasks)) as advance:
+        for part in parallel.run(work, tasks, workers=workers):
+            parts.append(part)
+            advance(1)
+    return {
+        name: pd.DataFrame(finite_only(np.concatenate([part[name] for part in parts])).reshape(theta.shape))
+        for name in parts[0]
+    }
+
+
+def by_person(estimates: pd.DataFrame, theta: Floats) -> pd.DataFrame:
+    """The paper's figures over each person's finite replications. The divisor is their number: RMSE² = SE² + bias²."""
+    mean, se = estimates.mean(), estimates.std(ddof=0)
+    return pd.DataFrame({"theta": mean, "se": se, "bias": mean - theta, "rmse": np.hypot(se, mean - theta)})
+
+
+def mean_correlation(estimates: pd.DataFrame, others: pd.DataFrame | Floats) -> float:
+    """The correlation over people, averaged over the replications."""
+    x, y = estimates + 0 * others, 0 * estimates + others  # blank wherever either is
+    x, y = (frame.sub(frame.mean(axis=1), axis=0) for frame in (x, y))
+    return float(((x * y).sum(axis=1) / ((x**2).sum(axis=1) * (y**2).sum(axis=1)) ** 0.5).mean())
+
+
+def simulated_column(estimates: pd.DataFrame, theta: Floats) -> dict[str, float]:
+    """A simulated column of the paper's Table 1."""
+    finite = estimates.loc[:, np.isfinite(theta)].notna().to_numpy().mean()
+    return summarised(by_person(estimates, theta)) | {
+        "correlation": mean_correlation(estimates, theta),
+        "finite": finite,
+    }
+
+
+def summarised(people: pd.DataFrame) -> dict[str, float]:
+    """The mean of each figure over people, and its SD under the name `figure_sd`."""
+    return {
+        f"{name}{suffix}": float(value)
+        for name, column in people.items()
+        for suffix, value in (("", column.mean()), ("_sd", column.std()))
+    }
