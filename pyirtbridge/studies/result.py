@@ -165,6 +165,9 @@ class Study(Result):
                     plots.curves(panel, rows, column, label=label, color=colour, linestyle=style, zero=style == "-")
                 panel.errorbar(rows["theta"], rows["data"], 2 * rows["data_se"], fmt="o", color=plots.INK, label="data")
                 panel.set(title=name, xlabel="adaptive estimate", ylabel="gap")
+            reach = self.along["data"].abs() + 2 * self.along["data_se"].fillna(0)
+            limit = 1.15 * max(reach.max(), self.along[["paper", "both_tests"]].abs().max(axis=None))
+            axes[0].set_ylim(-limit, limit)  # the formulas explode where the test has little information
             plots.legend(figure)
         return figure
 

@@ -118,14 +118,17 @@ def by_person(estimates: pd.DataFrame, theta: Floats) -> pd.DataFrame:
 
 def mean_correlation(estimates: pd.DataFrame, others: pd.DataFrame | Floats) -> float:
     """The correlation over people, averaged over the replications."""
-    x, y = estimates + 0 * others, 0 * estimates + others  # blank wherever either is
-    x, y = (frame.sub(frame.mean(axis=1), axis=0) for frame in (x, y))
-    return float(((x * y).sum(axis=1) / ((x**2).sum(axis=1) * (y**2).sum(axis=1)) ** 0.5).mean())
+    pairs = np.array(np.broadcast_arrays(estimates, others))
+    both = ~np.isnan(pairs).any(axis=0)
+    pairs = np.where(both, pairs, 0)
+    with np.errstate(invalid="ignore"):  # a replication without variance has none
+        x, y = both * (pairs - pairs.sum(axis=2, keepdims=True) / both.sum(axis=1, keepdims=True))
+        return float(pd.Series((x * y).sum(axis=1) / np.sqrt((x * x).sum(axis=1) * (y * y).sum(axis=1))).mean())
 
 
 def simulated_column(estimates: pd.DataFrame, theta: Floats) -> dict[str, float]:
     """A simulated column of the paper's Table 1."""
-    finite = estimates.loc[:, np.isfinite(theta)].notna().to_numpy().mean()
+    finite = np.isfinite(estimates.to_numpy()[:, np.isfinite(theta)]).mean()
     return summarised(by_person(estimates, theta)) | {
         "correlation": mean_correlation(estimates, theta),
         "finite": finite,
