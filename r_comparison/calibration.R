@@ -1,6 +1,7 @@
 # Calibrating with mirt. `plan` has a row for each parameter that is ours to set: see calibration.py.
 
 PRIOR_COLUMNS <- c("prior.type", "prior_1", "prior_2")
+LOGIT_OF_ONE <- 999
 
 # mirt's rows, by item number (the group comes last) and parameter name.
 find_rows <- function(table, item, name) {
@@ -33,6 +34,10 @@ fit <- function(answers, types, categories, anchors, anchored, plan, shared, gri
   given <- !is.na(plan$value)
   table$value[rows[given]] <- plan$value[given]
   table[rows, PRIOR_COLUMNS] <- list(plan$prior, plan$first, plan$second)
+  # From a table, mirt overlooks a beta prior unless the item has another. This one, on the fixed u, adds 0.
+  for (item in plan$item[plan$prior == "expbeta"]) {
+    table[find_rows(table, item, "u"), PRIOR_COLUMNS] <- list("norm", LOGIT_OF_ONE, 1 / sqrt(2 * pi))
+  }
   if (length(shared) > 1) call$constrain <- list(table$parnum[find_rows(table, shared, "a1")])
 
   model <- do.call(mirt, c(call, list(pars = table)))

@@ -19,6 +19,10 @@ from r_comparison.parameters import item_types, mirt_items
 TIGHT = {"TOL": 1e-8, "SE": True, "technical": {"NCYCLES": 20_000}}
 
 _TYPES = {"3PL": "3PL", "GRM": "graded", "PCM": "gpcm", "GPCM": "gpcm"}
+_SLIPS = {
+    "lnorm": "mirt's curvature of a lognormal prior has a term of the wrong sign",
+    "expbeta": "mirt differentiates a beta prior by g, though its parameter is logit g",
+}
 _TIMEOUT = 3600.0
 
 
@@ -65,6 +69,7 @@ def calibrate(request: CalibrationRequest) -> CalibrationReply:
         version,
         r_call("mirt", arguments),
         reply.warnings,
+        " and ".join(slip for name, slip in _SLIPS.items() if name in set(plan["prior"])),
     )
 
 

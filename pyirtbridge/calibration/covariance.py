@@ -4,6 +4,7 @@ observed information = E[complete-data information] − Σ weight·Cov(complete-
 """
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -15,14 +16,14 @@ from pyirtbridge.calibration.objective import Point
 from pyirtbridge.calibration.parameters import GUESSING, LATENT, Parameters
 from pyirtbridge.calibration.sample import Block
 from pyirtbridge.scoring.lanes import aligned_zeros
-from pyirtbridge.scoring.tables import layout_of
 
 StandardError = Literal["observed", "cross_product", "sandwich", "none"]
 
 MOST_PARAMETERS = 6_000
 
-_BATCH_CELLS = 4_000_000  # of the posteriors and gradients that are held at once
-_TASKS = 8
+_BATCH_CELLS = (300_000, 4_000_000)  # of posteriors and gradients; more parameters repay a larger batch
+_MOST_THREADS, _MOST_FOR_THREADS = 4, 1_000  # each holds a batch, and matrices over this many parameters
+_SPARSE = 0.05
 _UNDETERMINED = 1e-4  # a direction that keeps less of its complete-data information is not identified
 
 
@@ -34,7 +35,7 @@ class Covariance(NamedTuple):
 def covariance(point: Point, kind: StandardError, held: Flags) -> Covariance:
     """The covariance of the free parameters, given those that are `held` at a limit."""
     parameters = point.objective.parameters
-    pairs, cross, meat = _sums(point, kind)
+    pairs, cross, *meat = _sums(point, kind)
     prior_gradient, prior = point.prior_derivatives[0], point.prior_derivatives[1].copy()
     if kind == "cross_product":
         # This sum does not cancel the prior's gradient, so the metric matters: flexMIRT's is logit c.
@@ -49,7 +50,7 @@ def covariance(point: Point, kind: StandardError, held: Flags) -> Covariance:
     complete = _joined(parameters, _spread(parameters, point.complete_information()))[kept]
     inverse, lost = _inverse(_joined(parameters, information)[kept], complete)
     if kind == "sandwich":
-        inverse = inverse @ _joined(parameters, meat + _spread(parameters, prior))[kept] @ inverse
+        inverse = inverse @ _joined(parameters, meat[0] + _spread(parameters, prior))[kept] @ inverse
     unidentified = np.bincount(parameters.owner[~held], lost, len(point.values)) > 0.02 * lost.max(initial=0)
     matrix = np.full((len(held), len(held)), np.nan)
     matrix[kept] = inverse
@@ -105,10 +106,10 @@ def _scores(point: Point) -> kernels.Scores:
     return kernels.Scores(values, entry, column, width, objective.sample.members)
 
 
-def _batches(blocks: list[Block], cells_a_person: int) -> Iterator[list[Block]]:
+def _batches(blocks: list[Block], people: float) -> Iterator[list[Block]]:
     first = 0
     for k, block in enumerate(blocks, start=1):
-        if k == len(blocks) or (block.people.stop - blocks[first].people.start) * cells_a_person > _BATCH_CELLS:
+        if k == len(blocks) or block.people.stop - blocks[first].people.start >= people:
             yield blocks[first:k]
             first = k
 
@@ -130,62 +131,48 @@ def _lists(matrix: Any) -> kernels.Lists:
     return kernels.Lists(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32))
 
 
-def _sums(point: Point, kind: StandardError) -> tuple[Floats, Floats, Floats]:
-    """Over the slots: Σ w·E[score·score′], Σ w·gradient·gradient′, and the same with w² for the sandwich."""
+def _sums(point: Point, kind: StandardError) -> Floats:
+    """Over the slots: Σ w·E[score·score′], Σ w·gradient·gradient′ and, for the sandwich, the same with w²."""
     sample, scores = point.objective.sample, _scores(point)
     size = int(point.objective.parameters.free.sum())
-    sums = np.zeros((size, size)), np.zeros((size, size)), np.zeros((size, size))
-    longest = sample.n_answered.mean() * scores.width.max()
-    for batch in _batches(sample.blocks, int(len(point.grid.nodes) + longest)):
-        _add_batch(point, kind, scores, batch, *sums)
-    pairs, cross, meat = sums
-    return (np.triu(pairs) + np.triu(pairs, 1).T) * sample.weights.mean(), cross, meat
+    cells_a_person = len(point.grid.nodes) + sample.n_answered.mean() * scores.width.max()
+    batches = list(_batches(sample.blocks, np.clip(40 * size**2, *_BATCH_CELLS) / cells_a_person))
+    threads = 1 if size > _MOST_FOR_THREADS else min(point.objective.workers or parallel.cores(), _MOST_THREADS)
+    sums = np.zeros((2 + (kind == "sandwich"), size, size))
+    for part in parallel.run(partial(_batch_sums, point, kind, scores, sums.shape), batches, workers=threads):
+        sums += part
+    sums[0] = (np.triu(sums[0]) + np.triu(sums[0], 1).T) * sample.weights.mean()
+    return sums
 
 
-def _add_batch(
-    point: Point,
-    kind: StandardError,
-    scores: kernels.Scores,
-    batch: list[Block],
-    pairs: Floats,
-    cross: Floats,
-    meat: Floats,
-) -> None:
+def _batch_sums(
+    point: Point, kind: StandardError, scores: kernels.Scores, shape: tuple[int, ...], batch: list[Block]
+) -> Floats:
     from scipy.sparse import csr_array
 
-    objective, sample = point.objective, point.objective.sample
-    weights = sample.weights[batch[0].people.start : batch[-1].people.stop]
+    sums, weights = np.zeros(shape), np.concatenate([block.weights for block in batch])
     posteriors = aligned_zeros(len(weights), len(point.grid.nodes))
-    objective.expect(point.grid, batch, np.empty(len(sample.weights)), posteriors)
+    point.objective.expect(point.grid, batch, np.empty(len(point.by_person)), posteriors)
     incidence = _incidence(batch, len(scores.members))
     rows = _lists(incidence)
 
     starts = np.append(0, np.cumsum(incidence @ scores.width[scores.members].sum(axis=1))).astype(np.int32)
     columns, values = np.empty(starts[-1], np.int32), np.empty(starts[-1])
     kernels.find_gradients(scores, rows, posteriors, columns, values)
-    gradients = csr_array((values, columns, starts), shape=(len(weights), len(pairs)))
-    cross += _gram(gradients, np.sqrt(weights))
-    if kind == "sandwich":
-        meat += _gram(gradients, weights)
-    if kind == "cross_product":
-        return
-
-    posteriors *= weights[:, None] / sample.weights.mean()  # near 1, as the kernel skips what is tiny
-    people = _lists(incidence.tocsc())
-    groups = np.append(np.unique(layout_of(sample.shape).start), len(scores.members) - 1)
-    edges = np.append(groups[:: -(-len(groups) // _TASKS)], len(scores.members)).tolist()
-
-    def work(task: int) -> None:  # a group's parameters are rows that no other task writes
-        kernels.add_products(scores, rows, people, posteriors, edges[task], edges[task + 1], pairs)
-
-    list(parallel.run(work, range(len(edges) - 1), workers=objective.workers))
+    gradients = csr_array((values, columns, starts), shape=(len(weights), shape[1]))
+    for total, factors in zip(sums[1:], (np.sqrt(weights), weights), strict=False):
+        total += _gram(gradients, factors)
+    if kind != "cross_product":
+        posteriors *= weights[:, None] / point.objective.sample.weights.mean()  # as the kernel skips what is tiny
+        kernels.add_products(scores, rows, _lists(incidence.tocsc()), posteriors, sums[0])
+    return sums
 
 
 def _gram(gradients: Any, factors: Floats) -> Floats:
     """The cross-products of the rows, each times its factor."""
-    if gradients.nnz > 0.05 * np.prod(gradients.shape):
-        scaled = gradients.toarray()
-        scaled *= factors[:, None]
-        return scaled.T @ scaled
-    scaled = (gradients * factors[:, None]).tocsr()
-    return (scaled.T @ scaled).toarray()
+    filled = gradients.nnz / np.prod(gradients.shape)
+    if filled < _SPARSE:
+        scaled = (gradients * factors[:, None]).tocsr()
+        return (scaled.T @ scaled).toarray()
+    scaled = (gradients.data.reshape(gradients.shape) if filled == 1 else gradients.toarray()) * factors[:, None]
+    return scaled.T @ scaled

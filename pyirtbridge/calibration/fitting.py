@@ -18,7 +18,7 @@ from pyirtbridge.scoring.quadrature import Quadrature
 GRID_TOLERANCE = 1e-3  # in log-likelihood
 RUNAWAY = 12.0  # a slope above this, for each latent SD, makes an item all but a step
 
-_MOST_NODES = 2048
+_FEWEST_NODES, _MOST_NODES = 48, 2048
 _MOST_ROUNDS = 30
 _MOST_REFINEMENTS = 5
 _ROUGH = 1e-3  # the first round's tolerance, for each person
@@ -51,7 +51,7 @@ def grid_for(parameters: Parameters, values: Floats, fineness: float = 1.0, wide
     digits = log(20 * sqrt(len(n_answered)) / GRID_TOLERANCE) / (2 * pi**2)
     spacing = min(1 / sqrt(precision * digits), 1 / (np.nanmax(np.abs(np.diff(bank.slopes))) * digits))
     reach = sd * (6 + (len(n_answered) > 50_000) + wider)
-    n_nodes = min(ceil((2 * reach * fineness / spacing + 1) / WIDTH) * WIDTH, ceil(_MOST_NODES * fineness))
+    n_nodes = ceil(min(max(2 * reach / spacing + 1, _FEWEST_NODES), _MOST_NODES) * fineness / WIDTH) * WIDTH
     decimals = 1 - floor(log10(sd))
     return Quadrature.even(round(mean - reach, decimals), round(mean + reach, decimals), n_nodes)
 

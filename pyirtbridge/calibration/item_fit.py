@@ -8,6 +8,7 @@ from pyirtbridge.calibration.classical import Booklet
 from pyirtbridge.calibration.objective import Point
 from pyirtbridge.calibration.parameters import LATENT
 from pyirtbridge.calibration.sample import bank_of
+from pyirtbridge.items import ItemBank
 from pyirtbridge.scoring.patterns import Patterns
 from pyirtbridge.scoring.sum_scores import reverse_keyed, sum_score_likelihood, sum_scores
 from pyirtbridge.scoring.tables import layout_of
@@ -30,18 +31,19 @@ def sum_score_fit(point: Point, booklets: list[Booklet], least_expected: float =
     names, (models, logits) = parameters.sample.shape.names, parameters.items(point.values)
     nodes, masses = point.grid.nodes, np.exp(point.grid.log_weights)
 
-    def some(items: list[int]) -> tuple[list[str], list[str], list]:
-        return [names[k] for k in items], [models[k] for k in items], [logits[k] for k in items]
+    def some(items: list[int]) -> ItemBank:
+        return bank_of([names[k] for k in items], [models[k] for k in items], [logits[k] for k in items])
 
-    statistic, cells = np.zeros((2, len(names)))
+    statistic, cells, people = np.zeros((3, len(names)))
     for booklet in booklets:
         items = booklet.items.tolist()
         if len(items) > LONGEST_BOOKLET:
             continue
-        bank = bank_of(*some(items))
+        bank = some(items)
+        people[items] += booklet.weights.sum()
         totals, curves = sum_scores(bank, Patterns(booklet.codes)), bank.probabilities(nodes)
         for k, (item, count, reverse) in enumerate(zip(items, bank.n_categories, reverse_keyed(bank), strict=True)):
-            rest = sum_score_likelihood(bank_of(*some(items[:k] + items[k + 1 :])), nodes)
+            rest = sum_score_likelihood(some(items[:k] + items[k + 1 :]), nodes)
             joint = np.zeros((len(rest) + count - 1, count))
             for category in range(count):
                 points = count - 1 - category if reverse else category
@@ -56,7 +58,7 @@ def sum_score_fit(point: Point, booklets: list[Booklet], least_expected: float =
     own[parameters.sharing] -= len(parameters.sharing) > 1  # a common slope costs one item next to nothing
     df = np.where(cells > own, cells - own, np.nan)
     statistic = np.where(cells > own, statistic, np.nan)
-    rmsea = np.sqrt(np.maximum(statistic / df - 1, 0) / max(parameters.sample.size - 1, 1))
+    rmsea = np.sqrt(np.maximum(statistic / df - 1, 0) / np.maximum(people - 1, 1))
     columns = {"s_x2": statistic, "df": df, "p": chdtrc(df, statistic), "rmsea": rmsea}
     return pd.DataFrame(columns, index=pd.Index(names, name="item"))
 

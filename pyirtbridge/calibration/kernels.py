@@ -108,10 +108,8 @@ def find_gradients(scores: Scores, rows: Lists, posteriors: Floats, columns: Int
 
 
 @kernel
-def add_products(
-    scores: Scores, rows: Lists, people: Lists, weighted: Floats, first: int, stop: int, products: Floats
-) -> None:
-    """Add Σ weight·E[score·score′] to the upper triangle, for the parameters of some table rows.
+def add_products(scores: Scores, rows: Lists, people: Lists, weighted: Floats, products: Floats) -> None:
+    """Add Σ weight·E[score·score′] to the upper triangle. `rows` lists each person's rows, `people` each row's people.
 
     The posteriors of the people who share a row are summed by their later rows, and only then multiplied by the
     scores. So a person costs one addition for each pair of their rows, however many parameters those have.
@@ -119,7 +117,7 @@ def add_products(
     n_nodes = weighted.shape[1]
     together, seen = np.zeros((len(scores.members), n_nodes)), np.zeros(len(scores.members), np.bool_)
     later, used = np.zeros((len(products), n_nodes)), np.zeros(len(products), np.bool_)
-    for row in range(first, stop):
+    for row in range(len(seen)):
         if people.starts[row] == people.starts[row + 1]:
             continue
         for place in range(people.starts[row], people.starts[row + 1]):

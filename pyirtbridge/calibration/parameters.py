@@ -1,6 +1,7 @@
 """What is estimated: a row of slots for each item and one for the latent distribution, and the free ones."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -39,7 +40,7 @@ class Kind:
     def width(self) -> int:
         return self.n_categories + (self.name == "3PL")
 
-    @property
+    @cached_property
     def multiples(self) -> Floats:
         """How many times the slope is in each logit."""
         k = np.arange(1.0, self.n_categories)

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from pyirtbridge.calibration.sample import ANCHOR
+from pyirtbridge.calibration.parameters import LATENT, SLOPE
 from pyirtbridge.errors import InputError
+from pyirtbridge.priors import Normal
 from pyirtbridge.reporting import Bullets, Report, Result, Section, Table
 
 if TYPE_CHECKING:
@@ -56,21 +57,13 @@ def likelihood_ratio(one: Calibration, other: Calibration) -> LikelihoodRatio:
             f"Both fits have {one.n_parameters} parameters, so neither holds the other. Compare their AIC."
         )
     narrow, wide = _models(smaller.solution), _models(larger.solution)
-    for name, model in narrow.items():
-        if model != wide[name] and model not in _CONTAINS.get(wide[name], ()) and not _frees(smaller, name, wide[name]):
-            raise InputError(
-                f"The fits are not nested: item {name!r} is {model} in the smaller and {wide[name]} in the larger. "
-                "Compare their AIC or BIC."
-            )
-    if anchors := [name for name, model in wide.items() if model == ANCHOR]:
-        first, second = (fit.coef("intercept").loc[anchors].dropna(axis=1, how="all") for fit in fits)
-        if not first.equals(second):
-            raise InputError("The fits are not nested: their anchors have different parameters. Compare their AIC.")
+    if reason := _not_nested(smaller, larger):
+        raise InputError(f"The fits are not nested: {reason}. Compare their AIC or BIC.")
 
     statistic = 2 * (larger.log_likelihood - smaller.log_likelihood)
     cautions = {
         "c = 0 lies on the edge of the larger model, so p is too large.": any(
-            wide[name] == "3PL" and model not in ("3PL", ANCHOR) for name, model in narrow.items()
+            wide[name] == "3PL" and model != "3PL" for name, model in narrow.items()
         ),
         "A fit has priors, so it is not the maximum of the likelihood, and p is only a guide.": any(
             fit.settings["item_priors"] for fit in fits
@@ -90,19 +83,27 @@ def likelihood_ratio(one: Calibration, other: Calibration) -> LikelihoodRatio:
 
 
 def _models(solution: Solution) -> dict[str, str]:
+    """Each item's model, or an anchor's own, under one name for each."""
+    table = solution.estimates("intercept").table
+    named = dict(zip(table["item"], table["model"].replace("RSM", "PCM"), strict=True))
     shape = solution.sample.shape
     return {
-        name: _OF_TWO_CATEGORIES.get(model, model) if count == 2 else model
-        for name, model, count in zip(shape.names, solution.sample.models, shape.n_categories, strict=True)
+        name: _OF_TWO_CATEGORIES.get(named[name], named[name]) if count == 2 else named[name]
+        for name, count in zip(shape.names, shape.n_categories, strict=True)
     }
 
 
-def _frees(smaller: Calibration, name: str, model: str) -> bool:
-    """Whether an anchor of the smaller fit is estimated, under a model that holds it, in the larger."""
-    anchors = smaller.solution.sample.anchors
-    if anchors is None or name not in anchors.position:
-        return False
-    own, count = anchors.models[anchors.position[name]], anchors.n_categories[anchors.position[name]]
-    own = {"RSM": "PCM"}.get(own, own)
-    own = _OF_TWO_CATEGORIES.get(own, own) if count == 2 else own
-    return own == model or own in _CONTAINS.get(model, ()) or (own, model) == ("1PL", "Rasch")
+def _not_nested(smaller: Calibration, larger: Calibration) -> str | None:
+    narrow, wide = _models(smaller.solution), _models(larger.solution)
+    for name, model in narrow.items():
+        if model != wide[name] and model not in _CONTAINS.get(wide[name], ()):
+            return f"item {name!r} is {model} in the smaller and {wide[name]} in the larger"
+    if (anchors := larger.solution.sample.anchors) is not None:
+        first, second = (fit.coef("intercept").loc[list(anchors.names)] for fit in (smaller, larger))
+        if not first.dropna(axis=1, how="all").equals(second.dropna(axis=1, how="all")):
+            return "the anchors of the larger have other parameters in the smaller"
+    free = larger.solution.parameters.free
+    rescales = free[LATENT].any() or free[:LATENT, SLOPE].all()
+    if smaller.latent != larger.latent and not (rescales and {type(smaller.latent), type(larger.latent)} == {Normal}):
+        return "the larger cannot take the latent distribution of the smaller"
+    return None

@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 
 from pyirtbridge.calibration import classical, item_fit, report
+from pyirtbridge.calibration.parameters import LATENT
 from pyirtbridge.calibration.ratio import LikelihoodRatio, likelihood_ratio
-from pyirtbridge.calibration.solution import LATENT_NAME, Solution, ordered
+from pyirtbridge.calibration.solution import Solution, ordered
 from pyirtbridge.errors import InputError
 from pyirtbridge.items import ItemBank
 from pyirtbridge.items.models import Form
@@ -92,7 +93,7 @@ class Calibration(Result):
         With `se`, each parameter is followed by its standard error.
         """
         table = self.solution.estimates(form).table
-        table = table.iloc[: len(table) - 2 * (table["item"].iloc[-1] == LATENT_NAME)]
+        table = table.iloc[: len(table) - 2 * self.solution.parameters.free[LATENT].any()]
         wide = table.pivot(index="item", columns="parameter", values=["estimate", "se"]).loc[list(self.bank.names)]
         columns = {"model": table.groupby("item", sort=False)["model"].first()}
         for name in ordered(table["parameter"].unique()):

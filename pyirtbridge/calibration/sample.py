@@ -17,6 +17,7 @@ from pyirtbridge.errors import InputError, choose, listed, suggestion
 from pyirtbridge.items import ItemBank
 from pyirtbridge.items.models import MOST_CATEGORIES, Logits
 from pyirtbridge.items.table import Parsed, item_name
+from pyirtbridge.reporting.document import shown
 from pyirtbridge.scoring.answers import Answers, align
 from pyirtbridge.scoring.long import LongResponses
 from pyirtbridge.scoring.patterns import BLANK, Patterns
@@ -230,10 +231,10 @@ def _category_count(name: str, count: Any) -> int | None:
 
 def _origin(first_category: Any, anchors: ItemBank | None, names: list[str]) -> Any:
     """As given, else as the anchors state it. New items follow anchors that agree: a wrong code is refused."""
-    if first_category is not None:
+    if isinstance(first_category, Mapping | pd.Series):
         return per_item("first_category", first_category, names)
-    if anchors is None or anchors.first_category is None:
-        return None
+    if first_category is not None or anchors is None or anchors.first_category is None:
+        return first_category
     stated = dict(zip(anchors.names, anchors.first_category.tolist(), strict=True))
     shared = min(stated.values()) if len(set(stated.values())) == 1 else 0
     return [stated.get(name, shared) for name in names]
@@ -296,7 +297,7 @@ def _check_items(shape: ItemBank, models: Sequence[str], counts: Floats, answers
         if not own.any():
             fault, remedy = "has no answers", "leave"
         elif np.count_nonzero(own) > 1:
-            empty = ", ".join(map(str, codes[own == 0][:6])) + ", ..." * (np.sum(own == 0) > 6)
+            empty = shown(codes[own == 0])
             fault, remedy = f"has nobody in category {empty} of {codes[0]} to {codes[-1]}", "merge"
         elif model in DICHOTOMOUS:
             fault, remedy = f"was answered {'right' if own[1] else 'wrong'} by everyone", "leave"

@@ -1,10 +1,11 @@
 """A finished fit in the user's terms: named estimates, their covariance, a bank, and what is wrong with them."""
 
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import ThreadpoolController
 
 from pyirtbridge.arrays import Floats
 from pyirtbridge.calibration.covariance import StandardError, covariance
@@ -18,6 +19,8 @@ from pyirtbridge.items.models import MODELS, PARAMETER, Form
 from pyirtbridge.reporting import counted
 
 LATENT_NAME = "(latent)"
+
+_libraries = cache(ThreadpoolController)
 
 
 class Estimates(NamedTuple):
@@ -42,7 +45,8 @@ class Solution:
         self.at_limit[parameters.owner[parameters.guessing]] = held[parameters.guessing]
         self.covariance, self.unidentified = None, np.zeros(len(self.values), dtype=bool)
         if se != "none":
-            self.covariance, self.unidentified = covariance(self.point, se, held)
+            with _libraries().limit(limits=1, user_api="blas"):  # its threads would fight ours for the cores
+                self.covariance, self.unidentified = covariance(self.point, se, held)
         self._estimates: dict[str, Estimates] = {}
 
     @cached_property
@@ -51,7 +55,7 @@ class Solution:
         cases = {
             ANCHOR: np.array([*self.sample.models, ""]) == ANCHOR,
             "runaway_slope": self.runaway,
-            "not_converged": not self.fit.converged,
+            "not_converged": not (self.fit.converged or self.fit.collapsed),
             "not_identified": self.unidentified | self.fit.collapsed,
             "guessing_at_limit": self.at_limit,
             "negative_slope": np.append(self.values[:LATENT, SLOPE] < 0, False),

@@ -70,6 +70,8 @@ def calibrate(
         raise InputError("Two of --output, --estimates and --report name one file. Give each a file of its own.")
     if compare and json:
         raise InputError("--json prints one result, and --compare makes a second. Leave one out.")
+    if "-" in (str(output), str(estimates)):
+        raise InputError("The summary goes to standard output. Name a file for --output and --estimates.")
     if output:
         check_output(output, inputs)
 

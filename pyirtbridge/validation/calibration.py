@@ -1,6 +1,7 @@
 """A calibration beside another program's calibration of the same answers, under the same priors and grid."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
@@ -22,6 +23,7 @@ ESTIMATE_TOLERANCE = 1e-3
 SE_TOLERANCE = 0.01  # relative
 
 _SAME_FUNCTION = 1e-4  # between their objective and ours at their estimates
+_CLOSE = 0.01  # estimates within this many SEs should have the same SEs
 _WORST_SHOWN = 8
 
 
@@ -81,15 +83,15 @@ class CalibrationComparison(Result):
         lead, gaps = self.objective - self.their_objective, f"Estimates differ by up to {self.largest_gap:.1e}"
         errors = "" if np.isnan(self.largest_se_gap) else f", and standard errors by up to {self.largest_se_gap:.2%}"
         headline = {
-            None: f"The calibration agrees with {self.engine}'s."
-            if self.passed
-            else f"The estimates agree with {self.engine}'s, but the standard errors do not.",
+            None: f"The calibration agrees with {self.engine}'s.",
             "stopped_short": f"Our estimates are better: {self.engine} ended {lead:.2g} lower on the same objective.",
             "flat": f"Ours and {self.engine}'s estimates fit equally well: the objective is flat between them.",
             "higher_peak": f"{self.engine} found better estimates, {-lead:.2g} higher on the same objective.",
             "other_objective": f"{self.engine} maximised another objective: at its estimates, ours differs from its "
             f"own by {self.objective_at_theirs - self.their_objective:.2g}.",
         }[self.cause]
+        if not self.passed and self.cause not in ("higher_peak", "other_objective"):
+            headline = f"The estimates agree with {self.engine}'s, but the standard errors do not."
         return f"{headline}\n{gaps}{errors}."
 
     def _draw(self) -> "Figure":
@@ -128,8 +130,8 @@ def compare_calibration(
 ) -> CalibrationComparison:
     """Have another program calibrate the same answers, run to tight convergence, and judge the gaps.
 
-    It passes if both maximise the same objective, ours is no more than 1e-3 lower and, where the estimates agree to
-    1e-3, observed-information SEs agree to 1%. A calibration keeps its answers, so `responses` is only checked.
+    It passes if both maximise the same objective, ours is no more than 1e-3 lower and, where the estimates agree,
+    observed-information SEs agree to 1%. A calibration keeps its answers, so `responses` is only checked.
     """
     engine = _one_engine(engines)
     if responses is not None:
@@ -153,7 +155,8 @@ def compare_calibration(
         *[f"Standard errors are not judged: {doubt}."] * bool(doubt),
         *(f"{engine.name} warned: {' '.join(text.split())}" for text in reply.warnings),
     ]
-    passed = cause in ("stopped_short", "flat") or (cause is None and (bool(doubt) or se_gap <= SE_TOLERANCE))
+    close = cause is None or (table["gap"].abs() / table["se"]).max() < _CLOSE
+    passed = cause in (None, "stopped_short", "flat") and (bool(doubt) or not close or se_gap <= SE_TOLERANCE)
     return CalibrationComparison(
         *(engine.name, point.height, reply.objective, at_theirs, gap, se_gap, cause, bool(passed), tuple(notes)),
         table=table,
@@ -178,12 +181,16 @@ def _check_same(calibration: Calibration, responses: Any) -> None:
     sample = calibration.solution.sample
     if isinstance(responses, pd.DataFrame) and len(responses.columns) == len(sample.shape) + 1:
         responses = responses[[label for label in responses.columns if str(label) in sample.shape.position]]  # weights
-    same = len(responses) == len(sample.weights)
-    if same:
-        options = {"anchors": calibration.bank, "weights": sample.weights, "n_categories": None}
-        same = gather(responses, "2PL", first_category=None, **options).fingerprint == sample.fingerprint
-    if not same:
-        raise InputError("These are not the responses that were calibrated. Pass those, or none.")
+    options: Any = {
+        "anchors": calibration.bank,
+        "weights": sample.weights,
+        "first_category": None,
+        "n_categories": None,
+    }
+    with suppress(InputError):
+        if gather(responses, "2PL", **options).fingerprint == sample.fingerprint:
+            return
+    raise InputError("These are not the responses that were calibrated. Pass those, or none.")
 
 
 def _cause(ours: float, theirs: float, at_theirs: float, gap: float) -> str | None:

@@ -1,0 +1,111 @@
+"""Calibration beside PyPI's mirt and R's mirt, on synthetic answers: python -m benchmarks.calibration"""
+
+import resource
+import sys
+import time
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+
+import numpy as np
+
+import pyirtbridge as irt
+from benchmarks.measure import machine, print_table, seconds, timed
+from r_comparison import packages, session
+from tests import r_fixtures
+from tests.banks import random_bank
+
+CASES = (("2PL", 40), ("3PL", 40), ("GRM", 20))
+SAME = 0.1  # a program this close to the highest log-likelihood has reached it
+IN_R = """
+suppressMessages(library(mirt))
+colnames(x) <- seq_len(ncol(x))
+elapsed <- system.time(fit <- mirt(x, 1, type, SE = se == 1, verbose = FALSE))[["elapsed"]]
+c(elapsed, extract.mirt(fit, "logLik"))
+"""
+
+
+def answers(model, n_items, n_people):
+    bank = random_bank(model, n_items, rng=7, slopes=(0.7, 2.5), categories=(5, 5), D=1.0)
+    return irt.simulate_responses(bank, np.random.default_rng(8).normal(size=n_people), rng=9).to_numpy()
+
+
+def ours(codes, model, se):
+    """No program has a prior on guessing here, so that all maximise the same function."""
+    options = {"item_priors": {"c": None}, "se": "observed" if se else "none"}
+    elapsed, fit = timed(lambda: irt.calibrate(codes, model, **options))
+    return "pyirtbridge", f"default, {fit.settings['quadrature']}", elapsed, fit.log_likelihood
+
+
+def peer(codes, model, se, best):
+    """Its fastest setting that reaches the highest log-likelihood or, if none does, the one that comes closest."""
+    import mirt
+
+    runs, codes = [], codes.astype(int)
+    for nodes in (21, 31, 41, 61, 81):
+        for accelerate in ("none", "squarem"):
+            options = {"n_quadpts": nodes, "accelerate": accelerate, "compute_standard_errors": se}
+            elapsed, fit = timed(lambda options=options: mirt.fit_mirt(codes, model, **options), budget=1.0, most=3)
+            runs.append(("mirt (PyPI)", f"{nodes} nodes, accelerate={accelerate}", elapsed, fit.log_likelihood))
+    return min(runs, key=lambda run: (max(abs(run[3] - best), SAME), run[2]))
+
+
+def r_mirt(codes, model, se):
+    elapsed, log_likelihood = r_fixtures.evaluate(IN_R, x=codes, type=model.replace("GRM", "graded"), se=float(se))
+    return "mirt (R)", "default, 61 nodes", elapsed, log_likelihood
+
+
+def compared(se, with_r):
+    rows = []
+    for model, n_items in CASES:
+        codes = answers(model, n_items, 10_000)
+        runs = [own := ours(codes, model, se), peer(codes, model, se, own[3])]
+        for program, setting, elapsed, log_likelihood in runs + ([r_mirt(codes, model, se)] if with_r else []):
+            rows.append(
+                {
+                    "Items": f"{n_items} {model}",
+                    "Program": program,
+                    "Setting": setting,
+                    "Time": seconds(elapsed),
+                    "Log-likelihood": f"{log_likelihood:,.3f}",
+                    "Times ours": f"{elapsed / own[2]:.1f}",
+                }
+            )
+    return rows
+
+
+def million(model):
+    """In a process of its own, whose peak memory includes Python, the libraries and the answers."""
+    codes = answers(model, 60, 1_000_000)
+    start = time.perf_counter()
+    fit = irt.calibrate(codes, model)
+    elapsed = time.perf_counter() - start
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return {
+        "Items": f"60 {model}",
+        "Grid": fit.settings["quadrature"],
+        "Iterations": fit.iterations,
+        "Time": seconds(elapsed),
+        "Peak memory": f"{peak / 1e9:.2f} GB",
+    }
+
+
+def main():
+    try:
+        with_r = bool(packages.require("mirt"))
+    except irt.EngineError as error:
+        with_r = False
+        print(f"R's mirt is left out. {error}")
+    irt.calibrate(answers("2PL", 5, 200))  # compile
+    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
+        large = list(pool.map(million, ("2PL", "3PL", "GRM")))
+    with warnings.catch_warnings(action="ignore"):
+        print_table("Calibrating 10,000 people, estimates only", compared(False, with_r))
+        print_table("Calibrating 10,000 people, with standard errors", compared(True, with_r))
+    print_table("Calibrating a million people, with standard errors", large)
+    session.close()
+
+
+if __name__ == "__main__":
+    print(machine())
+    main()

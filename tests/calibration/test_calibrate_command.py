@@ -1,0 +1,72 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import pyirtbridge as irt
+from tests.calibration.naive import simulated
+
+
+@pytest.fixture
+def answers(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    frame = simulated(["2PL", "GRM"], 6, 400, blanks=0.1)[1].astype("Int64").rename_axis("id")
+    frame = frame.set_axis(["mc1", "essay1", "mc2", "essay2", "mc3", "essay3"], axis=1)
+    frame.to_csv("answers.csv")
+    return frame
+
+
+def test_it_writes_a_bank_that_other_commands_read(command, answers):
+    options = ["--model", "3PL,essay*=GRM", "--D", "1.7", "--item-prior", "a=lognormal(0, 0.5)"]
+    code, out, _ = command("calibrate", "answers.csv", *options, "-o", "bank.csv", "--estimates", "se.csv")
+    fit = irt.calibrate(answers, ["3PL", "GRM"] * 3, D=1.7, item_priors={"a": "lognormal(0, 0.5)"})
+    assert (code, out.strip()) == (0, fit.summary())
+    assert irt.read_bank("bank.csv") == fit.bank
+    np.testing.assert_allclose(pd.read_csv("se.csv")["se"], fit.table["se"])
+    assert command("score", "bank.csv", "answers.csv", "-o", "scores.csv")[0] == 0
+    np.testing.assert_allclose(pd.read_csv("scores.csv")["theta"], irt.score(fit.bank, answers)["theta"])
+
+    irt.write_bank(fit.bank[:2], "anchors.csv")
+    found = json.loads(command("calibrate", "answers.csv", "--model", "GRM", "--anchors", "anchors.csv", "--json")[1])
+    assert found["latent"] == str(irt.calibrate(answers, "GRM", anchors=fit.bank[:2]).latent)
+
+
+def test_weights_in_wide_and_long_files(command, answers):
+    weighted = answers.assign(w=np.arange(400) % 4 + 0.5)
+    weighted.to_csv("wide.csv")
+    weighted.reset_index().melt(["id", "w"]).to_csv("long.csv", index=False)
+    expected = irt.calibrate(weighted, "GRM", weights="w").log_likelihood
+    for file in (["wide.csv"], ["long.csv", "--long", "id,variable,value"]):
+        out = command("calibrate", *file, "--model", "GRM", "--weights", "w", "--json")[1]
+        assert json.loads(out)["log_likelihood"] == pytest.approx(expected)
+
+
+def test_a_doubtful_bank_is_marked_and_exits_with_1(command, answers):
+    code, out, _ = command("calibrate", "answers.csv", "--model", "GRM", "--max-iterations", 1, "-o", "bank.csv")
+    assert code == 1
+    assert "did not converge" in out
+    assert set(irt.read_bank("bank.csv").attributes["calibration"]) == {"not_converged"}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--model", "GRM", "-o", "answers.csv"], "also an input"),
+        (["--model", "GRM", "-o", "a.csv", "--estimates", "a.csv"], "name one file"),
+        (["--model", "GRM,2PL"], "both GRM and 2PL"),
+        (["--model", "GRM,mc9=2PL"], "no such item"),
+        (["--model", "GRM", "--item-prior", "lognormal(0, 1)"], "NAME=VALUE"),
+        ([], "answers.csv: person"),
+    ],
+)
+def test_errors(command, answers, options, message):
+    code, _, error = command("calibrate", "answers.csv", *options)
+    assert code == 2
+    assert message in error
+
+
+def test_compare_with_mirt(command, answers, r):
+    code, out, _ = command("calibrate", "answers.csv", "--model", "GRM", "--compare", "mirt")
+    assert code == 0
+    assert "The calibration agrees with mirt's." in out
