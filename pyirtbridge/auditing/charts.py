@@ -85,7 +85,7 @@ def _frame(axes: "Axes", values: pd.Series, signed: bool) -> None:
     """Limits that follow these values, and let a curve that explodes leave the frame."""
     values = values[np.isfinite(values)]
     if len(values):
-        most = max(8 * values.abs().median(), 1.0)
+        most = max(8 * values.abs().median(), 3.0)
         low, high = max(min(values.min(), 0), -most), min(max(values.max(), 0), most)
         margin = 0.15 * (high - low) + 0.01
         axes.set_ylim(low - margin if signed else 0, high + margin)

@@ -14,9 +14,11 @@ from pyirtbridge.items import ItemBank
 from pyirtbridge.items.families import Cumulative
 from pyirtbridge.progress import progress
 from pyirtbridge.scoring import estimate
+from pyirtbridge.scoring.lanes import aligned_zeros
 from pyirtbridge.scoring.patterns import Patterns
 from pyirtbridge.scoring.settings import TUNING, Settings
 from pyirtbridge.scoring.sum_scores import reverse_keyed, sum_score_likelihood
+from pyirtbridge.scoring.tables import chunked
 
 _BLOCK_CELLS = 2**21  # patterns × points
 _BLOCK_PATTERNS = 2**14
@@ -56,6 +58,7 @@ def over_patterns(
     chance = np.ones((1, len(points.theta)))
     for item in range(split, len(bank)):
         chance = (chance[:, None] * p[item, : counts[item]]).reshape(-1, len(points.theta))
+    chance = chunked(chance, 0.0)
 
     def work(number: int) -> Floats:
         head = _patterns(counts[:split], np.array([number]))
@@ -79,7 +82,7 @@ def over_sum_scores(
     workers: int | None,
 ) -> Tally:
     """One pattern stands for each sum score, whose probability comes from the Lord-Wingersky recursion."""
-    chance, tops = np.ascontiguousarray(sum_score_likelihood(true_bank, points.theta)), bank.n_categories - 1
+    chance, tops = chunked(sum_score_likelihood(true_bank, points.theta), 0.0), bank.n_categories - 1
 
     def work(scores: slice) -> Floats:
         earned = np.clip(np.arange(scores.start, scores.stop)[:, None] - (np.cumsum(tops) - tops), 0, tops)
@@ -99,10 +102,10 @@ def _patterns(counts: Ints, numbers: Ints) -> NDArray[np.int8]:
 def _sums(
     bank: ItemBank, codes: Ints, chance: Floats, estimators: Sequence[Settings], points: Points, rules: Rules
 ) -> Floats:
-    patterns, sums = Patterns(codes), np.zeros((len(estimators), N_FEATURES, len(points.theta)))
+    patterns, sums = Patterns(codes), aligned_zeros(len(estimators), N_FEATURES, chance.shape[1])
     for settings, own in zip(estimators, sums, strict=True):
-        weigh(*estimate(bank, patterns, settings)[:3], chance, points, rules, own)
-    return sums
+        weigh(estimate(bank, patterns, settings)[:3], chance, points, rules, np.empty(N_FEATURES), own)
+    return sums[..., : len(points.theta)]
 
 
 def _tally(sums: Floats, points: Points) -> Tally:

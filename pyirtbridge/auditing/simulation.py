@@ -16,9 +16,9 @@ from pyirtbridge.auditing.theory import on_answers
 from pyirtbridge.items import ItemBank
 from pyirtbridge.progress import progress
 from pyirtbridge.scoring import estimate
+from pyirtbridge.scoring.lanes import WIDTH
 from pyirtbridge.scoring.patterns import Patterns
 from pyirtbridge.scoring.settings import Settings
-from pyirtbridge.scoring.simulation import pick_categories
 
 if TYPE_CHECKING:
     from pyirtbridge.cat import Design
@@ -29,7 +29,7 @@ Scorer = Callable[[ItemBank, Patterns, Floats], Sequence[Any]]
 _BLOCK_CELLS = 2**20
 _BLOCK_PEOPLE = 20_000
 _BLOCK_TESTS = 4_000
-_CACHED_CELLS = 2**15
+_CACHED_CELLS = 2**16
 
 
 def by_settings(settings: Settings, bank: ItemBank, patterns: Patterns, theta: Floats) -> Sequence[Any]:
@@ -72,23 +72,26 @@ class Trial:
         drawn_at = np.searchsorted(self.ends, np.arange(people.start, people.stop, people.step), side="right")
         theta, rng = self.points.theta[drawn_at], np.random.default_rng(seed)
         patterns = self._fixed(theta, rng) if self.design is None else self._adaptive(self.design, theta, rng)
-        products = np.zeros((len(self.scorers), drawn_at[-1] - drawn_at[0] + 1, N_FEATURES, N_FEATURES))
+        products = np.zeros((len(self.scorers), drawn_at[-1] - drawn_at[0] + 1, N_FEATURES, WIDTH))
         for scorer, own in zip(self.scorers, products, strict=True):
-            count(*scorer(self.bank, patterns, theta), drawn_at, self.points, self.rules, own)
-        return drawn_at[0], products
+            count(scorer(self.bank, patterns, theta), drawn_at, self.points, self.rules, np.zeros(WIDTH), own)
+        return drawn_at[0], products[..., :N_FEATURES]
 
     def elsewhere(self, task: tuple[range, np.random.SeedSequence]) -> tuple[int, Floats]:
         return replace(self, bank=_first_copy(self.bank))(task)
 
     def _fixed(self, theta: Floats, rng: np.random.Generator) -> Patterns:
-        """Runs of people share a θ, so its probabilities are computed once."""
-        bank, codes = self.true_bank, np.empty((len(theta), len(self.bank)), dtype=np.int8)
+        """Runs of people share a θ, so its probabilities are computed once, as limits for 32 random bits."""
+        bank, codes = self.true_bank, np.zeros((len(theta), len(self.bank)), dtype=np.int8)
         starts = np.flatnonzero(np.diff(theta, prepend=np.nan) != 0)
-        p = bank.probabilities(theta[starts])
-        p[:, np.arange(len(bank)), bank.n_categories - 1] = 1  # rounding must not reach a missing category
-        for run, chances in zip(np.split(codes, starts[1:]), p.transpose(0, 2, 1).copy(), strict=True):
+        above = bank.probabilities(theta[starts])[..., :0:-1].cumsum(axis=-1)  # P(X ≥ k), from the top down
+        limits = np.minimum(above * 2**32, 2**32 - 1).astype(np.uint32).transpose(0, 2, 1).copy()
+        for run, own in zip(np.split(codes, starts[1:]), limits, strict=True):
             for people in parallel.blocks(len(run), _CACHED_CELLS // len(bank) + 1):
-                run[people] = pick_categories(chances, rng.random(run[people].shape))
+                some = run[people]
+                bits = rng.bit_generator.random_raw(some.size // 2 + 1).view(np.uint32)[: some.size]
+                for limit in own:
+                    some += (bits.reshape(some.shape) < limit).view(np.int8)
         return Patterns(codes)
 
     def _adaptive(self, design: "Design", theta: Floats, rng: np.random.Generator) -> Patterns:

@@ -6,7 +6,9 @@ import numpy as np
 
 from pyirtbridge.arrays import Floats, Ints
 from pyirtbridge.auditing.points import ORDER, STEPS, Points
-from pyirtbridge.jit import inner, kernel
+from pyirtbridge.jit import inner, lean_kernel
+from pyirtbridge.scoring.estimators import Scores
+from pyirtbridge.scoring.lanes import WIDTH, load, splat, store
 from pyirtbridge.scoring.patterns import Status
 
 # An infinite estimate counts only in ALL, PASSED and FAILED.
@@ -69,54 +71,53 @@ def _step(edges: Floats, panel: int, theta: float) -> int:
     return int(min(max(across, 0.0), 1.0) * STEPS + 0.5)
 
 
-@kernel
-def weigh(theta: Floats, se: Floats, status: Ints, chance: Floats, points: Points, rules: Rules, sums: Floats) -> None:
-    """Add to sums[feature, point] each pattern's features times chance[pattern, point]. Errors are from 0."""
-    features, abilities, plain = np.empty(N_FEATURES), points.theta, points.n_plain
+@lean_kernel
+def weigh(scores: Scores, chance: Floats, points: Points, rules: Rules, features: Floats, sums: Floats) -> None:
+    """Add to sums[feature, point] each pattern's features times chance[pattern, point]. Errors are from 0.
+
+    A row of `chance` is padded to whole lanes, and `features` is room to work in.
+    """
+    (theta, se, status), (abilities, plain, edges, below), width = scores, points, chance.shape[1]
     for pattern in range(len(theta)):
         _describe(theta[pattern], se[pattern], status[pattern], 0.0, rules.cut, features)
-        weights = chance[pattern]
         for feature in range(FINITE, COVERED):
-            value = features[feature]
-            if value != 0:
-                total = sums[feature]
-                for point in range(len(abilities)):
-                    total[point] += value * weights[point]
+            if features[feature] != 0:
+                value = splat(features[feature])
+                for at in range(0, width, WIDTH):
+                    place = feature * width + at
+                    store(sums, place, load(sums, place) + value * load(chance, pattern * width + at))
         low, high = theta[pattern] - rules.z * se[pattern], theta[pattern] + rules.z * se[pattern]
         if not (features[FINITE] and low <= high):
             continue
-        total = sums[COVERED]
+        weights, covered = chance[pattern], sums[COVERED]
         for point in range(plain):
-            total[point] += weights[point] * ((low <= abilities[point]) & (abilities[point] <= high))
-        for panel in range(len(points.edges) - 1):
-            if low < points.edges[panel + 1] and points.edges[panel] < high:
-                start, stop = _step(points.edges, panel, low), _step(points.edges, panel, high)
+            covered[point] += weights[point] * ((low <= abilities[point]) & (abilities[point] <= high))
+        for panel in range(len(edges) - 1):
+            if low < edges[panel + 1] and edges[panel] < high:
+                start, stop = below[_step(edges, panel, low)], below[_step(edges, panel, high)]
                 for node in range(ORDER):
-                    at = np.uintp(plain + panel * ORDER + node)
-                    total[at] += weights[at] * (points.below[stop, node] - points.below[start, node])
+                    point = np.uintp(plain + panel * ORDER + node)
+                    covered[point] += weights[point] * (stop[node] - start[node])
 
 
-@kernel
-def count(
-    theta: Floats, se: Floats, status: Ints, drawn_at: Ints, points: Points, rules: Rules, products: Floats
-) -> None:
-    """Add the products of each estimate's features to products[its point − the first point]."""
-    features = np.empty(N_FEATURES)
+@lean_kernel
+def count(scores: Scores, drawn_at: Ints, points: Points, rules: Rules, features: Floats, products: Floats) -> None:
+    """Add the products of each estimate's features to products[its point − the first point].
+
+    `features` is room to work in. It and the rows of `products` are padded to whole lanes.
+    """
+    (theta, se, status), (abilities, plain, edges, below) = scores, points
     for person in range(len(theta)):
         point = drawn_at[person]
-        ability = points.theta[point]
-        _describe(theta[person], se[person], status[person], ability, rules.cut, features)
+        _describe(theta[person], se[person], status[person], abilities[point], rules.cut, features)
         low, high = theta[person] - rules.z * se[person], theta[person] + rules.z * se[person]
         if features[FINITE] and low <= high:
-            if point < points.n_plain:
-                features[COVERED] = (low <= ability) & (ability <= high)
+            if point < plain:
+                features[COVERED] = (low <= abilities[point]) & (abilities[point] <= high)
             else:
-                panel, node = (point - points.n_plain) // ORDER, (point - points.n_plain) % ORDER
-                start, stop = _step(points.edges, panel, low), _step(points.edges, panel, high)
-                features[COVERED] = points.below[stop, node] - points.below[start, node]
-        total = products[point - drawn_at[0]]
-        for row in range(N_FEATURES):
-            value = features[row]
-            if value != 0:
-                for column in range(N_FEATURES):
-                    total[row, column] += value * features[column]
+                panel, node = (point - plain) // ORDER, (point - plain) % ORDER
+                features[COVERED] = below[_step(edges, panel, high), node] - below[_step(edges, panel, low), node]
+        row = load(features, 0)
+        for feature in range(N_FEATURES):
+            place = ((point - drawn_at[0]) * N_FEATURES + feature) * WIDTH
+            store(products, place, load(products, place) + splat(features[feature]) * row)
