@@ -56,7 +56,7 @@ class Table:
 
     frame: pd.DataFrame
     caption: str = ""
-    formats: Mapping[str, str] = field(default_factory=dict)  # by column, such as ".1%", ".1e" or ",d"
+    formats: Mapping[str, str] = field(default_factory=dict)  # by column: ".1%", ",d", or "" to align right
     digits: int = 3  # decimals of the other floats
     most: int | None = None  # rows shown; by default 60 in a summary and 500 on a page
 
@@ -75,7 +75,7 @@ class Table:
             return f"z.{self.digits}f" if abs(value) < 1e7 else ".2e"
 
         numeric = pd.api.types.is_numeric_dtype(values) and not pd.api.types.is_bool_dtype(values)
-        return Column(heading, [shown(value, spec(value)) for value in values], numeric)
+        return Column(heading, [shown(value, spec(value)) for value in values], numeric or heading in self.formats)
 
 
 @dataclass(frozen=True)

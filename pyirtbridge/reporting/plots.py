@@ -94,14 +94,14 @@ def curves(
     axes.set(xlabel="θ" if x == "theta" else x, ylabel=y)
 
 
-def legend(canvas: Figure, columns: int = 6) -> None:
-    """One legend under the whole figure, with each label once."""
+def legend(canvas: Figure, columns: int = 6, **style: Any) -> None:
+    """One legend under the whole figure, with each label once. `style` goes to Matplotlib's `legend`."""
     entries: dict[str, Any] = {}
     for axes in canvas.axes:
         for handle, label in zip(*axes.get_legend_handles_labels(), strict=True):
             entries.setdefault(label, handle)
     if entries:
-        canvas.legend(list(entries.values()), list(entries), loc="outside lower center", ncols=columns)
+        canvas.legend(list(entries.values()), list(entries), loc="outside lower center", ncols=columns, **style)
 
 
 def svg(draw: Callable[[], Figure]) -> bytes:

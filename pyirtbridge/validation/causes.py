@@ -2,10 +2,12 @@
 
 from typing import Literal, NamedTuple
 
+Kind = Literal["convention", "slip", "solver", "consequence", "unknown"]
+
 
 class Cause(NamedTuple):
     name: str
-    kind: Literal["convention", "slip", "solver", "consequence", "unknown"]
+    kind: Kind
     meaning: str
     evidence: str
     circumstantial: bool = False  # a faulty program would show this evidence too, now and then
@@ -14,9 +16,9 @@ class Cause(NamedTuple):
 CAUSES: dict[str, Cause] = {}
 
 
-def _cause(*fields: str, circumstantial: bool = False) -> str:
-    CAUSES[fields[0]] = Cause(*fields, circumstantial)  # type: ignore[arg-type, call-arg]
-    return fields[0]
+def _cause(name: str, kind: Kind, meaning: str, evidence: str, circumstantial: bool = False) -> str:
+    CAUSES[name] = Cause(name, kind, meaning, evidence, circumstantial)
+    return name
 
 
 UNEXPLAINED = _cause(
@@ -53,13 +55,13 @@ OBSERVED = _cause(
 WEIGHT_CURVATURE = _cause(
     "Jeffreys curvature",
     "convention",
-    "Its SE adds the curvature of the Jeffreys prior to the information.",
+    "Its SE adds the curvature of the Jeffreys prior to the (observed or expected) information.",
     "that formula at its θ reproduces the SE",
 )
 SANDWICH = _cause(
     "sandwich SE",
     "convention",
-    "Its SE is √I / |I − r′|, where r is the prior's or Warm's term of the estimating equation.",
+    "Its SE is √I / abs(I − r′), where r is the prior's or Warm's term of the estimating equation.",
     "that formula at its θ reproduces the SE",
 )
 ADJUSTED = _cause(
@@ -137,7 +139,7 @@ FLAT = _cause(
     "stopped where flat",
     "solver",
     "It stopped on a stretch where the likelihood is level, short of the maximum.",
-    "the slope at its θ is below 1e-4, and ours is no lower",
+    "the slope is below 1e-4, or a scoring step below its tolerance; ours is no lower",
     circumstantial=True,
 )
 NOT_CONVERGED = _cause(
@@ -157,8 +159,9 @@ TOLERANCE = _cause(
 NUMERICAL_HESSIAN = _cause(
     "numerical curvature",
     "solver",
-    "Its SE comes from a finite difference, taken a small step from the estimate.",
-    "the curvature at that step reproduces the SE",
+    "Its SE comes from a finite difference, which is taken a step from the estimate and magnifies rounding.",
+    "the curvature at that step reproduces the SE, within the rounding error of such a difference",
+    circumstantial=True,
 )
 NO_CURVATURE = _cause(
     "no curvature",
@@ -169,14 +172,28 @@ NO_CURVATURE = _cause(
 PLACEHOLDER = _cause(
     "placeholder SE",
     "convention",
-    "It prints a stand-in such as 99.99 for the SE of a capped estimate.",
-    "its θ is a verified bound, and its SE is all nines",
+    "It prints a blank or a stand-in, such as 99.99, for the SE of a capped estimate.",
+    "its θ is a verified bound, and its SE is blank or all nines",
 )
 UNDERFLOW = _cause(
     "underflow",
     "solver",
     "It multiplies probabilities, and on so long a test the product is too small for a double.",
-    "it has no number, and the likelihood at ours is below 1e-308",
+    "the likelihood is below 1e-308, and it has no number or one that weights all nodes alike",
+)
+ROUNDING = _cause(
+    "rounded probabilities",
+    "solver",
+    "It takes a wrong answer's probability as 1 − P, which on a very steep item rounds to nothing and is patched.",
+    "its grid, with probabilities rounded and patched that way, removes at least 95% of the gap",
+    circumstantial=True,
+)
+NOISY_SLOPE = _cause(
+    "slope lost in rounding",
+    "solver",
+    "An answer is so unlikely that its numerical gradient is mostly rounding error.",
+    "the rounding error of a numerical gradient at its θ exceeds the slope there",
+    circumstantial=True,
 )
 FAILED = _cause("failed", "solver", "It raised an error for this person.", "its own flag, and no number")
 

@@ -6,7 +6,9 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from pyirtbridge.items import ItemBank
 from pyirtbridge.reporting import Bullets, Chart, Facts, Report, Result, Section, Table, counted
+from pyirtbridge.reporting.document import shown
 from pyirtbridge.validation import figures, recovery
 from pyirtbridge.validation.causes import CAUSES, FOLLOWS, UNEXPLAINED
 from pyirtbridge.validation.criterion import Criterion
@@ -47,80 +49,67 @@ class Comparison(Result):
         return rows.loc[turn.sort_values(kind="stable").index].head(count)
 
     def report(self) -> Report:
-        bank = next(iter(self.criteria.values())).bank
-        people = counted(
-            self._people, *(f"{'simulated ' * ('seed' in self.settings)}{n}" for n in ("person", "people"))
-        )
-        facts = [f"D = {bank.D:g}"] * (bank.D is not None) + [
-            f"prior {self.settings.get('prior'):.40}" for _ in range("prior" in self.settings)
-        ]
-        subtitle = ", ".join(
-            [people, f"{counted(len(bank), 'item')} ({', '.join(dict.fromkeys(bank.models))})", *facts]
-        )
-        sections = [
-            self._agreement(),
-            *self._causes(),
-            *self._worst(),
-            *self._recovery(),
-            self._first(),
-            *self._programs(),
-        ]
+        sections = [self._agreement(), *self._causes(), *self._worst(), *self._recovery(), self._first()]
         title = f"Comparison with {_joined(self.agreement['engine'])}"
-        return Report(title, self._verdict(), sections, self.passed, subtitle)
+        items = Section(
+            "Items", [Table(self._bank.to_frame().drop(columns="prior", errors="ignore"))], in_summary=False
+        )
+        return Report(title, self._verdict(), [*sections, *self._programs(), items], self.passed, self._subject())
+
+    @property
+    def _bank(self) -> ItemBank:
+        return next(iter(self.criteria.values())).bank
 
     @property
     def _people(self) -> int:
         return int(self.agreement["people"].iloc[0])
 
-    def _verdict(self) -> str:
-        pairs, wrong = len(self.table), self.agreement[self.agreement["unexplained"] > 0]
-        explained, unexplained = (int(self.agreement[name].sum()) for name in ("explained", "unexplained"))
-        if unexplained:
-            where = _joined(wrong["engine"] + " " + wrong["method"].str.upper())
-            headline = f"{counted(unexplained, 'gap has', 'gaps have')} no verified cause, in {where}."
-        else:
-            headline = (
-                "The programs differ, and every gap has a verified cause." if explained else "The programs agree."
-            )
-        stopped = self.runs[self.runs["status"].isin(["failed", "unavailable"])]
-        if not self.passed and not unexplained and len(stopped):
-            headline = (
-                f"The comparison is incomplete: {_joined(stopped['engine'])} did not run. Otherwise, t{headline[1:]}"
-            )
-
-        same, alike = int((self.table["theta_cause"] == "").sum()), pairs - explained - unexplained
-        lines = [
-            headline,
-            f"Of {counted(pairs, 'pair')} of scores, {same:,} agree in θ to {self.settings['tolerance']:g}"
-            + (
-                f", and {alike:,} of those also in the SE, to {100 * self.settings['se_tolerance']:g}%."
-                if self.agreement["se_agrees"].notna().any()
-                else "."
-            ),
+    def _subject(self) -> str:
+        bank, kind = self._bank, "simulated " if "seed" in self.settings else ""
+        facts = [
+            counted(self._people, f"{kind}person", f"{kind}people"),
+            f"{counted(len(bank), 'item')} ({', '.join(dict.fromkeys(bank.models))})",
+            bank.D and f"D = {bank.D:g}",
+            "prior" in self.settings and f"prior {self.settings['prior']:.40}",
         ]
-        higher = self.table["higher"].value_counts()
-        if judged := higher.drop("", errors="ignore").sum():
-            ours, ties, theirs = (higher.get(name, 0) for name in ("ours", "tie", "theirs"))
-            rest = [f"they tie in {ties:,}"] * int(ties > 0) + [f"the other program's is higher in {theirs:,}"] * int(
-                theirs > 0
-            )
-            lines[1] += (
-                f" Where two maxima differ ({judged:,}), ours has the higher likelihood in "
-                + "; ".join(["every case" if ours == judged else f"{ours:,}", *rest])
-                + "."
-            )
+        return ", ".join(str(fact) for fact in facts if fact)
+
+    def _verdict(self) -> str:
+        explained, unexplained = (int(self.agreement[name].sum()) for name in ("explained", "unexplained"))
+        lines = ["The programs differ, and every gap has a verified cause." if explained else "The programs agree."]
+        lines.append(self._counts() + self._likelihoods())
         if unexplained:
+            wrong = self.agreement[self.agreement["unexplained"] > 0]
+            where = _joined(wrong["engine"] + " " + wrong["method"].str.upper())
+            lines[0] = f"{counted(unexplained, 'gap has', 'gaps have')} no verified cause, in {where}."
             lines.append(
                 "Check that both sides have the same items in the same order, D, prior and coding. For a file of "
                 "scores, `pyirtbridge explain` searches for the settings that made it."
             )
         elif explained and self.settings["fail_on"] == "gap":
             lines.append("The check fails all the same, as it was told to fail on any gap.")
+        if len(stopped := self.runs[self.runs["status"].isin(["failed", "unavailable"])]):
+            missing = f"The comparison is incomplete: {_joined(stopped['engine'])} did not run (see Programs)."
+            lines.insert(len(lines) if self.passed or unexplained else 0, missing)
         if len(recorded := self.runs[self.runs["status"] == "recorded"]):
             lines.append(f"The numbers of {_joined(recorded['engine'])} are recorded ones: it did not run here.")
-        if self.passed and len(stopped):
-            lines.append(f"Left out: {_joined(stopped['engine'])}, which did not run (see Programs).")
         return "\n".join(lines)
+
+    def _counts(self) -> str:
+        same, alike = ((self.table[name] == "").sum() for name in ("theta_cause", "cause"))
+        text = f"Of {counted(len(self.table), 'pair')} of scores, {same:,} agree in θ to {self.settings['tolerance']:g}"
+        if self.agreement["se_agrees"].isna().all():
+            return f"{text}. There are no SEs to compare."
+        return f"{text}, and {alike:,} of those also in the SE, to {100 * self.settings['se_tolerance']:g}%."
+
+    def _likelihoods(self) -> str:
+        ours, ties, theirs = ((self.table["higher"] == name).sum() for name in ("ours", "tie", "theirs"))
+        if not ours + ties + theirs:
+            return ""
+        lead = " Where an ML, MAP or WLE differs, ours has the higher likelihood"
+        if not ties + theirs:
+            return f"{lead} every time ({ours:,})."
+        return f"{lead} in {counted(ours, 'case')} and the other in {theirs:,}; {ties:,} tie."
 
     def _readable(self, frame: pd.DataFrame, **headings: str) -> pd.DataFrame:
         """Some columns under readable headings, after the method and the engine, which says if it is recorded."""
@@ -141,13 +130,15 @@ class Comparison(Result):
         )
         for name in ("same θ", "same SE"):  # 99.99% must not read as 100%
             frame[name] = np.floor(frame[name] * 1000 + 1e-9) / 1000
-        frame["largest SE gap"] = (
-            frame["largest SE gap"].where(frame["largest SE gap"] < 1e3, np.inf).where(frame["largest SE gap"].notna())
+        frame["largest SE gap"] = [_size("se", size) for size in frame["largest SE gap"]]
+        formats = {"same θ": ".1%", "largest gap": ".2g", "same SE": ".1%", "largest SE gap": ""}
+        formats |= {"explained": ",d", "unexplained": ",d"}
+        caption = (
+            "Each person's gap in θ against our estimate. Below the dashed line is agreement. Infinite gaps and "
+            "estimates are drawn at the edges."
         )
-        formats = {"same θ": ".1%", "largest gap": ".2g", "same SE": ".1%", "largest SE gap": ",.1%"}
-        caption = "Each person's gap in θ against our estimate. Gaps below the dashed line count as agreement."
         chart = Chart("gaps", partial(figures.gaps, self.table, self.settings["tolerance"]), caption)
-        return Section("Agreement", [Table(frame, formats=formats | {"explained": ",d", "unexplained": ",d"}), chart])
+        return Section("Agreement", [Table(frame, formats=formats), chart])
 
     def _causes(self) -> list[Section]:
         found = self.causes[self.causes["cause"] != FOLLOWS]
@@ -161,13 +152,11 @@ class Comparison(Result):
         )
         frame = self._readable(found, quantity="in", cause="cause", people="people", largest="largest gap")
         met = [CAUSES[name] for name in dict.fromkeys(found["cause"])]
-        evidence = Facts({cause.name: cause.evidence for cause in met if cause.name != UNEXPLAINED})
-        return [
-            Section(
-                "Causes", [Table(frame, formats={"people": ",d"}), Facts({cause.name: cause.meaning for cause in met})]
-            ),
-            *[Section("How each cause was verified", [evidence], in_summary=False)] * bool(evidence.values),
-        ]
+        meanings = Facts({cause.name: cause.meaning for cause in met})
+        sections = [Section("Causes", [Table(frame, formats={"people": ",d", "largest gap": ""}), meanings])]
+        if evidence := {cause.name: cause.evidence for cause in met if cause.name != UNEXPLAINED}:
+            sections.append(Section("Evidence", ["How each cause was verified:", Facts(evidence)], in_summary=False))
+        return sections
 
     def _worst(self) -> list[Section]:
         if not len(worst := self.worst()):
@@ -239,23 +228,21 @@ class Comparison(Result):
 
     def _programs(self) -> list[Section]:
         lines = []
-        for (engine, version, note), rows in self.runs.groupby(["engine", "version", "note"], sort=False):
+        runs = self.runs.sort_values(["engine", "status"], key=lambda names: names.str.lower(), kind="stable")
+        for (engine, version, note), rows in runs.groupby(["engine", "version", "note"], sort=False):
             methods, status = _joined(rows["method"].str.upper()), rows["status"].iloc[0]
             if status in ("live", "recorded"):
                 lines.append(f"{engine} {version}".strip() + f": {methods}" + (f", from {note}." if note else "."))
             else:
-                lines.append(f"{engine}, no {methods} ({status}): {note.rstrip('.')}.")
+                lines.append(f"{engine}, {methods} {status}: {note.rstrip('.')}.")
         warned = self.runs[self.runs["warnings"] != ""]
         lines += [f"{row.engine} {row.method.upper()} warned: {row.warnings}" for row in warned.itertuples()]
-        mode = "at their own defaults" if self.settings["mode"] == "defaults" else "at their most accurate settings"
+        if self.runs["version"].any():
+            mode = "their own defaults" if self.settings["mode"] == "defaults" else "their most accurate settings"
+            lines.append(f"They ran at {mode}{', under the arguments given' * ('arguments' in self.settings)}.")
         calls = self._readable(self.runs[self.runs["call"] != ""], call="call")
-        return [
-            Section(
-                f"Programs, {mode}" if self.runs["version"].any() else "Programs",
-                [Bullets(sorted(lines, key=str.lower))],
-            ),
-            *[Section("Calls", [Table(calls)], in_summary=False)] * bool(len(calls)),
-        ]
+        sections = [Section("Programs", [Bullets(lines)]), Section("Calls", [Table(calls)], in_summary=False)]
+        return sections if len(calls) else sections[:1]
 
 
 def _joined(names: pd.Series) -> str:
@@ -264,9 +251,10 @@ def _joined(names: pd.Series) -> str:
 
 
 def _size(quantity: str, size: float) -> str:
-    if not size < 100:
-        return "" if np.isnan(size) else "inf" if np.isinf(size) else f"{size:.2g}" + "×" * (quantity == "se")
-    return f"{size:.2g}" if quantity == "theta" else f"{size:,.1%}"
+    """A gap in θ as it is, and one in the SE as a percentage or, if it is huge, a factor."""
+    if quantity == "theta" or not np.isfinite(size):
+        return shown(size, ".2g")
+    return f"{size:.1%}" if size < 10 else f"{size + 1:.2g}×"
 
 
 def _score(theta: float, se: float) -> str:

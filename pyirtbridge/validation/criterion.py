@@ -12,7 +12,7 @@ from pyirtbridge.priors import Jeffreys, Normal, Prior, Uniform
 from pyirtbridge.scoring import estimate, log_likelihood
 from pyirtbridge.scoring.patterns import Estimates, Patterns
 from pyirtbridge.scoring.settings import Settings, resolve
-from pyirtbridge.scoring.tables import exact_sum
+from pyirtbridge.scoring.tables import Quantity, exact_sum
 
 _BLOCK = 20_000
 _STEP = 1e-5
@@ -57,7 +57,7 @@ class Criterion:
         parts = parallel.run(work, parallel.blocks(len(self), _BLOCK), workers=workers)
         return Estimates(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def total(self, quantity: str, theta: Floats) -> Floats:
+    def total(self, quantity: Quantity, theta: Floats) -> Floats:
         """A quantity of `Curves`, summed over the items that each person answered."""
         return exact_sum(self.bank, quantity, Patterns(self.codes), theta)
 

@@ -6,7 +6,7 @@ that it returned. Nothing here knows a program by name, or repeats its search.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ from pyirtbridge.items import ItemBank
 from pyirtbridge.priors import Jeffreys, Normal, Uniform
 from pyirtbridge.scoring import Quadrature
 from pyirtbridge.scoring.settings import UNBOUNDED, Settings
-from pyirtbridge.validation import causes
+from pyirtbridge.validation import arithmetic, causes
 from pyirtbridge.validation.criterion import Criterion
 from pyirtbridge.validation.engine import Claims, Flag, Reply
 
@@ -24,13 +24,17 @@ Names = NDArray[np.object_]
 Evidence = Iterator[tuple[Any, Flags]]  # a cause (or one a person), and for whom it holds; the first wins
 
 TIE = 1e-6  # log-likelihoods that differ by less are equally high
+BOUND_REACH = 1e-3  # a bound that is a penalty stops a search a little short of it
 
 _EXACT = 2e-6  # what two exact computations of θ may differ by
 _SE_EXACT = 2e-5  # likewise for an SE, relatively
 _LEVEL = 1e-4  # a slope at which a solver that watches the gradient may stop
 _LEVEL_REACH = 0.02  # and how far from a stationary point that may leave it
-_DIFFERENCE_NOISE = 1e-15  # of a log-likelihood, relatively; a finite difference divides it by its step squared
+_GRADIENT_STEP = 1e-6  # of a numerical gradient
+_LEFT_OVER = 0.05  # the share of a gap that recomputed rounding may leave, as its last bits cannot be repeated
+_COMMON = 0.01  # of the people
 _DENSE_NODES = 1001
+_STAND_INS = (9.99, 99, 99.99, 999)
 
 
 class Diagnosis(NamedTuple):
@@ -84,9 +88,9 @@ def diagnose(
         cases = _Cases(criterion, reply.theta, reply.se, reply.flags, requested, claims, reply.rounding)
         theta, se = np.full((2, len(criterion)), "", dtype=object)
         if theta_differs.any():
-            theta[theta_differs] = _trusted(_first(_theta_evidence(cases[theta_differs])))
+            theta[theta_differs] = _trusted(_first(_theta_evidence(cases[theta_differs])), len(theta))
         if se_differs.any():
-            se[se_differs] = _trusted(_first(_se_evidence(cases[se_differs], theta[se_differs])))
+            se[se_differs] = _trusted(_first(_se_evidence(cases[se_differs], theta[se_differs])), len(se))
         return Diagnosis(theta, se, claims)
 
     with np.errstate(all="ignore"):  # another program's θ may be anything, and NaN fails every check
@@ -102,21 +106,20 @@ def _first(evidence: Evidence) -> Names:
     return np.select(holds, [np.asarray(name, dtype=object) for name in names], causes.UNEXPLAINED)
 
 
-def _trusted(names: Names) -> Names:
-    """Without circumstantial causes, where unexplained gaps outnumber them: that program is doing something else."""
+def _trusted(names: Names, people: int) -> Names:
+    """Without the circumstantial causes, if unexplained gaps are common: that program is doing something else."""
     weak = np.isin(names, [cause.name for cause in causes.CAUSES.values() if cause.circumstantial])
-    return np.where(weak & ((names == causes.UNEXPLAINED).sum() > weak.sum()), causes.UNEXPLAINED, names)
+    suspect = (names == causes.UNEXPLAINED).sum() > min(weak.sum(), _COMMON * people)
+    return np.where(weak & suspect, causes.UNEXPLAINED, names)
 
 
 def _theta_evidence(cases: _Cases) -> Evidence:
     criterion, theta = cases.criterion, cases.theta
     exact = criterion.solve().theta
-    at_prior = cases.has_theta(getattr(criterion.prior, "mean", np.nan))
-    yield causes.NO_ANSWERS, criterion.blank & at_prior
+    yield causes.NO_ANSWERS, criterion.blank & cases.has_theta(getattr(criterion.prior, "mean", np.nan))
     yield causes.FAILED, np.isnan(theta) & (cases.flags & Flag.FAILED > 0)
     if np.isnan(theta).any():
-        too_small = criterion.log_likelihood(np.nan_to_num(exact)) < np.log(np.finfo(float).tiny)
-        yield causes.UNDERFLOW, np.isnan(theta) & too_small
+        yield causes.UNDERFLOW, np.isnan(theta) & arithmetic.underflows(criterion, np.nan_to_num(exact))
     if criterion.method == "eap":
         yield from _grid_evidence(cases, "theta")
     else:
@@ -124,20 +127,28 @@ def _theta_evidence(cases: _Cases) -> Evidence:
     yield np.where(cases.requested, causes.REQUESTED, causes.TOLERANCE), cases.has_theta(exact)
 
 
-def _grid_evidence(cases: _Cases, quantity: str) -> Evidence:
+def _grid_evidence(cases: _Cases, quantity: Literal["theta", "se"]) -> Evidence:
     """Its grid, recomputed. A dense grid over the same range tells the two ways in which a grid errs apart."""
     criterion, grid = cases.criterion, cases.claims.quadrature
     if grid is None:
         return
+    moment, theirs, matches = (0, cases.theta, cases.has_theta) if quantity == "theta" else (1, cases.se, cases.has_se)
+    rules = (None, grid, Quadrature.trapezoid(grid.nodes[0], grid.nodes[-1], _DENSE_NODES))
+    solved = [criterion.solve(Settings("eap", criterion.prior, "posterior", quadrature=rule)) for rule in rules]
+    exact, claimed, dense = (estimates[moment] for estimates in solved)
 
-    def on(rule: Quadrature | None) -> Floats:
-        return np.asarray(getattr(criterion.solve(Settings("eap", criterion.prior, "posterior", None, rule)), quantity))
-
-    exact, claimed = on(None), on(grid)
-    dense = on(Quadrature.trapezoid(grid.nodes[0], grid.nodes[-1], _DENSE_NODES))
-    matches = cases.has_se if quantity == "se" else cases.has_theta
+    unweighted = matches((grid.nodes.mean(), grid.nodes.std())[moment] + np.zeros(len(criterion)))
+    if unweighted.any():
+        yield causes.UNDERFLOW, unweighted & arithmetic.underflows(criterion, np.nan_to_num(solved[1].theta))
     names = np.where(np.abs(dense - exact) > np.abs(claimed - dense), causes.TRUNCATED_GRID, causes.COARSE_GRID)
     yield names, matches(claimed) & ~matches(exact)
+
+    rest = ~matches(claimed) & (criterion.blank | arithmetic.loses_digits(criterion, grid))
+    for guard in arithmetic.GUARDS if rest.any() and not criterion.has_jeffreys_weight else ():
+        guarded = np.full(len(criterion), np.nan)
+        guarded[rest] = arithmetic.guarded_moments(criterion[rest], grid, guard)[moment]
+        yield causes.NO_ANSWERS, criterion.blank & matches(guarded)
+        yield causes.ROUNDING, np.abs(theirs - guarded) < _LEFT_OVER * np.abs(theirs - claimed)
 
 
 def _claimed(criterion: Criterion, claims: Claims) -> tuple[Criterion, str]:
@@ -155,7 +166,7 @@ def _mode_evidence(cases: _Cases, exact: Floats) -> Evidence:
     best = criterion.solve().theta
     point = np.where(np.isfinite(theta), theta, np.nan)
     slope = criterion.slope(point)
-    level = np.abs(slope) < _LEVEL
+    level = np.abs(slope) < np.maximum(_LEVEL, claims.tolerance * criterion.total("information", point))
     reach = np.maximum(cases.precision, _LEVEL_REACH * level)
     before, after = criterion.slope(point - reach), criterion.slope(point + reach)
     peak, trough = (before > 0) & (after < 0), (before < 0) & (after > 0)
@@ -175,7 +186,7 @@ def _mode_evidence(cases: _Cases, exact: Floats) -> Evidence:
     summit = np.where(np.isnan(best), np.inf, best)  # NaN is a tie between the two infinities
     lower[lower] = ~(criterion[lower].rise(summit[lower], theta[lower]) > TIE)
     low, high = claims.bounds or UNBOUNDED
-    at_low, at_high = (cases.has_theta(end) & np.isfinite(end) for end in (low, high))
+    at_low, at_high = (np.abs(point - end) <= BOUND_REACH + cases.rounding[0] for end in (low, high))
     yield causes.CLIPPED, (at_low & (best < low)) | (at_high & (best > high))
     yield causes.LOCAL_MAXIMUM, lower & peak
     yield causes.MINIMUM, lower & trough
@@ -190,6 +201,8 @@ def _mode_evidence(cases: _Cases, exact: Floats) -> Evidence:
             yield causes.FLAT_TAIL, infinite & np.isfinite(criterion.log_likelihood(np.where(infinite, theta, 0)))
     yield causes.NOT_CONVERGED, (lower | np.isnan(theta)) & (cases.flags & Flag.NOT_CONVERGED > 0)
     yield causes.FLAT, lower & level
+    if claims.hessian_step:  # it takes its derivatives numerically
+        yield causes.NOISY_SLOPE, lower & (np.abs(slope) < arithmetic.rounding_noise(criterion, point) / _GRADIENT_STEP)
 
 
 def _se_evidence(cases: _Cases, theta_causes: Names) -> Evidence:
@@ -210,6 +223,7 @@ def _se_evidence(cases: _Cases, theta_causes: Names) -> Evidence:
     # From our formula to the program's, one difference at a time. The first that moves the SE is the cause.
     stage = Claims()
     values = information(stage)
+    our_information = values[1]
     name = np.full(len(criterion), causes.FOLLOWS, dtype=object)
     yield np.where(cases.requested & (theta_causes == ""), causes.REQUESTED, name), gives(values)
     for difference, changes in _differences(claims):
@@ -217,13 +231,13 @@ def _se_evidence(cases: _Cases, theta_causes: Names) -> Evidence:
         name[(name == causes.FOLLOWS) & ~np.isclose(values[1], before[1], rtol=_SE_EXACT, atol=0)] = difference
     yield name, gives(values)
     noise: Any = 0.0
-    if claims.hessian_step:
-        noise = _DIFFERENCE_NOISE * np.maximum(-criterion.log_likelihood(cases.theta), 1) / claims.hessian_step**2
-        values = [_information(criterion, stage, cases.theta + claims.hessian_step * np.maximum(cases.theta, 1))]
-        yield np.where(name == causes.FOLLOWS, causes.NUMERICAL_HESSIAN, name), gives(values, noise)
+    if step := claims.hessian_step:
+        noise = arithmetic.rounding_noise(criterion, cases.theta) / step**2
+        values = [_information(criterion, stage, cases.theta + step * np.maximum(cases.theta, 1))]
+        by_formula = np.abs(values[0] - our_information) > 10 * np.abs(cases.se**-2.0 - values[0])
+        yield np.where(by_formula & (name != causes.FOLLOWS), name, causes.NUMERICAL_HESSIAN), gives(values, noise)
     yield causes.NO_CURVATURE, ~np.isfinite(cases.se) & (np.min(values, axis=0) <= noise)
-    nines = (cases.se % 1 >= 0.9) & np.isin(np.floor(cases.se), (9, 99, 999)) | np.isin(cases.se, (99, 999))
-    yield causes.PLACEHOLDER, (theta_causes == causes.CLIPPED) & nines
+    yield causes.PLACEHOLDER, (theta_causes == causes.CLIPPED) & (np.isnan(cases.se) | np.isin(cases.se, _STAND_INS))
     yield causes.NOT_CONVERGED, cases.flags & Flag.NOT_CONVERGED > 0
 
 
@@ -232,10 +246,12 @@ def _differences(claims: Claims) -> Iterator[tuple[str, dict[str, Any]]]:
     slips = {name: D for name in ("derivatives_omit_D", "weight_omits_D") if (D := getattr(claims, name))}
     if "derivatives_omit_D" in slips:
         yield causes.D_SLIP, slips
-    if claims.se in ("observed", "sandwich"):
-        yield causes.OBSERVED if claims.se == "observed" else causes.SANDWICH, {"se": claims.se}
+    if claims.se == "sandwich":
+        yield causes.SANDWICH, {"se": claims.se}
     if claims.weight_curvature:
         yield causes.WEIGHT_CURVATURE, {"weight_curvature": True, "jeffreys_for_warm": claims.jeffreys_for_warm}
+    if claims.se == "observed":
+        yield causes.OBSERVED, {"se": claims.se}
     if "weight_omits_D" in slips:
         yield causes.D_SLIP, slips
 

@@ -7,18 +7,19 @@ import numpy as np
 import pandas as pd
 
 from pyirtbridge.arrays import Floats
-from pyirtbridge.priors import Histogram
 from pyirtbridge.reporting import plots
 from pyirtbridge.validation.criterion import Criterion
 from pyirtbridge.validation.recovery import US
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 _FLOOR, _CEILING = 1e-8, 20.0  # smaller and larger gaps are drawn here
 _EDGE = 6.0  # likewise for abilities
 _MOST_POINTS = 5_000
-_DEPTH = 6.0  # how far below the lowest estimate a curve is shown
+_FARTHEST = 25.0
+_DEPTH = 1.5  # how far below the lowest estimate a curve is shown
 
 
 def _styles(engines: pd.Series) -> dict[str, dict[str, Any]]:
@@ -42,7 +43,8 @@ def gaps(table: pd.DataFrame, tolerance: float) -> "Figure":
             axes.axhline(tolerance, color=plots.GREY, linestyle="--", linewidth=1)
             axes.set(title=method.upper(), xlabel="our θ", yscale="log")
         panels[0].set_ylabel("gap in θ")
-        plots.legend(figure)
+        panels[0].yaxis.set_major_formatter(lambda size, _: f"{size:g}" if size > 1e-4 * 1.01 else f"{size:.0e}")
+        plots.legend(figure, markerscale=2.2)
     return figure
 
 
@@ -54,57 +56,43 @@ def curves(table: pd.DataFrame, worst: pd.DataFrame, criteria: Mapping[str, Crit
             person = criteria[case.method][[case.Index % people]]
             rows = table.iloc[case.Index % people :: people]
             rows = rows[rows["method"] == case.method]
-            points = pd.Series([case.our_theta, *rows["theta"]], [US, *rows["engine"]]).dropna()
-            finite = points[np.isfinite(points)].clip(-25, 25)
-            low, high = (finite.min() - 1.5, finite.max() + 1.5) if len(finite) else (-3.0, 3.0)
-            low, high = (
-                min(low, -_EDGE) if -np.inf in points.array else low,
-                max(high, _EDGE) if np.inf in points.array else high,
-            )
-            grid = np.linspace(low, high, 401)
-            height = _height(person, grid)
-            axes.plot(grid, height, color=plots.GREY, linewidth=1.4)
-            marked = np.interp(points.clip(low, high), grid, height)
-            for k, (name, theta) in enumerate(points.items()):
-                style = styles[name] | (
-                    {"marker": "o", "ms": 5} if name == US else {"ms": 7 + 2 * k, "mfc": "none", "mew": 1.6}
-                )
-                axes.plot(
-                    np.clip(theta, low, high), marked[k], linestyle="", label=name, clip_on=False, zorder=4, **style
-                )
-                if not low <= theta <= high:
-                    axes.annotate(
-                        f"{theta:g}",
-                        (np.clip(theta, low, high), marked[k]),
-                        (0, -17),
-                        textcoords="offset points",
-                        ha="center",
-                        color=style["color"],
-                    )
-            floor = np.min(marked, initial=0, where=np.isfinite(marked))
-            floor = max(floor - min(_DEPTH, max(-2 * floor, 0.5)), np.nanmin(height))
-            axes.set_ylim(floor - 0.05 * abs(floor) - 1e-9, 0.12 * abs(floor) + 1e-9)
-            axes.set(
-                title=f"{case.method.upper()}, person {case.person!s:.18}\n{case.engine:.14}: {case.theta_cause}",
-                xlabel="θ",
-                ylabel=person.name,
-            )
+            _curve(axes, person, pd.Series([case.our_theta, *rows["theta"]], [US, *rows["engine"]]).dropna(), styles)
+            title = f"{case.method.upper()}, person {case.person!s:.18}\n{case.engine:.14}: {case.theta_cause}"
+            axes.set(title=title, xlabel="θ", ylabel=person.name)
         plots.legend(figure)
     return figure
 
 
+def _curve(axes: "Axes", person: Criterion, points: pd.Series, styles: Mapping[str, dict[str, Any]]) -> None:
+    """One person's curve, around the estimates. One that is off the page is marked at the edge, with its value."""
+    finite = points[np.isfinite(points)].clip(-_FARTHEST, _FARTHEST)
+    ends = [*(finite - 2), *(finite + 2), *(_EDGE * np.sign(points[np.isinf(points)]))]
+    grid = np.linspace(min([*ends, 0]), max([*ends, 1]), 601)
+    height, places = _height(person, grid), points.clip(grid[0], grid[-1])
+    marked = np.interp(places, grid, height)
+    depth = _DEPTH - 1.5 * np.min(marked, initial=0, where=np.isfinite(marked))
+    visible = np.flatnonzero(~(height < -depth))
+    shown = slice(max(visible[0] - 1, 0), visible[-1] + 2)
+    axes.plot(grid[shown], height[shown], color=plots.GREY, linewidth=1.4)
+    axes.set_ylim(-depth, 0.12 * depth)
+    for k, (name, theta) in enumerate(points.items()):
+        style = styles[name] | ({"marker": "o", "ms": 5} if name == US else {"ms": 7 + 2 * k, "mfc": "none"})
+        spot = (places[name], marked[k])
+        axes.plot(*spot, linestyle="", mew=1.5, label=name, zorder=4, **style)
+        if spot[0] != theta:
+            axes.annotate(f"{theta:g}", spot, (0, -18), textcoords="offset points", ha="center")
+
+
 def _height(person: Criterion, grid: Floats) -> Floats:
     """One person's criterion along the grid, with its top at 0."""
-    copies = person[np.zeros(len(grid) - 1, dtype=int)]
+    copies = person[np.zeros(len(grid), dtype=int)]
     with np.errstate(all="ignore"):
         if person.method == "wle":
-            height = np.cumsum([0, *copies.rise(grid[:-1], grid[1:])])
+            height = np.cumsum(copies.rise(np.insert(grid[:-1], 0, grid[0]), grid))
         else:
-            copies = person[np.zeros(len(grid), dtype=int)]
-            inside = np.full(len(grid), np.mean(person.prior.mean if hasattr(person.prior, "mean") else 0.0))  # type: ignore[union-attr]
-            height = copies.log_likelihood(grid) if isinstance(person.prior, Histogram) else copies.rise(inside, grid)
-    height[~np.isfinite(height)] = np.nan
-    return np.asarray(height - np.nanmax(height, initial=-1e300))
+            height = copies.rise(np.full(len(grid), getattr(person.prior, "mean", 0.0)), grid)
+    finite = np.isfinite(height)
+    return np.where(finite, height - np.max(height, initial=-1e300, where=finite), np.nan)
 
 
 def recovery(bias: pd.DataFrame, prefix: str = "") -> "Figure":

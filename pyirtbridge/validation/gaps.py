@@ -10,7 +10,7 @@ from pyirtbridge.arrays import Flags, Floats
 from pyirtbridge.scoring.patterns import STATUSES, Estimates
 from pyirtbridge.validation import causes
 from pyirtbridge.validation.criterion import Criterion
-from pyirtbridge.validation.diagnosis import TIE, diagnose
+from pyirtbridge.validation.diagnosis import BOUND_REACH, TIE, diagnose
 from pyirtbridge.validation.engine import Reply
 
 
@@ -52,7 +52,7 @@ def beside(ours: Ours, reply: Reply, tolerance: float, se_tolerance: float) -> t
         }
     )
     ends = np.array(found.claims.bounds or ())
-    return table, (np.abs(reply.theta[:, None] - ends[np.isfinite(ends)]) <= found.claims.tolerance).any(axis=1)
+    return table, (np.abs(reply.theta[:, None] - ends[np.isfinite(ends)]) <= BOUND_REACH).any(axis=1)
 
 
 def _likelihood_gap(ours: Ours, theirs: Floats, differs: Flags) -> Floats:
@@ -65,11 +65,11 @@ def _likelihood_gap(ours: Ours, theirs: Floats, differs: Flags) -> Floats:
 
 
 def agreement(table: pd.DataFrame) -> pd.DataFrame:
-    """A row for each method and engine. The largest gaps are the largest finite ones."""
+    """A row for each method and engine."""
 
     def summed(rows: pd.DataFrame) -> dict[str, float]:
         compared = rows["se_gap"].notna() | (rows["se_cause"] != "")
-        gaps, se_gaps = (rows[name].abs().replace(np.inf, np.nan) for name in ("gap", "se_gap"))
+        gaps, se_gaps = (rows[name].abs() for name in ("gap", "se_gap"))
         return {
             "people": len(rows),
             "theta_agrees": (rows["theta_cause"] == "").mean(),

@@ -43,9 +43,7 @@ class Toy(Result):
 
 
 def toy(**fields):
-    table = pd.DataFrame(
-        {"item": NAMES * 2, "theta": [0, 0, 1, 1], "value": [0.12345, -1e-9, np.inf, np.nan]}
-    )
+    table = pd.DataFrame({"item": NAMES * 2, "theta": [0, 0, 1, 1], "value": [0.12345, -1e-9, np.inf, np.nan]})
     return Toy(table=table, settings={"bounds": (-4.0, np.inf)}, **fields)
 
 
