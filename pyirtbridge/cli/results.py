@@ -38,18 +38,23 @@ def deliver(
     output: Path | None = None,
 ) -> Outcome:
     """Check the outputs, do the work, then print and write its result. A failed check exits with 1."""
-    sources = list(inputs)
-    for target in filter(None, (report, output)):
+    from pyirtbridge.io.output import is_standard_output, write_table, writer_for
+
+    sources, piped = list(inputs), output is not None and is_standard_output(output)
+    if piped and json:
+        raise InputError("--json and --output - both need standard output. Give --output a file.")
+    for target in filter(None, (report, None if piped else output)):
         check_output(target, sources)
+    if output:
+        writer_for(output)
     if report and output and report.resolve() == output.resolve():
         raise InputError(f"--report and --output are both {report}. Give each a file of its own.")
 
     result = work()
-    typer.echo(result.to_json().rstrip() if json else result.summary())
+    typer.echo(result.to_json().rstrip() if json else result.summary(), err=piped)
     if output:
-        from pyirtbridge.io import write_table
-
         write_table(result.table, output)
+    if output and not piped:
         typer.echo(f"Table written to {output}", err=True)
     if report:
         result.to_html(report)

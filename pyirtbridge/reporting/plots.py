@@ -86,7 +86,7 @@ def curves(
         axes.axhline(0, color=GREY, linewidth=0.8)
     for name, group in groups:
         rows = group.sort_values(x).replace([np.inf, -np.inf], np.nan)
-        style = {"color": palette.get(name), "label": None if name is None else str(name)}
+        style: dict[str, Any] = {"color": palette.get(name), "label": None if name is None else str(name)}
         (drawn,) = axes.plot(rows[x], rows[y], **style | {"marker": "o" if len(rows) == 1 else ""} | line)
         if band:
             edges = (rows[y] - rows[band], rows[y] + rows[band]) if isinstance(band, str) else (rows[e] for e in band)

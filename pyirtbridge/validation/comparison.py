@@ -44,7 +44,7 @@ class Comparison(Result):
         rows = self.table[self.table["theta_cause"] != ""]
         size = (rows["theta"].clip(-6, 6) - rows["our_theta"].clip(-6, 6)).abs().fillna(0)  # ±inf is not the worst
         rows = rows.loc[size.sort_values(ascending=False, kind="stable").index]
-        rows = rows[~pd.DataFrame({"place": rows.index % self._people, "method": rows["method"]}).duplicated()]
+        rows = rows.drop_duplicates(["method", "our_theta", "our_se"])  # the same answers draw the same curve
         turn = rows.groupby("theta_cause").cumcount().where(rows["theta_cause"] != UNEXPLAINED, -1)
         return rows.loc[turn.sort_values(kind="stable").index].head(count)
 
@@ -88,6 +88,11 @@ class Comparison(Result):
             )
         elif explained and self.settings["fail_on"] == "gap":
             lines.append("The check fails all the same, as it was told to fail on any gap.")
+        if self.equivalence is not None:
+            lines.append(
+                f"Their bias is equivalent to ours, within ±{self.settings['margin']:g}, in "
+                f"{self.equivalence['equivalent'].sum():,} of {counted(len(self.equivalence), 'test')} along θ."
+            )
         if len(stopped := self.runs[self.runs["status"].isin(["failed", "unavailable"])]):
             missing = f"The comparison is incomplete: {_joined(stopped['engine'])} did not run (see Programs)."
             lines.insert(len(lines) if self.passed or unexplained else 0, missing)
@@ -188,8 +193,10 @@ class Comparison(Result):
             f"within ±{self.settings['margin']:g}."
         )
         own = "Own figures count every finite estimate of that program, so they differ in whom they count."
-        names = {"theta": "true θ", "n": "n", "bias": "bias", "bias_mc": "± MC", "se": "SE", "rmse": "RMSE"}
-        errors = self._readable(self.bias, **names, own_n="own n", own_bias="own bias", own_rmse="own RMSE")
+        names = {"theta": "true θ", "n": "n", "bias": "bias", "bias_mc": "±", "se": "SE", "se_mc": " ±"}
+        names |= {"rmse": "RMSE", "rmse_mc": "  ±", "own_n": "own n", "own_bias": "own bias"}
+        side_by_side = self.bias.groupby(["method", "theta"], sort=False).ngroup().argsort(kind="stable")
+        errors = self._readable(self.bias.iloc[side_by_side], **names)
         columns = {"theta": "true θ", "n": "n", "difference": "difference", "low": "90% from", "high": "to"}
         details = self._readable(self.equivalence, **columns, p_holm="p (Holm)", equivalent="equivalent")
         bands = "Bands are two Monte Carlo errors wide on each side. Programs that agree hide one another."
@@ -199,7 +206,7 @@ class Comparison(Result):
                 "Bias across programs",
                 [
                     Chart("bias", partial(figures.recovery, self.bias), f"{rule} {bands}"),
-                    Table(errors, f"{rule} {own}", {"true θ": "z.2f"}, most=200),
+                    Table(errors, f"{rule} ± is the Monte Carlo error. {own}", {"true θ": "z.2f"}, most=200),
                     own_chart,
                     Table(
                         self._readable(verdicts, size="largest mean difference", shown="abilities equivalent"),

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from pyirtbridge.arrays import Flags, Floats, Ints
 from pyirtbridge.items import ItemBank
-from pyirtbridge.priors import Jeffreys, Normal, Uniform
+from pyirtbridge.priors import Histogram, Jeffreys, Normal, Uniform
 from pyirtbridge.scoring import Quadrature
 from pyirtbridge.scoring.settings import UNBOUNDED, Settings
 from pyirtbridge.validation import arithmetic, causes
@@ -33,6 +33,7 @@ _LEVEL_REACH = 0.02  # and how far from a stationary point that may leave it
 _GRADIENT_STEP = 1e-6  # of a numerical gradient
 _LEFT_OVER = 0.05  # the share of a gap that recomputed rounding may leave, as its last bits cannot be repeated
 _COMMON = 0.01  # of the people
+_TRIAL = 500  # people on whom a guess is tried
 _DENSE_NODES = 1001
 _STAND_INS = (9.99, 99, 99.99, 999)
 
@@ -82,23 +83,28 @@ def diagnose(
     criterion: Criterion, reply: Reply, theta_differs: Flags, se_differs: Flags, requested: Flags
 ) -> Diagnosis:
     """A cause for each gap. The reply must have its `se` and `flags`."""
+    assert reply.se is not None and reply.flags is not None
+    everybody = _Cases(criterion, reply.theta, reply.se, reply.flags, requested, reply.claims, reply.rounding)
 
-    def under(claims: Claims) -> Diagnosis:
-        assert reply.se is not None and reply.flags is not None
-        cases = _Cases(criterion, reply.theta, reply.se, reply.flags, requested, claims, reply.rounding)
-        theta, se = np.full((2, len(criterion)), "", dtype=object)
-        if theta_differs.any():
-            theta[theta_differs] = _trusted(_first(_theta_evidence(cases[theta_differs])), len(theta))
-        if se_differs.any():
-            se[se_differs] = _trusted(_first(_se_evidence(cases[se_differs], theta[se_differs])), len(se))
+    def under(claims: Claims, wanted: Any = True) -> Diagnosis:
+        cases, (theta, se) = replace(everybody, claims=claims), np.full((2, len(criterion)), "", dtype=object)
+        if (rows := theta_differs & wanted).any():
+            theta[rows] = _trusted(_first(_theta_evidence(cases[rows])), len(theta))
+        if (rows := se_differs & wanted).any():
+            se[rows] = _trusted(_first(_se_evidence(cases[rows], theta[rows])), len(se))
         return Diagnosis(theta, se, claims)
 
     with np.errstate(all="ignore"):  # another program's θ may be anything, and NaN fails every check
-        best = stated = under(reply.claims)
-        for guess in map(under, reply.guesses if stated.unexplained.any() else ()):
-            if guess.unexplained.sum() < min(best.unexplained.sum(), stated.unexplained.sum() / 2):
-                best = guess
-    return best
+        claims = reply.claims
+        if reply.guesses:
+            trial = _first_few(theta_differs | se_differs)
+            stated, *left = (under(guess, trial).unexplained.sum() for guess in (claims, *reply.guesses))
+            claims = reply.guesses[np.argmin(left)] if min(left) < stated / 2 else claims
+        return under(claims)
+
+
+def _first_few(people: Flags) -> Flags:
+    return np.asarray(people & (np.cumsum(people) <= _TRIAL))
 
 
 def _first(evidence: Evidence) -> Names:
@@ -130,12 +136,12 @@ def _theta_evidence(cases: _Cases) -> Evidence:
 def _grid_evidence(cases: _Cases, quantity: Literal["theta", "se"]) -> Evidence:
     """Its grid, recomputed. A dense grid over the same range tells the two ways in which a grid errs apart."""
     criterion, grid = cases.criterion, cases.claims.quadrature
-    if grid is None:
+    if grid is None or isinstance(criterion.prior, Histogram):
         return
     moment, theirs, matches = (0, cases.theta, cases.has_theta) if quantity == "theta" else (1, cases.se, cases.has_se)
     rules = (None, grid, Quadrature.trapezoid(grid.nodes[0], grid.nodes[-1], _DENSE_NODES))
     solved = [criterion.solve(Settings("eap", criterion.prior, "posterior", quadrature=rule)) for rule in rules]
-    exact, claimed, dense = (estimates[moment] for estimates in solved)
+    exact, claimed, dense = (getattr(estimates, quantity) for estimates in solved)
 
     unweighted = matches((grid.nodes.mean(), grid.nodes.std())[moment] + np.zeros(len(criterion)))
     if unweighted.any():
@@ -145,10 +151,13 @@ def _grid_evidence(cases: _Cases, quantity: Literal["theta", "se"]) -> Evidence:
 
     rest = ~matches(claimed) & (criterion.blank | arithmetic.loses_digits(criterion, grid))
     for guard in arithmetic.GUARDS if rest.any() and not criterion.has_jeffreys_weight else ():
-        guarded = np.full(len(criterion), np.nan)
-        guarded[rest] = arithmetic.guarded_moments(criterion[rest], grid, guard)[moment]
-        yield causes.NO_ANSWERS, criterion.blank & matches(guarded)
-        yield causes.ROUNDING, np.abs(theirs - guarded) < _LEFT_OVER * np.abs(theirs - claimed)
+        for people in (_first_few(rest), rest & ~_first_few(rest)):  # it is slow, so a trial comes first
+            guarded = np.full(len(criterion), np.nan)
+            guarded[people] = arithmetic.guarded_moments(criterion[people], grid, guard)[moment]
+            holds = matches(guarded) | (np.abs(theirs - guarded) < _LEFT_OVER * np.abs(theirs - claimed))
+            yield np.where(criterion.blank, causes.NO_ANSWERS, causes.ROUNDING), holds
+            if not holds.any() or rest.sum() <= _TRIAL:
+                break
 
 
 def _claimed(criterion: Criterion, claims: Claims) -> tuple[Criterion, str]:

@@ -76,9 +76,9 @@ def _curve(axes: "Axes", person: Criterion, points: pd.Series, styles: Mapping[s
     axes.plot(grid[shown], height[shown], color=plots.GREY, linewidth=1.4)
     axes.set_ylim(-depth, 0.12 * depth)
     for k, (name, theta) in enumerate(points.items()):
-        style = styles[name] | ({"marker": "o", "ms": 5} if name == US else {"ms": 7 + 2 * k, "mfc": "none"})
+        own: dict[str, Any] = {"marker": "o", "ms": 5} if name == US else {"ms": 7 + 2 * k, "mfc": "none"}
         spot = (places[name], marked[k])
-        axes.plot(*spot, linestyle="", mew=1.5, label=name, zorder=4, **style)
+        axes.plot(*spot, linestyle="", mew=1.5, label=name, zorder=4, **styles[name] | own)
         if spot[0] != theta:
             axes.annotate(f"{theta:g}", spot, (0, -18), textcoords="offset points", ha="center")
 
@@ -107,6 +107,8 @@ def recovery(bias: pd.DataFrame, prefix: str = "") -> "Figure":
             options: dict[str, Any] = {"by": "engine", "palette": palette}
             plots.curves(axes, rows[rows["engine"] == US], prefix + name, band="band", zero=name == "bias", **options)
             plots.curves(axes, rows[rows["engine"] != US], prefix + name, linestyle="--", marker="o", ms=3, **options)
-            axes.set(title=f"{method.upper()}: {'own ' * bool(prefix)}{figures[name]}", xlabel="true θ", ylabel="")
+            axes.set(title=f"{method.upper()}: {'own ' * bool(prefix)}{figures[name]}", xlabel="", ylabel="")
+        for axes in panels[-layout.get("columns", len(figures)) :]:
+            axes.set_xlabel("true θ")
         plots.legend(figure)
     return figure

@@ -141,7 +141,12 @@ def compare_scores(
         bias, equivalence = recovery.recover(truth, scores, infinite, margin)
         settings |= {"infinite": infinite, "margin": margin}
     priors = [str(side.criterion.prior) for side in sides.values() if side.criterion.prior is not None]
-    others = {"prior": priors and priors[0], "D": bank.D, "arguments": own_arguments, "show_slips": show_slips}
+    others: dict[str, Any] = {
+        "prior": priors and priors[0],
+        "D": bank.D,
+        "arguments": own_arguments,
+        "show_slips": show_slips,
+    }
     others |= {"se": se, "bounds": bounds, "quadrature": quadrature and str(quadrature), "like": like, "scale": scale}
     broken = any(run.status == "failed" or (named and run.status == "unavailable") for run in done)
     offending = {"unexplained": table["cause"] == "unexplained", "gap": table["cause"] != ""}
@@ -187,7 +192,8 @@ def _our_side(bank: ItemBank, codes: Any, method: str, settings: Settings, worke
     if settings == resolve(bank, method, prior=criterion.prior):
         return gaps.Ours(criterion, exact, np.zeros(len(codes), dtype=bool))
     asked = criterion.solve(settings, workers)
-    return gaps.Ours(criterion, asked, ~np.isclose(asked[:2], exact[:2], rtol=0, atol=1e-6, equal_nan=True).all(axis=0))
+    same = np.isclose(asked[:2], exact[:2], rtol=0, atol=1e-6, equal_nan=True)
+    return gaps.Ours(criterion, asked, ~(same[0] & same[1]))
 
 
 def _simulated(

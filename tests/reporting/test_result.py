@@ -2,6 +2,8 @@ import json
 import subprocess
 import sys
 from dataclasses import FrozenInstanceError, dataclass, field
+from io import StringIO
+from pathlib import Path
 
 import matplotlib
 import numpy as np
@@ -139,6 +141,18 @@ def test_deliver_refuses_a_harmful_output_before_the_work(tmp_path):
         deliver(pytest.fail, inputs=[source], report=source)
     with pytest.raises(InputError, match="a file of its own"):
         deliver(pytest.fail, report=tmp_path / "x.csv", output=tmp_path / "x.csv")
+
+
+def test_deliver_refuses_an_unknown_format_before_the_work(tmp_path):
+    with pytest.raises(InputError, match="docx"):
+        deliver(pytest.fail, output=tmp_path / "table.docx")
+
+
+def test_a_piped_table_has_standard_output_to_itself(capfd):
+    deliver(toy, output=Path("-"))
+    output, error = capfd.readouterr()
+    assert pd.read_csv(StringIO(output)).shape == (4, 3)
+    assert "All is well." in error
 
 
 def test_deliver_writes_everything_before_a_failed_check_exits(tmp_path, capsys):

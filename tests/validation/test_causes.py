@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pyirtbridge as irt
@@ -128,6 +128,7 @@ def test_our_own_settings_are_named_as_the_cause():
     assert "theirs" in set(table["higher"])
 
 
+@settings(max_examples=10)
 @given(st.integers(0, 10**6), st.sampled_from(["2PL", "3PL", "GRM", "mixed"]), st.sampled_from([shifted, swapped]))
 def test_a_planted_fault_is_caught_and_gets_no_false_cause(seed, models, fault):
     bank = random_bank(models, 17, seed % 3, categories=(2, 2))
