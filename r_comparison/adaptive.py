@@ -73,23 +73,25 @@ def translate(request: ReplayRequest) -> dict[str, Any]:
     rule = design.step_size if design.infinite == "fixed_step" else design.infinite
     prior, grid, b = design.prior_for(bank), design.quadrature, thresholds(bank)
     steps, by_posterior = design.infinite in STEPS, "posterior" in str(design.selection)
+    outside = request.start.min() < np.nanmin(b) or request.start.max() > np.nanmax(b)
+    first = bank.locate(list(design.start_items))
     for applies, what in (
         (design.selection not in _CRITERIA, "such selection rule"),
         (design.selection == "nearest_b" and items.model, "nearest b for polytomous items"),
         (not {design.interim, design.final} <= _METHODS.keys(), f"method here but {', '.join(_METHODS)}"),
         (design.fictitious or rule == "fictitious", "fictitious items"),
         (rule and items.model, "rule for an infinite estimate with polytomous items, only bounds"),
-        (rule and rule not in _CONSTANT_PATTERNS, "rule for an infinite estimate but dodd, map and steps of 0.4 or 0.7"),
+        (rule and rule not in _CONSTANT_PATTERNS, "rule for infinite ML but dodd, map and steps of 0.4 or 0.7"),
         (steps and len(design.start_items) > 1, "step after each of several first items"),
         (steps and (bank.slopes[:, 1] < 0).any(), "step that follows a reverse-keyed item"),
-        (rule == "dodd" and not (b.min() <= request.start.min() <= request.start.max() <= b.max()), "forward step from outside the range of b"),
+        (rule == "dodd" and outside, "forward step from outside the range of b"),
         (design.se not in (None, "posterior" if design.interim == "eap" else "expected"), f"{design.se} SE here"),
         (len(design.cut or ()) > 1, "stopping rule for several cut scores"),
         (not isinstance(prior, Normal | Uniform | Jeffreys), "histogram prior"),
         (by_posterior and not isinstance(prior, Normal), "posterior rule under this prior"),
         (grid and not grid.text.startswith("trapezoid"), "quadrature but the trapezoid rule"),
-        (design.start_items and (request.codes[:, bank.locate(list(design.start_items))] < 0).any(), "way to skip a first item that was left blank"),
-    ):  # fmt: skip
+        ((request.codes[:, first] < 0).any(), "way to skip a first item that was left blank"),
+    ):
         if applies:
             raise Unsupported(f"catR has no {what}")
 
@@ -106,7 +108,7 @@ def translate(request: ReplayRequest) -> dict[str, Any]:
         test["constantPatt"] = _CONSTANT_PATTERNS[rule]
     start: dict[str, Any] = {"startSelect": "bOpt" if design.selection == "nearest_b" else "MFI"}
     if design.start_items:
-        start["fixItems"] = (bank.locate(list(design.start_items)) + 1).tolist()
+        start["fixItems"] = (first + 1).tolist()
     limits = {"length": design.length, "precision": design.target_se, "minInfo": design.min_information}
     limits["classification"] = design.cut[0] if design.cut else None
     limits = {name: limit for name, limit in limits.items() if limit is not None}

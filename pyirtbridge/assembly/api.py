@@ -1,6 +1,7 @@
 """`assemble`."""
 
 from collections.abc import Iterable, Mapping
+from secrets import randbits
 from typing import Any
 
 import numpy as np
@@ -83,6 +84,7 @@ def assemble(
     agreement = Agreement(bank.item_information(goal.theta), tolerance)
     parallel = plan.forms > 1 and goal.target is None
     if goal.name == "paper":
+        rng = randbits(32) if rng is None and theta is None else rng
         solution = Solution(_one_for_each_ability(bank, plan, goal, theta, rng), np.nan, False)
         settings |= {"seed": rng} if isinstance(rng, int) else {}
     else:

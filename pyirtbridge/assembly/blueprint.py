@@ -97,7 +97,7 @@ def blueprint(
 
 
 def _whole(name: str, value: Any, least: int) -> int:
-    if not isinstance(value, int | float | np.number) or not (value >= least and value % 1 == 0):
+    if not isinstance(value, int | float | np.number) or not (value >= least and float(value).is_integer()):
         raise InputError(f"{name} is {value!r}. Give a whole number from {least}.")
     return int(value)
 

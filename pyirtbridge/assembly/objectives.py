@@ -8,12 +8,15 @@ import numpy as np
 from pyirtbridge.arrays import Flags, Floats, finite
 from pyirtbridge.errors import InputError, choose
 from pyirtbridge.items import ItemBank
-from pyirtbridge.priors import Histogram, Jeffreys, Normal, Prior, as_prior
-from pyirtbridge.scoring.posterior import prior_nodes
+from pyirtbridge.priors import Histogram, Jeffreys, Normal, Prior, Uniform, as_prior
+from pyirtbridge.scoring.panels import Panels
+from pyirtbridge.scoring.series import GAUSS
+from pyirtbridge.scoring.tables import sweep
 
 Objective = Literal["population", "cut", "maximin", "target", "paper"]
 
-_TAKES = {"population": ("population",), "cut": ("cut",), "target": ("target",)}
+_MOST_PANELS = 2000
+_TAKES: dict[str, tuple[str, ...]] = {"population": ("population",), "cut": ("cut",), "target": ("target",)}
 _TAKES |= dict.fromkeys(("maximin", "paper"), ("population", "theta"))
 _MEANINGS = {
     "population": "mean information over the population",
@@ -67,13 +70,22 @@ def goal_of(bank: ItemBank, objective: str | None, **given: Any) -> Goal:
         if not len(theta):
             raise InputError(f"The objective {name} has no θ. Give one or more.")
         return Goal(name, bank.item_information(theta), theta)
-    nodes, log_weights = prior_nodes(bank[_steepest(bank)] if len(bank) > 200 else bank, population)
-    return Goal(name, np.exp(log_weights)[None] @ bank.item_information(nodes), theta, population)
+    return Goal(name, _mean_information(bank, population)[None], theta, population)
 
 
-def _steepest(bank: ItemBank) -> Any:
-    """The items that need the finest grid. The whole of a large bank would call for one far finer."""
-    return np.argsort(np.nanmax(np.abs(bank.slopes), axis=1))[-200:]
+def _mean_information(bank: ItemBank, population: Any) -> Floats:
+    if isinstance(population, Histogram):
+        nodes, weights = population.nodes, population.weights
+    else:  # Gauss-Legendre, on panels that resolve the density and the steepest item
+        half = population.sd * (3**0.5 if isinstance(population, Uniform) else 9)
+        count = 2 * half * max(0.5 / population.sd, np.nanmax(np.abs(bank.slopes)) / 3)
+        panels = Panels(population.mean + np.linspace(-half, half, 2 + int(min(count, _MOST_PANELS))))
+        nodes = panels.nodes(GAUSS).ravel()
+        weights = np.resize(GAUSS.weights, len(nodes)) * np.exp(population.log_density(nodes))
+    means = np.empty(len(bank))
+    for items, curves in sweep(bank, nodes):
+        means[items] = curves.information @ weights
+    return means / weights.sum()
 
 
 def _population(population: Any) -> Any:

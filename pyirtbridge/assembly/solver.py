@@ -55,7 +55,7 @@ class Programme:
         shape = self.blueprint.forms, self.blueprint.n_items
         chosen = outcome.x[: np.prod(shape)].reshape(shape) > 0.5
         bound = abs(outcome.mip_dual_bound) * self._unit
-        if self.goal.target is not None and outcome.mip_dual_bound <= gap * (1 + 1e-6):
+        if self.goal.target is not None and outcome.mip_dual_bound <= gap:
             bound = 0.0  # the search stopped at its floor
         return Solution(chosen, bound, outcome.status == _TIMED_OUT)
 
@@ -104,7 +104,8 @@ class Programme:
                 cost[cells] = -1
                 each_form(rows, 0, np.inf, -y)
             else:
-                cost[cells], low[cells] = 1, gap  # a miss can come so near 0 that no relative gap closes
+                # A miss can come so near 0 that no relative gap closes, so y has a floor.
+                cost[cells], low[cells] = 1, gap * (1 - gap)
                 each_form(rows, -np.inf, goal.target / self._unit, -y)
                 each_form(rows, goal.target / self._unit, np.inf, y)
         whole = np.arange(len(cost)) < cells
@@ -113,7 +114,8 @@ class Programme:
             constraints=constraints,
             integrality=whole,
             bounds=Bounds(low, np.where(whole, 1, np.inf)),
-            options={"time_limit": self.time_limit, "mip_rel_gap": gap or 0.0},
+            # Presolve gains nothing here, and its time grows with the square of the bank's size.
+            options={"time_limit": self.time_limit, "mip_rel_gap": gap or 0.0, "presolve": False},
         )
 
     def _conflict(self) -> str:
@@ -130,4 +132,5 @@ class Programme:
         for rule in self.rules[::-1]:
             if impossible(others := [other for other in needed if other is not rule]):
                 needed = others
-        return f"In {size}, each constraint can be met alone, but not these together: {'; '.join(map(str, needed))}. Relax one."
+        together = "; ".join(map(str, needed))
+        return f"In {size}, each constraint can be met alone, but not these together: {together}. Relax one."

@@ -134,7 +134,8 @@ class Design:
     def paper(cls, **changes: Any) -> "Design":
         """The test of Abad, Olea, Real and Ponsoda. Dodd's rule stands in for its rule for the first estimates."""
         paper: dict[str, Any] = {"length": 20, "start": Uniform(-0.4, 0.4), "interim": "ml", "final": "ml"}
-        return cls(**paper | {"infinite": "dodd", "fictitious": True, "exposure": "progressive"} | changes)
+        paper |= {"infinite": "dodd", "fictitious": True, "exposure": "progressive"}
+        return cls(**paper | changes)
 
     @classmethod
     def read(cls, path: PathLike, **changes: Any) -> "Design":

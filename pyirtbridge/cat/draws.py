@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pyirtbridge.arrays import Floats, Ints
-from pyirtbridge.jit import inner, kernel
+from pyirtbridge.jit import inner, lean_kernel
 from pyirtbridge.parallel import Seed
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -53,7 +53,7 @@ def _mix(z: Any) -> Any:
     return z ^ (z >> np.uint64(31))
 
 
-@kernel
+@lean_kernel
 def _fill(seeds: Ints, streams: Ints, uniforms: Floats) -> None:
     for person in range(len(seeds)):
         state = _mix(_mix(np.uint64(seeds[person]) + _GOLDEN) + np.uint64(streams[person]) * _GOLDEN)

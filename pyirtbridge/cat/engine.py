@@ -160,14 +160,25 @@ class Engine:
             items[people] = self._select(state[people], quota, merit[people])
         return items
 
-    def run(self, seeds: Ints, theta: Floats | None = None, recorded: Ints | None = None) -> Tests:
-        """The tests of people who answer from the model at `theta`, or as `recorded`, [person, item]."""
-        count, given = len(seeds), np.zeros(len(self.bank), dtype=np.int64)
+    def run(
+        self,
+        seeds: Ints,
+        theta: Floats | None = None,
+        recorded: Ints | None = None,
+        counts: Ints | None = None,
+        tested: int = 0,
+    ) -> Tests:
+        """The tests of people who answer from the model at `theta`, or as `recorded`, [person, item].
+
+        `counts` is each item's use by the `tested` people before them.
+        """
+        count, given = len(seeds), np.zeros(len(self.bank), dtype=np.int64) if counts is None else counts.copy()
         shape = (count, self.longest)
         tests = Tests(
             np.zeros(shape, np.int32),
             np.full(shape, BLANK, np.int8),
-            *np.empty((2, *shape)),
+            np.empty(shape),
+            np.empty(shape),
             np.zeros(count, np.int32),
             np.zeros(count, np.int8),
             self.longest,
@@ -183,12 +194,12 @@ class Engine:
         for block in parallel.blocks(count, self.block_size):
             people = np.arange(block.start, block.stop)
             available = np.ones((len(people), len(given)), bool) if recorded is None else recorded[block] >= 0
-            quota = exposure.quota(self.design.max_rate, given, block.stop) if self.design.max_rate else None
+            quota = exposure.quota(self.design.max_rate, given, tested + block.stop) if self.design.max_rate else None
             self._sit(self.begin(seeds[block], available), people, answer, quota, tests)
             if quota is not None:
                 given += np.bincount(tests.items[block][tests.codes[block] >= 0], minlength=len(given))
         width = tests.length.max(initial=1)
-        return Tests(*(part[:, :width] for part in tests[:4]), *tests[4:])  # type: ignore[arg-type, call-overload]
+        return tests._replace(**{name: getattr(tests, name)[:, :width] for name in Tests._fields[:4]})
 
     def _sit(
         self, state: State, people: Ints, answer: Callable[[Ints, Ints], Ints], quota: Ints | None, tests: Tests

@@ -115,7 +115,7 @@ def _step_table(bank: ItemBank) -> tuple[Floats, float, float]:
     """Which way each category moves the likelihood, and the bank's lowest and highest b."""
     thresholds = pool.thresholds(bank)
     signs = np.sign(category_curves(bank, "score", np.zeros(1))[:, 0])
-    return signs, np.nanmin(thresholds), np.nanmax(thresholds)
+    return signs, float(np.nanmin(thresholds)), float(np.nanmax(thresholds))
 
 
 def _from_sum_scores(bank: ItemBank, patterns: Patterns, settings: Settings) -> Estimates:

@@ -15,6 +15,7 @@ from pyirtbridge.cat.exposure import content_areas
 from pyirtbridge.errors import InputError
 from pyirtbridge.items import ItemBank
 from pyirtbridge.reporting import Chart, Facts, Report, Result, Section, Table, counted, plots
+from pyirtbridge.reporting.document import shown
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -23,11 +24,11 @@ _MOST_LEVELS = 41  # distinct abilities that each get a row; more are grouped
 _GROUPS = 10
 
 
-def ability_groups(theta: pd.Series, groups: int = _GROUPS) -> pd.Series:
+def _ability_groups(theta: pd.Series) -> pd.Series:
     """A group number for each θ: of equal sizes, or one for each value where a few values are repeated."""
     if theta.nunique() <= min(_MOST_LEVELS, len(theta) / 2):
         return theta
-    return theta.rank(pct=True).mul(np.clip(len(theta) // 10, 1, groups)).sub(1e-9).floordiv(1)
+    return theta.rank(pct=True).mul(np.clip(len(theta) // 10, 1, _GROUPS)).sub(1e-9).floordiv(1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +71,7 @@ class Simulation(Result):
     @cached_property
     def conditional(self) -> pd.DataFrame:
         """Bias, RMSE, the mean reported SE, length and the share of finite estimates along θ."""
-        groups = self._errors.groupby(ability_groups(self._errors["theta"]).to_numpy())
+        groups = self._errors.groupby(_ability_groups(self._errors["theta"]).to_numpy())
         table = groups.mean().assign(rmse=lambda means: np.sqrt(means["rmse"]))
         table.insert(1, "people", groups.size())
         table.insert(3, "bias_se", groups["bias"].sem())
@@ -94,10 +95,12 @@ class Simulation(Result):
         scores, rates, overall = self.table, self.exposure["rate"], self.overall
         length, simulated = scores["n_answered"], "true_theta" in scores
         against = "the true θ" if simulated else "the estimate from all answers"
-        items = f"{length.min()}" if length.min() == length.max() else f"on average {length.mean():.1f}"
+        items = counted(length.min(), "item") if length.nunique() == 1 else f"on average {length.mean():.1f} items"
         lines = [
-            f"Tests of {items} items have an RMSE of {overall['rmse']:.3f} and a bias of {overall['bias']:+z.3f} "
-            f"against {against}.",
+            f"Tests of {items} have an RMSE of {overall['rmse']:.3f} and a bias of {overall['bias']:+z.3f} "
+            f"against {against}."
+            if overall["rmse"] >= 0
+            else f"Tests of {items} give no finite estimate to compare with {against}.",
             f"The most used item goes to {rates.max():.1%} of people, and {(rates == 0).sum():,} of "
             f"{counted(len(rates), 'item')} to nobody."
             + (f" Two people share {self.overlap:.1%} of their items." if self.overlap >= 0 else ""),
@@ -108,7 +111,7 @@ class Simulation(Result):
             lines.append(f"The bank ran out of items for {counted(short, 'person', 'people')}.")
         stops = length.groupby(scores["stop"], observed=True).agg(people="size", min="min", mean="mean", max="max")
         precision = [
-            Facts({name.replace("_", " "): f"{value:z.3f}" for name, value in overall.items()}),
+            Facts({name.replace("_", " "): shown(value, "z.3f") for name, value in overall.items()}),
             Table(self.conditional, f"Along {against}", formats={"finite": ".1%", "length": ".1f"}),
             Chart("precision", self._plot_precision, "The band is the 95% interval of the simulated bias."),
         ]
@@ -154,8 +157,9 @@ class Simulation(Result):
             axes[0].set(xlabel="items, from the most used", ylabel="share of people")
             axes[1].scatter(pool.locations(self.bank), rates, s=14, color=plots.COLOURS[0], alpha=0.7)
             axes[1].set(xlabel="b")
-            for panel in axes if self.design.max_rate else ():
-                panel.axhline(self.design.max_rate, color=plots.GREY, linestyle="--", linewidth=1)
+            if self.design.max_rate:
+                for panel in axes:
+                    panel.axhline(self.design.max_rate, color=plots.GREY, linestyle="--", linewidth=1)
         return figure
 
     def plot_person(self, person: Any = None) -> Figure:

@@ -14,7 +14,7 @@ from pyirtbridge.cat import pool
 from pyirtbridge.cat.state import State
 from pyirtbridge.errors import InputError
 from pyirtbridge.items import ItemBank
-from pyirtbridge.jit import kernel
+from pyirtbridge.jit import lean_kernel
 from pyirtbridge.priors import Jeffreys, Prior, Uniform
 from pyirtbridge.scoring.conventions import CONVENTIONS
 from pyirtbridge.scoring.posterior import discrete_grid, prior_nodes
@@ -169,7 +169,7 @@ def _by_item(bank: ItemBank, values: Floats) -> Floats:
     return sums
 
 
-@kernel
+@lean_kernel
 def _posteriors(grid: Grid, rows: Ints, counts: Ints, weights: Floats) -> None:
     for person in range(len(counts)):
         weigh(grid, rows, person, counts[person], 0.0, 0.0, weights[person])
@@ -187,7 +187,7 @@ def highest(merit: Floats, eligible: Flags) -> Floats:
     return merit[np.arange(len(merit)), best(merit, eligible)]
 
 
-@kernel
+@lean_kernel
 def _find_best(merit: Floats, eligible: Flags, items: Ints) -> None:
     for person in range(len(merit)):
         leader, bar = -1, -np.inf

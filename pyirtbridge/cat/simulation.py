@@ -24,13 +24,15 @@ from pyirtbridge.scoring.answers import Answers, align
 from pyirtbridge.scoring.api import STATUS_TYPE
 from pyirtbridge.scoring.patterns import Patterns
 
-_BLOCKS_ON_EXECUTOR = 16  # to a task, as another process must build the bank's tables again
+_LARGE_TASK = 16  # blocks, where they are small or another process must build the bank's tables again
 
 
 class _Task(NamedTuple):
     seeds: Ints
     theta: Floats | None
     recorded: Ints | None
+    counts: Ints
+    tested: int
 
 
 def simulate(
@@ -53,7 +55,8 @@ def simulate(
             an item that they left blank. `theta` is then optional, and in the same order.
         rng: the seed. The result depends on nothing else, and a person answers an item alike under any design.
         history: False saves the memory of the step-by-step table.
-        executor: a process pool or a Dask client. A design with `max_rate` runs as one task.
+        executor: a process pool or a Dask client. A design with `max_rate` runs on the calling thread, as
+            each person's test depends on those before.
     """
     engine = Engine.of(bank, design)
     answers = None if responses is None else align(bank, responses, first_category)
@@ -61,16 +64,17 @@ def simulate(
     stated = bank.first_category if first_category is None else first_codes(first_category, len(bank))
     origin = np.zeros(len(bank), dtype=int) if stated is None else stated
     seeds = person_seeds(rng, len(index))
-    size = len(index) if design.max_rate else engine.block_size * (_BLOCKS_ON_EXECUTOR if executor else 1)
-    blocks = parallel.blocks(len(index), size)
+    blocks = parallel.blocks(len(index), engine.block_size * (_LARGE_TASK if executor or design.max_rate else 1))
+    counts = np.zeros(len(bank), dtype=np.int64)
+    if design.max_rate:  # each task needs the counts of all before it
+        workers, executor = 1, None
 
     def tasks() -> Iterator[_Task]:
         for people in blocks:
             recorded = None if answers is None else dense(bank, answers.block(people))
-            yield _Task(seeds[people], None if abilities is None else abilities[people], recorded)
+            yield _Task(seeds[people], None if abilities is None else abilities[people], recorded, counts, people.start)
 
     parts: dict[str, list[np.ndarray]] = {}
-    counts = np.zeros(len(bank), dtype=np.int64)
     work = partial(_work, bank=bank, design=design, origin=origin if history else None)
     with progress("Testing", len(index)) as advance:
         for outcome in parallel.run(work, tasks(), workers=workers, executor=executor):
@@ -139,7 +143,11 @@ def _work(task: _Task, bank: ItemBank, design: Design, origin: Ints | None) -> d
         columns["full_theta"] = engine.final.final(Patterns(task.recorded)).theta
     if origin is not None:
         small = np.int16 if max(len(bank), np.abs(origin).max()) < 32_000 else np.int32
-        steps = {"step": np.nonzero(given)[1] + 1, "item": items, "response": tests.codes[given] + origin[items]}
+        steps: dict[str, Any] = {
+            "step": np.nonzero(given)[1] + 1,
+            "item": items,
+            "response": tests.codes[given] + origin[items],
+        }
         columns |= {name: values.astype(small) for name, values in steps.items()}
         columns |= {"interim": tests.theta[given], "interim_se": tests.se[given]}
     return columns

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -54,10 +53,12 @@ class State:
     def patterns(self) -> Patterns:
         return Patterns(self.codes, self.items, self.design.longest(self.bank))
 
-    @cached_property
+    @property
     def information(self) -> Floats:
         """Each item's information at the interim estimate, as [person, item]."""
-        return pool.information(self.bank, self.theta)
+        if "information" not in vars(self):  # not cached_property, whose lock all threads share in Python 3.11
+            vars(self)["information"] = pool.information(self.bank, self.theta)
+        return vars(self)["information"]
 
     def uniforms(self, purpose: Purpose = Purpose.SELECTION, width: int | None = None) -> Floats:
         """Random numbers for this step, as [person, item], which follow from each person's seed."""

@@ -80,7 +80,7 @@ def assemble(
             enemies=[names([group]) for group in enemies or ()],
             forms=forms,
             rng=seed,
-            **{name: value for name, value in search.items() if value is not None},  # type: ignore[arg-type]
+            **{name: value for name, value in search.items() if value is not None},
         )
 
     deliver(work, inputs=[bank], report=report, json=json, output=output)

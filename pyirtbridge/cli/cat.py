@@ -2,10 +2,12 @@
 
 import json as jsonlib
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from pyirtbridge.cli.bias import Abilities, abilities
 from pyirtbridge.cli.design import DesignFile, DesignOptions
 from pyirtbridge.cli.options import (
     BankFile,
@@ -59,7 +61,7 @@ def simulate(
     people: Annotated[
         int | None, typer.Option("--people", "-n", min=1, help="How many (1,000); with --theta, at each value.")
     ] = None,
-    theta: Annotated[Text, option(None, "--theta", "VALUES", "Abilities such as -1,0,1.")] = None,
+    theta: Abilities = None,
     population: Annotated[
         Text, option(None, "--population", "PRIOR", "Draw the abilities from this. Default: the prior.")
     ] = None,
@@ -90,13 +92,14 @@ def simulate(
     targets = [target for target in (output, history, rates, report) if target]
     if len({target.resolve() for target in targets}) < len(targets):
         raise InputError("--output, --history, --rates and --report need a file each. Give them different names.")
+    keys = [value for value in vars(response_options).values() if isinstance(value, Path)]
     for target in targets:
-        check_output(target, [bank, design, responses])
+        check_output(target, [bank, design, responses, *keys])
 
     def work() -> "Simulation":
         items, plan = bank_options.read(bank), options.build(design, **scoring.keywords())
         rng, count = randbits(32) if seed is None else seed, people or 1000
-        levels = None if theta is None else numbers(theta, "--theta")
+        levels = None if theta is None else abilities(theta)
         if count * len(levels or [0]) > MOST_PEOPLE:
             raise InputError(f"That is more than {MOST_PEOPLE:,} people. Ask for fewer.")
         if responses:
@@ -109,10 +112,10 @@ def simulate(
         return cat.simulate(items, plan, **who, rng=rng, history=bool(history or report), workers=workers)
 
     result = deliver(work, report=report, json=json, output=output)
-    for target, table in ((history, result.history), (rates, result.exposure)):
-        if target:
-            write_table(table, target)
-            typer.echo(f"Table written to {target}", err=True)
+    for file, table in ((history, result.history), (rates, result.exposure)):
+        if file:
+            write_table(table, file)
+            typer.echo(f"Table written to {file}", err=True)
 
 
 @cat.command("next")

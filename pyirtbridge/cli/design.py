@@ -13,7 +13,8 @@ if TYPE_CHECKING:
 _stopping, _estimates, _selection = (
     partial(option, f"Design: {panel}") for panel in ("stopping", "start and estimates", "selection")
 )
-Count, Amount = int | None, float | None
+Count = int | None
+Amount = float | None
 
 DesignFile = Annotated[
     File, option(None, "--design", "FILE", "An adaptive design, as `cat design` writes it, or the word paper.")

@@ -61,4 +61,5 @@ def study(
             workers=workers,
         )
 
-    deliver(work, inputs=[form, fixed, pool, adaptive, design], report=report, json=json, output=output)
+    keys = [value for value in vars(response_options).values() if isinstance(value, Path)]
+    deliver(work, inputs=[form, fixed, pool, adaptive, design, *keys], report=report, json=json, output=output)

@@ -63,10 +63,9 @@ class Paper:
 
     def from_summaries(self) -> dict[str, float]:
         """The statistics that follow from the quoted, rounded means and SDs."""
-        adaptive, fixed = (self.table1.loc["data", name] for name in (ADAPTIVE, FIXED_ML))
-        mean, variance = against_population(*adaptive[["theta", "theta_sd"]], self.people, self.population).to_dict(
-            "records"
-        )
+        adaptive = self.table1.loc["data", ADAPTIVE]
+        tests = against_population(adaptive["theta"], adaptive["theta_sd"], self.people, self.population)
+        mean, variance = tests.to_dict("records")
         share = reliability(adaptive["se"], adaptive["theta_sd"])
         return {
             "sample_t": mean["statistic"],

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -28,11 +28,12 @@ _BASES = {
     SUMMARIES: "From the paper's own rounded means and SDs.",
     QUANTILES: "From the items and the assumed abilities. The students' own had other extremes, on which the least "
     "bias and the correlations depend; those also carry the noise of 100 replications.",
-    STAND_IN: "From 88 simulated tests on the SYNTHETIC bank. The published values are context: nothing was tuned to them.",
+    STAND_IN: "From 88 simulated tests on the SYNTHETIC bank. The published values are context, not targets.",
 }
 _SOURCES = (
     "Quoted: every published value, and the empirical columns of Table 1.",
-    "Synthetic: the abilities (88 normal quantiles with the published mean and SD), all answers, and the 201 adaptive items.",
+    "Synthetic: the abilities (88 normal quantiles with the published mean and SD), all answers, and "
+    "the 201 adaptive items.",
     "Assumed: D = 1.7, which the paper omits; a = 1 and c = 0 for its two fictitious items; and s = (n − 1)/N as "
     "its progressive schedule.",
     "Not reproducible: the empirical results and the empirical points of figures 2 and 3, as the answers are not "
@@ -113,7 +114,7 @@ class Replication(Result):
             Section(
                 "The rule for the first estimates",
                 [
-                    f"On the synthetic bank, with the same people and answers, the choice moves the RMSE by {spread:.3f}. "
+                    f"On the synthetic bank, with the same answers, the choice moves the RMSE by {spread:.3f}. "
                     "Every row keeps the two fictitious items; the last has no other rule.",
                     Table(self.early_rules),
                 ],
@@ -151,7 +152,9 @@ class Replication(Result):
         palette = plots.colours(["ml", "map", "eap"])
         with plots.figure(2, sharex=True) as (figure, axes):
             for (method, source), rows in self.curves.groupby(["method", "source"], sort=False):
-                style = {} if source == "theory" else {"linestyle": "", "marker": "o", "markersize": 3, "alpha": 0.7}
+                style: dict[str, Any] = (
+                    {} if source == "theory" else {"linestyle": "", "marker": "o", "markersize": 3, "alpha": 0.7}
+                )
                 for panel, name in zip(axes, ("bias", "se"), strict=True) if method in methods else ():
                     label = f"{method.upper()}, {source}"
                     plots.curves(panel, rows, name, label=label, color=palette[method], zero=name == "bias", **style)

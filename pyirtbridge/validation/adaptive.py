@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from secrets import randbits
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from pyirtbridge.cat.draws import person_seeds
 from pyirtbridge.cat.engine import NO_ITEM, Engine, Tests
 from pyirtbridge.cat.pool import dense
 from pyirtbridge.cat.selection import merits
-from pyirtbridge.errors import InputError
+from pyirtbridge.errors import InputError, listed
 from pyirtbridge.items import ItemBank
 from pyirtbridge.progress import progress
 from pyirtbridge.reporting import Bullets, Code, Facts, Report, Result, Section, Table, counted, versions
@@ -125,13 +126,16 @@ def compare_adaptive(
     first_category: ArrayLike | None = None,
     rng: parallel.Seed = None,
     workers: int | None = None,
+    **others: Any,
 ) -> AdaptiveComparison:
     """Replay a design in catR's `randomCAT`, and compare every step.
 
     Without `responses`, answers to the whole bank are simulated at `theta`, or for 50 people from the prior.
     """
+    if others:
+        raise InputError(f"A design states its own scoring, so leave out {listed(others)}.")
     Engine.of(bank, design)
-    program = _program(engines)
+    program, rng = _program(engines), randbits(32) if rng is None else rng
     design, generator = _comparable(bank, design, program.name), np.random.default_rng(rng)
     if responses is None:
         theta = design.prior_for(bank).sample(_PEOPLE, generator) if theta is None else theta
@@ -257,7 +261,7 @@ def _estimate_causes(
         return found
 
     some, at, (low, high) = patterns[rows], their_theta[rows], settings.bounds or UNBOUNDED
-    curve = Criterion(bank, dense(bank, some), settings.method, settings.prior)  # type: ignore[arg-type]
+    curve = Criterion(bank, dense(bank, some), settings.method, settings.prior)
     before, after = (curve.slope(at + side * tolerance) for side in (-1, 1))
     at_bound = np.minimum(np.abs(at - low), np.abs(at - high)) <= tolerance
     peak, dip = (before >= 0) & (after <= 0), (before <= 0) & (after >= 0)

@@ -100,7 +100,10 @@ def test_the_papers_method():
 def large():
     rng = np.random.default_rng(0)
     table = random_table("3PL", 1000, 1).assign(content=rng.choice(list("abcd"), 1000), kind=rng.integers(2, size=1000))
-    request = {"content": {"content": {"a": 10, "b": (6, 9), "c": (12, None)}, "kind": {1: 25}}, "required": ["q1", "q2"]}
+    request = {
+        "content": {"content": {"a": 10, "b": (6, 9), "c": (12, None)}, "kind": {1: 25}},
+        "required": ["q1", "q2"],
+    }
     request |= {"excluded": table["item"][100:150], "enemies": rng.choice(table["item"][2:], (200, 3))}
     return irt.ItemBank.from_frame(table), request
 
@@ -156,3 +159,11 @@ def test_the_command_writes_a_bank(command, tmp_path):
     assert (code, "That is the optimum" in out) == (0, True)
     assert irt.read_bank(tmp_path / "form.csv").attributes["content"].value_counts().to_list() == [5, 3, 2]
     assert pd.read_csv(tmp_path / "form.csv")["b"].is_monotonic_increasing
+
+
+def test_a_population_may_be_uniform_or_a_sample():
+    table, bank = small(2, 12)
+    sample = np.linspace(-1, 2, 30_001)[1::2]
+    expected = np.sort(information(table, sample).mean(axis=0))[-4:].sum()
+    for population in ("uniform(-1, 2)", sample):
+        assert irt.assemble(bank, 4, population=population).value == pytest.approx(expected, abs=1e-6)

@@ -88,7 +88,16 @@ def test_a_design_survives_its_file(tmp_path):
 
 def test_the_commands_design_simulate_and_give_the_same_test(command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    options = ["--length", 4, "--interim", "map", "--content", "nouns=2,verbs=1,adjectives=1", "--prior", "normal(1, 1)"]
+    options = [
+        "--length",
+        4,
+        "--interim",
+        "map",
+        "--content",
+        "nouns=2,verbs=1,adjectives=1",
+        "--prior",
+        "normal(1, 1)",
+    ]
     assert command("cat", "design", *options, "-o", "design.toml")[0] == 0
     files = ["-o", "scores.csv", "--history", "history.csv", "--rates", "rates.csv"]
     code, out, _ = command("cat", "simulate", POOL, "--design", "design.toml", "-n", 30, "--seed", 1, *files)
@@ -104,7 +113,13 @@ def test_the_commands_design_simulate_and_give_the_same_test(command, tmp_path, 
 
 
 def test_one_process_answers_many_lines_and_outlives_a_bad_one(command, monkeypatch):
-    lines = ["{}", "nonsense", '{"answers": {"pool001": 7}}', '{"answers": 3}', '{"answers": {"pool001": 1}, "seed": 4}']
+    lines = [
+        "{}",
+        "nonsense",
+        '{"answers": {"pool001": 7}}',
+        '{"answers": 3}',
+        '{"answers": {"pool001": 1}, "seed": 4}',
+    ]
     monkeypatch.setattr("sys.stdin", io.StringIO("\n".join(lines)))
     replies = [json.loads(line) for line in command("cat", "next", POOL, "--length", 5, "--lines")[1].splitlines()]
     assert ["error" in reply for reply in replies] == [False, True, True, True, False]
@@ -117,3 +132,14 @@ def test_the_command_replays_answers_and_protects_its_inputs(command, tmp_path):
     (copy := tmp_path / "answers.csv").write_bytes(path("answers.csv").read_bytes())
     code, _, error = command(*replay, copy, "--history", copy)
     assert (code, "also an input" in error) == (2, True)
+
+
+@pytest.mark.parametrize("who", [{"theta": [0.0] * 3}, {"responses": [[None] * len(BANK)]}])
+def test_a_report_with_no_finite_estimate(who):
+    result = simulate(BANK, Design(length=1, final="ml", cut=0), **who)
+    assert "no finite estimate to compare" in result.to_html()
+
+
+def test_audit_and_compare_take_the_design(command):
+    assert "adaptive" in command("audit", POOL, "--design", "paper", "--theta", 0, "--replications", 20)[1]
+    assert "random numbers" in command("compare", POOL, "--design", "paper")[2]

@@ -156,7 +156,9 @@ def test_each_stopping_rule_stops_at_the_first_step_that_meets_it():
     theta = np.linspace(-2, 2, 30)
     whole = simulate(BANK, Design(length=40), theta, rng=5).history
     left = BANK.item_information(whole["theta"])
-    for row, (step, items) in enumerate(zip(whole["step"], np.repeat(whole["item"].cat.codes.to_numpy().reshape(30, 40), 40, 0), strict=True)):
+    for row, (step, items) in enumerate(
+        zip(whole["step"], np.repeat(whole["item"].cat.codes.to_numpy().reshape(30, 40), 40, 0), strict=True)
+    ):
         left[row, items[:step]] = 0
     for options, stop, met in (
         ({"target_se": 0.33}, "se", whole["se"] <= 0.33),
@@ -195,9 +197,14 @@ def test_a_seed_gives_one_result_however_the_work_is_shared():
     theta, design = np.random.default_rng(0).normal(size=11_000), Design.paper(length=3)
     alone = simulate(BANK, design, theta, rng=7, workers=1)
     with ProcessPoolExecutor(1, get_context("spawn")) as executor:
-        others = [simulate(BANK, design, theta, rng=7, workers=2), simulate(BANK, design, theta, rng=7, executor=executor)]
+        others = [
+            simulate(BANK, design, theta, rng=7, workers=2),
+            simulate(BANK, design, theta, rng=7, executor=executor),
+        ]
     assert all(other.history.equals(alone.history) and other.scores.equals(alone.scores) for other in others)
-    assert np.array_equal(design.estimate(BANK, administer(BANK, design, theta, 7).patterns).theta, alone.scores["theta"])
+    assert np.array_equal(
+        design.estimate(BANK, administer(BANK, design, theta, 7).patterns).theta, alone.scores["theta"]
+    )
     assert not simulate(BANK, design, theta, rng=8).history.equals(alone.history)
 
 

@@ -93,14 +93,18 @@ def test_the_random_numbers_are_uniform_and_unrelated_even_for_neighbouring_seed
     assert np.abs(np.corrcoef(numbers.T) - np.eye(32)).max() < 4.5 / PEOPLE**0.5
 
 
-@pytest.mark.parametrize(("start", "law"), [("uniform(-0.4, 1)", stats.uniform(-0.4, 1.4)), ("normal(1, 2)", stats.norm(1, 2))])
+@pytest.mark.parametrize(
+    ("start", "law"), [("uniform(-0.4, 1)", stats.uniform(-0.4, 1.4)), ("normal(1, 2)", stats.norm(1, 2))]
+)
 def test_a_random_start(start, law):
     design = Design(length=3, start=start)
     assert stats.kstest([next_item(BANK, design, rng=seed).theta for seed in range(600)], law.cdf).pvalue > 1e-3
 
 
 def test_simulated_answers_follow_the_model_whatever_the_design():
-    first, second = (simulate(BANK, Design(length=14, selection=rule), np.full(4000, 0.3), rng=2) for rule in ("random", "nearest_b"))
+    first, second = (
+        simulate(BANK, Design(length=14, selection=rule), np.full(4000, 0.3), rng=2) for rule in ("random", "nearest_b")
+    )
     wide = first.history.pivot(index="person", columns="item", values="response")
     assert wide.equals(second.history.pivot(index="person", columns="item", values="response"))
     p = TABLE["c"] + (1 - TABLE["c"]) / (1 + np.exp(-1.7 * TABLE["a"] * (0.3 - TABLE["b"])))
@@ -110,7 +114,9 @@ def test_simulated_answers_follow_the_model_whatever_the_design():
 @pytest.mark.parametrize("sitting", [7, 100])
 def test_no_item_passes_the_maximum_rate(sitting):
     theta = np.random.default_rng(0).normal(size=700)
-    result = simulate(BANK, Design(length=4, max_rate=0.4, sitting=sitting, exposure="randomesque", candidates=2), theta, rng=1)
+    result = simulate(
+        BANK, Design(length=4, max_rate=0.4, sitting=sitting, exposure="randomesque", candidates=2), theta, rng=1
+    )
     assert result.exposure["rate"].max() == 0.4
     assert (result.scores["stop"] == "length").all()
     assert simulate(BANK, Design(length=4), theta, rng=1).exposure["rate"].max() == 1

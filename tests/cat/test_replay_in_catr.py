@@ -29,10 +29,13 @@ def banks(real):
 
 @pytest.mark.parametrize(("bank", "name"), [("tcals", n) for n in DICHOTOMOUS] + [("cat_pav", n) for n in ANY_MODEL])
 def test_live_on_the_real_banks(catr, banks, size, bank, name):
-    slow = name in WEIGHTED
-    people, length = (size(1, 3), size(3, 12)) if slow else (size(6, 100), size(10, 20))
+    people, length = size(6, 100), size(10, 20)
+    if name in WEIGHTED:  # catR takes up to three seconds a step
+        people, length = size(1, 3 if name == "posterior_variance" else 12), size(3, 12)
     theta = np.random.default_rng(1).normal(size=people)
-    result = compare_adaptive(banks[bank], design=Design(length=length, **DICHOTOMOUS[name]), theta=theta, rng=1, workers=1)
+    result = compare_adaptive(
+        banks[bank], design=Design(length=length, **DICHOTOMOUS[name]), theta=theta, rng=1, workers=1
+    )
     print(bank, name, result.table["same_items"].sum(), result.table["cause"].value_counts().to_dict())
     assert result.passed, result
     assert result.recorded is None

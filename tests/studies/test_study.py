@@ -42,13 +42,19 @@ def test_the_statistics_are_scipys(result):
     paired, row = stats.ttest_rel(both["fixed_ml"], both["adaptive_ml"]), result.levels.loc["fixed_ml − adaptive_ml"]
     assert tuple(row[["t", "p", "low", "high"]]) == pytest.approx((*paired, *paired.confidence_interval()))
     ordered = result.levels.sort_values("p")
-    assert list(ordered["p_adjusted"]) == pytest.approx(list((ordered["p"] * np.arange(15, 0, -1)).cummax().clip(upper=1)))
-    assert result.precision.at["fixed_map − fixed_eap", "t"] == pytest.approx(stats.ttest_rel(table["fixed_map_se"], table["fixed_eap_se"])[0])
+    assert list(ordered["p_adjusted"]) == pytest.approx(
+        list((ordered["p"] * np.arange(15, 0, -1)).cummax().clip(upper=1))
+    )
+    assert result.precision.at["fixed_map − fixed_eap", "t"] == pytest.approx(
+        stats.ttest_rel(table["fixed_map_se"], table["fixed_eap_se"])[0]
+    )
     assert result.representative["p"].iloc[0] == pytest.approx(stats.ttest_1samp(adaptive, 0.57).pvalue)
     assert result.representative["statistic"].iloc[1] == pytest.approx(87 * adaptive.var() / 0.92**2)
     r, row = stats.pearsonr(both["fixed_ml"], both["adaptive_ml"]), result.correlations.loc["fixed_ml"]
     assert tuple(row[["r", "low", "high"]]) == pytest.approx((r.statistic, *r.confidence_interval()))
-    assert row["corrected"] == pytest.approx(r.statistic / np.sqrt(1 - table["adaptive_ml_se"].mean() ** 2 / adaptive.var()))
+    assert row["corrected"] == pytest.approx(
+        r.statistic / np.sqrt(1 - table["adaptive_ml_se"].mean() ** 2 / adaptive.var())
+    )
 
 
 def test_the_papers_simulation_agrees_with_an_exact_audit(result):
@@ -59,7 +65,9 @@ def test_the_papers_simulation_agrees_with_an_exact_audit(result):
 
 def test_only_simulating_both_tests_shows_the_regression_to_the_mean():
     along = run(*sample(1, people=3000)[:2], replications=5).along.query("estimate == 'fixed_map'")
-    misses = {name: (((along["data"] - along[name]) / along["data_se"]) ** 2).mean() for name in ("paper", "both_tests")}
+    misses = {
+        name: (((along["data"] - along[name]) / along["data_se"]) ** 2).mean() for name in ("paper", "both_tests")
+    }
     assert misses["both_tests"] < 2.5 < 4 < misses["paper"]
 
 
