@@ -113,11 +113,11 @@ class Audit(Result):
         text = f"Over {self.settings['population']}, {best.estimator} has "
         text += f"{'the smallest RMSE,' if len(rivals) > 1 else 'an RMSE of'} {best.pooled_rmse:.3f}"
         text += f", and a marginal reliability of {best.reliability:.3f}" if pd.notna(best.reliability) else ""
-        if len(rivals) < len(averages):
-            return f"{text} (unranked, as some estimates are infinite: {', '.join(averages.drop(rivals.index).estimator)})."
-        return text + (
-            f", over the {best.finite:.1%} of estimates that are finite." if finite[best.name] < _NEARLY_ALL else "."
-        )
+        if unranked := ", ".join(averages.drop(rivals.index).estimator):
+            text += f" (unranked, as some estimates are infinite: {unranked})"
+        if finite[best.name] < _NEARLY_ALL:
+            text += f", over the {best.finite:.1%} of estimates that are finite"
+        return f"{text}."
 
     def _how(self) -> str:
         settings = self.settings

@@ -1,0 +1,106 @@
+"""Groups of people who may each have a reporting scale, such as the subjects of one examination."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyirtbridge.arrays import Floats, Ints
+from pyirtbridge.errors import InputError
+from pyirtbridge.explanation import fitting
+from pyirtbridge.explanation.search import SPARE_SCORES
+from pyirtbridge.explanation.targets import Column
+from pyirtbridge.scoring.answers import Answers
+from pyirtbridge.scoring.settings import Pair
+
+MOST_GROUPS = 200
+
+
+def survey(answers: Answers) -> tuple[Ints, Ints, Ints]:
+    """Each person's count of answers, one item that they answered, and each item's set of linked items.
+
+    Two items are linked if someone answered both.
+    """
+    n_answered, anchor = np.zeros((2, len(answers)), dtype=int)
+    linked = np.arange(len(answers.bank))
+    for people in answers.blocks():
+        patterns = answers.block(people)
+        given, items = patterns.codes >= 0, np.broadcast_to(patterns.items, patterns.codes.shape)
+        n_answered[people] = given.sum(axis=1)
+        anchor[people] = own = items[np.arange(len(items)), given.argmax(axis=1)]
+        rows, places = np.nonzero(given & (linked[patterns.items] != linked[own, None]))
+        if len(rows):
+            linked = _joined(linked, linked[own[rows]], linked[items[rows, places]])
+    return n_answered, anchor, linked
+
+
+def _joined(linked: Ints, left: Ints, right: Ints) -> Ints:
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    edges = coo_array((np.ones(len(left), dtype=bool), (left, right)), shape=(len(linked),) * 2)
+    return connected_components(edges, directed=False)[1][linked]
+
+
+def stated(by: Any, people: pd.Index) -> tuple[Ints, pd.Index]:
+    """Each person's group by number, and the groups' names."""
+    if isinstance(by, pd.Series) and by.index.is_unique and people.isin(by.index).all():
+        by = by.loc[people]
+    if np.ndim(by) != 1 or len(by) != len(people):
+        raise InputError(f"by must give a group for each of the {len(people):,} people, such as a column of subjects.")
+    numbers, names = pd.Series(by).factorize()
+    if numbers.min() < 0:
+        raise InputError(f"by gives person {str(people[numbers.argmin()])!r} no group. Fill it in.")
+    if len(names) > MOST_GROUPS:
+        raise InputError(f"by has {len(names):,} groups, and the limit is {MOST_GROUPS}. Explain some at a time.")
+    return numbers, pd.Index(names)
+
+
+def fit_scale(theta: Floats, scores: Column) -> Pair | None:
+    """The roundest scale that takes θ to the scores, if there are enough of them to check it."""
+    start = fitting.rough_scale(theta, scores.values)
+    if (
+        start is None
+        or len(np.unique(scores.values[np.isfinite(theta) & np.isfinite(scores.values)])) < 2 + SPARE_SCORES
+    ):
+        return None
+    floor = scores.floor(start[1])
+
+    def gaps(scale: Floats) -> Floats:
+        return scores.gaps(scale[0] + scale[1] * theta)
+
+    problem = fitting.Problem(
+        lambda scale: gaps(scale) / floor,
+        lambda scale: scores.misfit(gaps(scale), scale[1]),
+        lambda scale: scale[[1, 1]],
+        np.array([False, True]),
+    )
+    mean, sd = fitting.rounded(problem, np.array(start), (0, 1)).tolist()
+    return mean, sd
+
+
+def own_scales(theta: Floats, scores: Column, groups: Ints, fallback: Pair, merge: bool) -> Floats:
+    """A scale for each group, as [group, (mean, sd)]. With `merge`, groups share one wherever they can."""
+
+    def misses(people: Any, scale: Pair) -> int:
+        return int(scores[people].misfit(scores[people].gaps(scale[0] + scale[1] * theta[people]), scale[1]).unmatched)
+
+    sizes = np.bincount(groups)
+    scales = np.tile(fallback, (len(sizes), 1))
+    shared: list[list[int]] = []
+    for group in np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes), MOST_GROUPS)].tolist():
+        people = groups == group
+        alone = fit_scale(theta[people], scores[people])
+        known = [(scales[members[0], 0], scales[members[0], 1]) for members in shared]
+        scales[group] = alone or min([fallback, *known], key=lambda scale: misses(people, scale))
+        for members, scale in zip(shared, known, strict=True) if merge and alone else ():
+            if np.abs(np.subtract(scale, alone)).max() < 0.02 * scale[1] + 3 * scores.rounding:
+                others = np.isin(groups, members)
+                joint = fit_scale(theta[people | others], scores[people | others]) or scale
+                if misses(people | others, joint) <= misses(people, alone) + misses(others, scale):
+                    members.append(group)
+                    scales[members] = joint
+                    break
+        else:
+            shared += [[group]] * bool(alone)
+    return scales
