@@ -1,48 +1,28 @@
 """`pyirtbridge score` from file to file, beside PyArrow reading and writing the same data.
 
-    python benchmarks/files.py [--people 500000 5000000] [--folder SCRATCH]
+    python -m benchmarks.files [--people 500000 5000000] [--folder SCRATCH]
 
 The answers are synthetic. Every figure is a whole process: start, imports, work and exit. It needs about
 1.5 GB of scratch space and, for PyArrow's copy, 3 GB of memory.
 """
 
 import argparse
-import subprocess
-import sys
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-from measure import machine, print_table, rate, seconds
 
 import pyirtbridge as irt
+from benchmarks.measure import print_table, python, rate, seconds
 from pyirtbridge.io import write_table
 
 ITEMS = 45
 COPY = "import sys, pyarrow.csv as csv; csv.write_csv(csv.read_csv(sys.argv[1]), sys.argv[2])"
-# Linux counts the parent's peak as its child's too, so a small process starts each measured one.
-LAUNCH = """
-import os, sys
-_, status, usage = os.wait4(os.posix_spawn(sys.executable, [sys.executable, *sys.argv[1:]], os.environ), 0)
-print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
-sys.exit(status != 0)
-"""
-
-
-def run(*arguments):
-    """Wall time, processor time and peak memory in MB of a Python process."""
-    start = time.perf_counter()
-    done = subprocess.run([sys.executable, "-c", LAUNCH, *map(str, arguments)], capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(done.stderr)
-    processor, peak = map(float, done.stdout.split())
-    return time.perf_counter() - start, processor, peak / 1e6
 
 
 def score(folder, responses, *options):
-    return run("-m", "pyirtbridge", "score", folder / "bank.csv", responses, "-o", folder / "scores.csv", *options)
+    return python("-m", "pyirtbridge", "score", folder / "bank.csv", responses, "-o", folder / "scores.csv", *options)
 
 
 def make_bank(folder, n_items):
@@ -64,8 +44,8 @@ def answers(bank, people, missing=0.0):
 
 
 def row(label, people, measured):
-    wall, processor, peak = measured
-    times = {"Time": seconds(wall), "Processor": seconds(processor), "People a second": rate(people, wall)}
+    wall, peak, _ = measured
+    times = {"Time": seconds(wall), "People a second": rate(people, wall)}
     return {"Input": label, "People": f"{people:,}"} | times | {"Peak memory": f"{peak:,.0f} MB"}
 
 
@@ -73,8 +53,8 @@ def beside_arrow(folder, bank, sizes):
     rows = []
     for people in sizes:
         write_table(answers(bank, people), path := folder / "answers.csv")
-        ours, arrow = score(folder, path), run("-c", COPY, path, folder / "copy.csv")
-        theirs = {"PyArrow's copy": f"{seconds(arrow[0])}, {arrow[2]:,.0f} MB", "Ratio": f"{ours[0] / arrow[0]:.2f}"}
+        ours, arrow = score(folder, path), python("-c", COPY, path, folder / "copy.csv")
+        theirs = {"PyArrow's copy": arrow, "Ratio": f"{ours.elapsed / arrow.elapsed:.2f}"}
         rows.append(row(f"CSV, {path.stat().st_size / 1e6:,.0f} MB", people, ours) | theirs)
     print_table(f"CSV to CSV, EAP on {ITEMS} 3PL items", rows)
 
@@ -109,7 +89,6 @@ def main():
     parser.add_argument("--people", type=int, nargs="+", default=[500_000, 1_500_000, 5_000_000])
     parser.add_argument("--folder", help="where the scratch files go")
     arguments = parser.parse_args()
-    print(machine())
     with TemporaryDirectory(dir=arguments.folder) as scratch:
         folder = Path(scratch)
         bank = make_bank(folder, ITEMS)

@@ -1,10 +1,41 @@
 """What every benchmark shares: the clock, the machine's description, and Markdown tables."""
 
 import platform
+import subprocess
+import sys
 import time
 from importlib.metadata import version
+from typing import NamedTuple
 
 from pyirtbridge.parallel import cores
+
+# Linux counts the parent's peak memory as its child's too, so a small process starts each measured one.
+_LAUNCH = """
+import os, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawn(sys.executable, [sys.executable, *sys.argv[1:]], os.environ), 0)
+print(time.perf_counter() - start, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6)
+sys.exit(status != 0)
+"""
+
+
+class Process(NamedTuple):
+    elapsed: float
+    megabytes: float
+    output: str
+
+    def __str__(self):
+        return f"{seconds(self.elapsed)}, {self.megabytes:,.0f} MB"
+
+
+def python(*arguments, **options):
+    """Run Python with these arguments, and measure the whole process: start, imports, work and exit."""
+    command = [sys.executable, "-c", _LAUNCH, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, **options)
+    if done.returncode:
+        sys.exit(f"{arguments} failed:\n{done.stdout[-2000:]}{done.stderr}")
+    *output, figures = done.stdout.splitlines()
+    return Process(*map(float, figures.split()), "\n".join(output))
 
 
 def timed(call, budget=2.0, most=200):

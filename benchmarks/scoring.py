@@ -4,7 +4,7 @@ from functools import partial
 
 import mirt
 import numpy as np
-from mirt.models import GradedResponseModel, ThreeParameterLogistic
+from mirt.models import GradedResponseModel, NominalResponseModel, ThreeParameterLogistic
 
 import pyirtbridge as irt
 from benchmarks.measure import print_table, rate, seconds, timed
@@ -23,13 +23,21 @@ CHECKED = 400  # the first people, on whom the error is measured and R is timed
 
 
 def peer_model(table):
-    slopes = (table["a"] * table["D"]).to_numpy()
-    if table["model"].iloc[0] == "3PL":
+    """The same items in PyPI's mirt, or None for a bank that is not of one of these three models."""
+    kind, steps = set(table["model"]), table.filter(regex=r"^(b|slope)\d").to_numpy()
+    if kind == {"NRM"}:
+        model = NominalResponseModel(len(table), n_categories=steps.shape[1] + 1)
+        parameters = {"slopes": steps, "intercepts": table.filter(like="intercept").to_numpy()}
+        parameters = {name: np.pad(values, ((0, 0), (1, 0))) for name, values in parameters.items()}
+    elif kind == {"GRM"}:
+        model = GradedResponseModel(len(table), n_categories=steps.shape[1] + 1)
+        parameters = {"discrimination": table["a"] * table["D"], "thresholds": steps}
+    elif kind == {"3PL"}:
         model = ThreeParameterLogistic(len(table))
-        model.set_parameters(discrimination=slopes, difficulty=table["b"].to_numpy(), guessing=table["c"].to_numpy())
+        parameters = {"discrimination": table["a"] * table["D"], "difficulty": table["b"], "guessing": table["c"]}
     else:
-        model = GradedResponseModel(len(table), n_categories=5)
-        model.set_parameters(discrimination=slopes, thresholds=table.filter(regex=r"b\d").to_numpy())
+        return None
+    model.set_parameters(**{name: np.array(values) for name, values in parameters.items()})
     model._is_fitted = True
     return model
 

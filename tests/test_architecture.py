@@ -14,7 +14,7 @@ LAYERS = [
     *("errors", "arrays", "files", "progress", "parallel", "jit", "reporting"),
     *("priors", "items", "scoring", "io", "examples"),
     *("cat", "assembly", "calibration", "auditing", "studies"),
-    *("explanation", "validation", "replication", "cli", "__main__"),
+    *("validation", "explanation", "replication", "cli", "__main__"),
 ]
 
 

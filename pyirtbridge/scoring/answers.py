@@ -8,18 +8,18 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from pyirtbridge import parallel
-from pyirtbridge.arrays import Floats, Ints
+from pyirtbridge.arrays import Ints
 from pyirtbridge.errors import InputError, listed, suggestion
 from pyirtbridge.items import ItemBank
 from pyirtbridge.items.table import first_codes, item_name
-from pyirtbridge.jit import kernel
+from pyirtbridge.scoring.encoding import INVALID, column_cells, encode_column, encode_rows, numbers
 from pyirtbridge.scoring.long import LongResponses
 from pyirtbridge.scoring.patterns import BLANK, Patterns
 
-_BLOCK_CELLS = 1_000_000
+_BLOCK_CELLS = 2_000_000
+_SHARED_CELLS = 150_000  # from this size on, an input is worth sharing among threads
 _BLOCK_PEOPLE = 20_000
-_INVALID = -2
-_R_MISSING = -(2**31)  # how R's integer NA arrives through reticulate or rpy2
+_FEW_PEOPLE = 1000
 
 
 class Answers:
@@ -97,7 +97,14 @@ class _Wide(Answers):
         where: str,
     ) -> None:
         super().__init__(bank, where)
-        self.table, self.index = table, index
+        self.index = index
+        self.columns: list[Any] | None = None  # a long table that lies in memory by column is read that way
+        if len(table) < _FEW_PEOPLE or (isinstance(table, np.ndarray) and table.strides[0] >= table.strides[1]):
+            self.values = table if isinstance(table, np.ndarray) else table.to_numpy()
+        elif isinstance(table, np.ndarray):
+            self.columns = list(table.T)
+        else:
+            self.columns = [column_cells(column) for _, column in table.items()]
         width = table.shape[1]
         if labels is not None and _are_names(labels, bank):
             self.items = self._positions(labels)
@@ -112,31 +119,38 @@ class _Wide(Answers):
         self.order = None if (self.items[1:] > self.items[:-1]).all() else np.argsort(self.items)
 
     def blocks(self) -> list[slice]:
-        return parallel.blocks(len(self), min(_BLOCK_CELLS // max(len(self.items), 1) + 1, _BLOCK_PEOPLE))
-
-    def _cells(self, people: slice) -> Any:
-        if isinstance(self.table, np.ndarray):
-            return self.table[people]
-        return self.table if people == slice(0, len(self)) else self.table.iloc[people]
+        width = max(len(self.items), 1)
+        eighth = max(len(self) // 8, _SHARED_CELLS // width)
+        return parallel.blocks(len(self), min(eighth + 1, _BLOCK_CELLS // width + 1, _BLOCK_PEOPLE))
 
     def block(self, people: slice) -> Patterns:
-        cells = self._cells(people)
-        values = _numbers(cells)
-        codes = np.empty(values.shape, dtype=np.int8)
-        if _encode(values, self.first_category[self.items], self.bank.n_categories[self.items], codes):
-            row, column = np.argwhere(codes == _INVALID)[0]
-            value = cells[row, column] if isinstance(cells, np.ndarray) else cells.iat[row, column]
-            self._refuse((people.start or 0) + row, self.items[column], value)
-        if self.order is None:
-            return Patterns(codes, self.items)
-        return Patterns(codes.take(self.order, axis=1), self.items[self.order])
+        first, counts = self.first_category[self.items], self.bank.n_categories[self.items]
+        if self.columns is None:
+            values = self.values[people]
+            codes = np.empty(values.shape, dtype=np.int8)
+            encode_rows(numbers(values), first, counts, codes)
+        else:
+            codes = np.empty((len(first), len(range(len(self))[people])), dtype=np.int8).T
+            for k, column in enumerate(self.columns):
+                encode_column(numbers(column[people]), first[k], counts[k], codes[:, k])
+        if codes.min(initial=0) == INVALID:
+            row, k = np.argwhere(codes == INVALID)[0] + [people.start or 0, 0]
+            self._refuse(row, self.items[k], self.values[row, k] if self.columns is None else self.columns[k][row])
+        return (
+            Patterns(codes, self.items)
+            if self.order is None
+            else Patterns(codes[:, self.order], self.items[self.order])
+        )
 
     def lowest_polytomous_code(self) -> float:
-        polytomous, lowest = self.bank.n_categories[self.items] > 2, np.inf
-        for people in self.blocks() if polytomous.any() else ():
-            lowest = min(lowest, _lowest(_numbers(self._cells(people))[:, polytomous]))
-            if lowest == 0:
-                break
+        polytomous, lowest = np.flatnonzero(self.bank.n_categories[self.items] > 2), np.inf
+        for people in self.blocks() if len(polytomous) else ():
+            columns = self.columns
+            for cells in (
+                [self.values[people, polytomous]] if columns is None else (columns[k][people] for k in polytomous)
+            ):
+                if (lowest := min(lowest, _lowest(numbers(cells)))) == 0:
+                    return 0.0
         return lowest
 
 
@@ -148,7 +162,7 @@ class _Long(Answers):
         keys = responses.person * len(bank) + items
         self.order = np.argsort(keys, kind="stable")
         self.cells, self.items = responses.answer, items[self.order].astype(np.int32)
-        self.values = _numbers(responses.answer.to_frame())[self.order, 0]
+        self.values = numbers(column_cells(responses.answer))[self.order]
         self.counts = np.bincount(responses.person, minlength=len(self))
         self.starts = np.concatenate([[0], np.cumsum(self.counts)])
         self.most_answers = int(self.counts.max(initial=1))
@@ -172,8 +186,9 @@ class _Long(Answers):
         start, stop, _ = people.indices(len(self))
         entries, counts = slice(self.starts[start], self.starts[stop]), self.counts[people]
         items, flat = self.items[entries], np.empty((1, counts.sum()), dtype=np.int8)
-        if _encode(self.values[None, entries], self.first_category[items], self.bank.n_categories[items], flat):
-            entry = entries.start + int(np.argmax(flat == _INVALID))
+        encode_rows(self.values[None, entries], self.first_category[items], self.bank.n_categories[items], flat)
+        if flat.min(initial=0) == INVALID:
+            entry = entries.start + int(np.argmax(flat == INVALID))
             person = int(np.searchsorted(self.starts, entry, side="right")) - 1
             self._refuse(person, self.items[entry], self.cells.iloc[self.order[entry]])
         filled = np.arange(counts.max(initial=1)) < counts[:, None]
@@ -244,45 +259,5 @@ def _are_names(labels: pd.Index, bank: ItemBank) -> bool:
 
 
 def _lowest(values: np.ndarray) -> float:
-    return float(values[values >= 0].min(initial=np.inf)) if values.dtype.kind == "f" else _lowest(values.astype(float))
-
-
-def _numbers(cells: pd.DataFrame | np.ndarray) -> np.ndarray:
-    """Cells as numbers, with NaN for a blank and −inf for what is no number."""
-    if isinstance(cells, pd.DataFrame):
-        try:
-            plain = cells.iloc[:1].to_numpy().dtype.kind in "biuf" if len(cells) > 1 else True
-            cells = cells.to_numpy() if plain else cells.to_numpy(dtype=np.float64, na_value=np.nan)
-        except (TypeError, ValueError):
-            cells = cells.to_numpy(dtype=object)
-    if cells.dtype == np.int32 and cells.min(initial=0) == _R_MISSING:
-        return np.where(cells == _R_MISSING, np.nan, cells)
-    if cells.dtype.kind in "iu" or cells.dtype in (np.float32, np.float64):
-        return cells
-    if cells.dtype.kind in "bf":
-        return cells.astype(np.float32)
-    codes, distinct = pd.factorize(cells.ravel().astype(object))
-    return np.array([*map(_number, distinct), np.nan])[codes].reshape(cells.shape)
-
-
-def _number(cell: Any) -> float:
-    try:
-        return float(cell) if str(cell).strip() else np.nan
-    except (TypeError, ValueError):
-        return -np.inf
-
-
-@kernel
-def _encode(values: Floats, first: Ints, n_categories: Ints, codes: NDArray[np.int8]) -> bool:
-    """Fill in the categories from 0, and say whether any answer is invalid."""
-    invalid = False
-    for person in range(values.shape[0]):
-        for k in range(values.shape[1]):
-            category = values[person, k] - first[k]
-            valid = (category >= 0) & (category < n_categories[k])
-            code = np.int8(category if valid else 0)
-            valid &= code == category
-            blank = category != category
-            codes[person, k] = code if valid else BLANK if blank else _INVALID
-            invalid |= not (valid | blank)
-    return invalid
+    answered = values[values >= 0]
+    return float(answered.min()) if answered.size else np.inf

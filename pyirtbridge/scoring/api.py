@@ -22,6 +22,7 @@ from pyirtbridge.scoring.settings import Method, Pair, Settings, StandardError, 
 from pyirtbridge.scoring.tables import exact_sum
 
 STATUS_TYPE = pd.CategoricalDtype(pd.Index(STATUSES, dtype=object))  # reticulate makes this a factor
+_FEW_TO_REPEAT = 500
 
 
 def score(
@@ -78,11 +79,29 @@ def _score(
     mean, sd = checked_scale(scale)
     answers = align(bank, responses, first_category)
     check_priors(answers, settings)
-    columns = each_block(answers, lambda patterns, people: estimate(bank, patterns, settings.of(people)), workers)
+    columns = each_block(
+        answers, lambda patterns, people: _estimate_once_each(bank, patterns, settings.of(people)), workers
+    )
     estimates = Estimates(*columns)
     if scale is not None:
         estimates = estimates._replace(theta=mean + sd * estimates.theta, se=sd * estimates.se)
     return per_person(estimates._asdict(), answers, settings, scale)
+
+
+def _estimate_once_each(bank: ItemBank, patterns: Patterns, settings: Settings) -> Sequence[np.ndarray]:
+    """On a test so short that patterns must repeat, estimate only the distinct ones."""
+    shared = len(patterns.items) == 1 and (settings.prior is None or settings.prior.n_people is None)
+    counts = bank.n_categories[patterns.items[0]]
+    if not shared or np.log2(counts).sum() > np.log2(len(patterns) + 1) or len(patterns) < _FEW_TO_REPEAT:
+        return estimate(bank, patterns, settings)
+    keys = np.zeros(len(patterns), dtype=np.int64)
+    for count, codes in zip(counts, patterns.codes.T, strict=True):
+        keys *= count + 1
+        keys += codes
+    kinds, distinct = pd.factorize(keys)
+    examples = np.empty(len(distinct), dtype=np.intp)
+    examples[kinds] = np.arange(len(kinds))
+    return [column[kinds] for column in estimate(bank, patterns[examples], settings)]
 
 
 def _score_partitions(bank: ItemBank, frame: Any, settings: Settings, first_category: Any, scale: Pair | None) -> Any:

@@ -48,11 +48,13 @@ FORMS = {
 }
 
 
+@pytest.mark.parametrize("by_column_from", [0, 1000])
 @pytest.mark.parametrize("form", FORMS)
-def test_forms_of_input(form, monkeypatch):
+def test_forms_of_input(form, by_column_from, monkeypatch):
     frame = with_blanks(BANK, 50)
     expected = [irt.score(BANK, frame, method).reset_index(drop=True) for method in METHODS]
     monkeypatch.setattr(answers, "_BLOCK_CELLS", 100)
+    monkeypatch.setattr(answers, "_FEW_PEOPLE", by_column_from)
     for method, scores in zip(METHODS, expected, strict=True):
         assert_frame_equal(irt.score(BANK, FORMS[form](frame), method).reset_index(drop=True), scores, atol=1e-9)
 
@@ -103,8 +105,10 @@ def test_the_first_category_is_judged_on_the_whole_input(monkeypatch):
 
 @pytest.mark.parametrize("value", [9, -1, 0.5, np.inf, 256, "x"])
 @pytest.mark.parametrize("form", [pd.DataFrame, long_form])
-def test_an_invalid_code_is_named(value, form):
-    frame = with_blanks(BANK, 6).astype(object if value == "x" else float)
+@pytest.mark.parametrize("count", [6, 1200])
+def test_an_invalid_code_is_named(value, form, count, monkeypatch):
+    monkeypatch.setattr(answers, "_BLOCK_PEOPLE", 3)
+    frame = with_blanks(BANK, count).astype(object if value == "x" else float)
     frame.loc["004", "q3"] = value
     with pytest.raises(
         irt.InputError, match=f"person '004' has the answer '?{value}'? to item 'q3'.*0 to 1. Correct it"
@@ -155,3 +159,10 @@ def test_dask_on_a_local_cluster():
         with pytest.raises(irt.InputError, match="first_category"):
             irt.score(bank, dd.from_pandas(frame + 1, npartitions=3))
     assert_frame_equal(scores, irt.score(bank, frame, "wle"), check_exact=True)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_repeated_patterns_score_as_they_do_alone(method):
+    frame = with_blanks(BANK[:4], 3000)
+    parts = [irt.score(BANK, frame.iloc[start : start + 300], method) for start in range(0, 3000, 300)]
+    assert_frame_equal(irt.score(BANK, frame, method), pd.concat(parts), check_exact=True)

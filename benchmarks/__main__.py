@@ -1,0 +1,12 @@
+"""Print the tables of docs/benchmarks.md: python -m benchmarks [NAME ...]"""
+
+import subprocess
+import sys
+
+from benchmarks.measure import machine
+
+NAMES = ("scoring", "shapes", "adaptive", "calibration", "audit", "files", "start", "verbs")
+
+print(machine(), flush=True)
+for name in sys.argv[1:] or NAMES:
+    subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)

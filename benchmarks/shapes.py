@@ -1,0 +1,91 @@
+"""`score` on shapes and forms of input that it was not tuned to, beside PyPI's mirt where that has the model."""
+
+from functools import partial
+
+import mirt
+import numpy as np
+import pandas as pd
+
+import pyirtbridge as irt
+from benchmarks.measure import print_table, rate, seconds, timed
+from benchmarks.scoring import peer_model
+from tests.banks import random_table
+
+METHODS = ("eap", "map", "ml", "wle")
+CELLS = 10_000_000  # answers in each input
+PEER_CELLS = {"eap": CELLS, "mode": 200_000}
+USUAL = random_table("3PL", 60, 21)
+BANKS = {
+    "5 3PL items": random_table("3PL", 5, 22),
+    "1,000 3PL items": random_table("3PL", 1000, 23),
+    "30 graded items, 2 categories": random_table("GRM", 30, 24, categories=(2, 2)),
+    "30 graded items, 11 categories": random_table("GRM", 30, 25, categories=(11, 11)),
+    "30 nominal items": random_table("NRM", 30, 26, categories=(4, 4)),
+    "60 items of all nine models": random_table("mixed", 60, 27),
+    "60 3PL items, slopes to 10": random_table("3PL", 60, 28, slopes=(0.3, 10)),
+}
+
+
+def blanked(answers, share):
+    return np.where(np.random.default_rng(0).random(answers.shape) < share, np.nan, answers)
+
+
+def named(answers):
+    return pd.DataFrame(answers, columns=USUAL["item"].tolist())
+
+
+FORMS = {
+    "int64 array": lambda answers: answers,
+    "95% blank": partial(blanked, share=0.95),
+    "float array": lambda answers: answers.astype(float),
+    "Fortran order": np.asfortranarray,
+    "DataFrame": named,
+    "nullable DataFrame, 20% blank": lambda answers: named(blanked(answers, 0.2)).astype("Int8"),
+}
+
+
+def simulated(table):
+    bank, rng = irt.ItemBank.from_frame(table, first_category=0), np.random.default_rng(1)
+    answers = irt.simulate_responses(bank, rng.normal(size=min(CELLS // len(bank), 400_000)), rng=rng)
+    return bank, np.ascontiguousarray(answers, dtype=np.int64)
+
+
+def row(label, bank, model, answers, prior=None):
+    cells = {}
+    for method in METHODS if prior is None else ("eap", "map"):
+        ours = len(answers) / timed(partial(irt.score, bank, answers, method, prior=prior), budget=0.5)[0]
+        cells[method] = rate(ours, 1)
+        if model is not None:
+            some = answers[: PEER_CELLS.get(method, PEER_CELLS["mode"]) // len(bank)]
+            theirs = len(some) / timed(partial(mirt.fscores, model, some, method.upper(), n_jobs=-1), budget=0.5)[0]
+            cells[method] += f" ({ours / theirs:.1f}x)"
+    return {"Input": label} | {method.upper(): cells.get(method, "") for method in METHODS}
+
+
+def main():
+    rows = []
+    for label, table in BANKS.items():
+        bank, answers = simulated(table)
+        rows.append(row(label, bank, peer_model(table), answers))
+    bank, answers = simulated(USUAL)
+    rows += [row(f"60 3PL items, {label}", bank, peer_model(USUAL), form(answers)) for label, form in FORMS.items()]
+    rng = np.random.default_rng(2)
+    own = irt.Normal(rng.normal(0, 0.7, len(answers)), rng.uniform(0.4, 1.2, len(answers)))
+    rows.append(row("60 3PL items, a prior for each person", bank, None, answers, own))
+    print_table("Other shapes: people a second (ratio to PyPI's mirt)", rows)
+
+    def ours(method):
+        return irt.score(irt.ItemBank.from_frame(USUAL), answers[:1], method)
+
+    def theirs(method):
+        return mirt.fscores(peer_model(USUAL), answers[:1], method.upper())
+
+    times = [
+        {"Program": name} | {method.upper(): seconds(timed(partial(call, method), budget=0.5)[0]) for method in METHODS}
+        for name, call in (("pyirtbridge", ours), ("PyPI mirt", theirs))
+    ]
+    print_table("A new bank of 60 3PL items on every call, and one person", times)
+
+
+if __name__ == "__main__":
+    main()
