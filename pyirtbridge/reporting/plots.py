@@ -87,7 +87,8 @@ def curves(
     for name, group in groups:
         rows = group.sort_values(x).replace([np.inf, -np.inf], np.nan)
         style: dict[str, Any] = {"color": palette.get(name), "label": None if name is None else str(name)}
-        (drawn,) = axes.plot(rows[x], rows[y], **style | {"marker": "o" if len(rows) == 1 else ""} | line)
+        style["marker"] = "o" if len(rows) == 1 else ""
+        (drawn,) = axes.plot(rows[x], rows[y], **style | line)
         if band:
             edges = (rows[y] - rows[band], rows[y] + rows[band]) if isinstance(band, str) else (rows[e] for e in band)
             axes.fill_between(rows[x], *edges, color=drawn.get_color(), alpha=0.16, linewidth=0)

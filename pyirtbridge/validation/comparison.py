@@ -111,7 +111,7 @@ class Comparison(Result):
         ours, ties, theirs = ((self.table["higher"] == name).sum() for name in ("ours", "tie", "theirs"))
         if not ours + ties + theirs:
             return ""
-        lead = " Where an ML, MAP or WLE differs, ours has the higher likelihood"
+        lead = " Where an ML, MAP or WLE differs, ours has the higher likelihood, as that method weights it,"
         if not ties + theirs:
             return f"{lead} every time ({ours:,})."
         return f"{lead} in {counted(ours, 'case')} and the other in {theirs:,}; {ties:,} tie."

@@ -99,7 +99,7 @@ def diagnose(
         if reply.guesses:
             trial = _first_few(theta_differs | se_differs)
             stated, *left = (under(guess, trial).unexplained.sum() for guess in (claims, *reply.guesses))
-            claims = reply.guesses[np.argmin(left)] if min(left) < stated / 2 else claims
+            claims = reply.guesses[left.index(min(left))] if min(left) < stated / 2 else claims
         return under(claims)
 
 
