@@ -51,7 +51,7 @@ def audit(
     methods: Sequence[str] | str | None = None,
     *,
     prior: Prior | str | Sequence[Prior | str] | None = None,
-    source: Source | None = None,
+    source: Source | str | None = None,
     replications: int | None = None,
     population: Prior | str | ArrayLike | None = None,
     cut: float | None = None,

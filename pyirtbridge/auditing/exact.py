@@ -55,7 +55,7 @@ def over_patterns(
     most = min(_BLOCK_CELLS // len(points.theta), _BLOCK_PATTERNS)
     split = min(int((np.cumprod(counts[::-1], dtype=float) > most).sum()), len(bank) - 1)
     tails = _patterns(counts[split:], np.arange(counts[split:].prod()))
-    chance = np.ones((1, len(points.theta)))
+    chance: Floats = np.ones((1, len(points.theta)))
     for item in range(split, len(bank)):
         chance = (chance[:, None] * p[item, : counts[item]]).reshape(-1, len(points.theta))
     chance = chunked(chance, 0.0)

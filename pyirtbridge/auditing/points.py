@@ -1,7 +1,7 @@
 """The true abilities at which an audit looks: those of its table, then those that stand for the population."""
 
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.polynomial import legendre
@@ -51,7 +51,9 @@ def locate(
     """The points for a table and a population, on a test that gives `length` of the bank's items."""
     if isinstance(population, Prior | str):
         population = as_prior(population)
-    edges, bounded = np.zeros(1), not isinstance(population, Normal)
+    edges: Floats = np.zeros(1)
+    abilities: Floats
+    weights: Any
     if isinstance(population, Normal | Uniform) and population.n_people is None:
         name, edges = str(population), _edges(bank, population, length)
         nodes, weights = legendre.leggauss(ORDER)
@@ -74,10 +76,12 @@ def locate(
         abilities, weights = _grouped(sample)
     every = np.append(theta, abilities)
     points = Points(every, len(every) - ORDER * (len(edges) - 1), edges, _below())
-    return points, Population(name, np.arange(len(theta), len(every)), weights / weights.sum(), bounded)
+    return points, Population(
+        name, np.arange(len(theta), len(every)), weights / weights.sum(), not isinstance(population, Normal)
+    )
 
 
-def _grouped(sample: Floats) -> tuple[Floats, Floats]:
+def _grouped(sample: Floats) -> tuple[Floats, Any]:
     if not len(sample):
         raise InputError("The population holds no abilities. Give some, or a distribution.")
     values, counts = np.unique(sample, return_counts=True)

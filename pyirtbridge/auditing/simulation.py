@@ -50,7 +50,7 @@ def allocate(points: Points, population: Population, n_table: int, replications:
     """The replications at each point. The population's own points share about a tenth of the table's."""
     counts, weights = np.full(len(points.theta), replications), population.weights
     if len(points.theta) > n_table:
-        budget = max(n_table * replications / 10, min(replications, 500) / (weights @ weights))
+        budget = max(n_table * replications / 10, min(replications, 500) / float(weights @ weights))
         counts[population.places] = np.maximum(np.ceil(weights * budget), 20)
     return counts
 

@@ -96,8 +96,8 @@ def weigh(scores: Scores, chance: Floats, points: Points, rules: Rules, features
             if low < edges[panel + 1] and edges[panel] < high:
                 start, stop = below[_step(edges, panel, low)], below[_step(edges, panel, high)]
                 for node in range(ORDER):
-                    point = np.uintp(plain + panel * ORDER + node)
-                    covered[point] += weights[point] * (stop[node] - start[node])
+                    index = np.uintp(plain + panel * ORDER + node)
+                    covered[index] += weights[index] * (stop[node] - start[node])
 
 
 @lean_kernel

@@ -88,7 +88,7 @@ def audit(
             population=population if sample is None else _sample(sample),
             cut=cut,
             level=level,
-            design=design and irt.cat.Design.read(design),
+            design=None if design is None else irt.cat.Design.read(design),
             true_bank=truth,
             tuning=tuning,
             rng=seed,

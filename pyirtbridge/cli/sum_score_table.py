@@ -41,7 +41,8 @@ def sum_score_table(
         raise InputError(f"A sum-score table holds posterior means and SDs as they are. Leave --{name} out.")
     form = bank_options.read(bank)
     form = form[names(items)] if items else form
-    table = irt.sum_score_table(form, scale=None if scale is None else numbers(scale, "--scale", 2), **options)
+    options |= {} if scale is None else {"scale": numbers(scale, "--scale", 2)}
+    table = irt.sum_score_table(form, **options)
     irt.write_table(table, output)
     used = "; ".join(f"{name} {value!s:.70}" for name, value in table.attrs["settings"].items())
     sums = table["sum_score"]

@@ -60,7 +60,8 @@ def explain(
     constants = [bank.replace(D=D).D] if D is not None else list(dict.fromkeys([bank.D, *USUAL_D * bool(bank.D)]))
 
     case = Case(bank, responses, scores, by, float(tolerance), first_category, workers)
-    people, checks = case.sample(case.groups == np.bincount(case.groups[case.scored]).argmax()), {}
+    people = case.sample(case.groups == np.bincount(case.groups[case.scored]).argmax())  # of the largest group
+    checks: dict[Recipe, Check] = {}
     for _ in range(_ROUNDS):
         sample = Sample(case.bank, case.readings, case.theta, case.se, people)
         checks |= {r: case.check(r) for r in Search(sample, names, constants).run() if r not in checks}

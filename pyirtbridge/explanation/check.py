@@ -104,6 +104,7 @@ class Case:
         self.scored = np.isfinite(self.theta.values) & (self.n_answered > 0)
         if not self.scored.any():
             raise InputError("Nobody has both an answer and a score. Check that the files belong together.")
+        self.names: pd.Index | None
         self.groups, self.names = (linked[anchor], None) if by is None else groups.stated(by, answers.index)
         self.linked = linked
         self.responses, self.readings = {"missing": responses}, {"missing": answers}

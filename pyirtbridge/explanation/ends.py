@@ -27,8 +27,8 @@ def with_ends(sample: Sample, recipe: Recipe) -> list[Recipe]:
             recipes.append(replace(recipe, caps=Caps(limits[0], limits[1], clip=True)))
     if np.isinf(ours).any():
         given = [sample.theta.values[ours == end] for end in _OPEN]
-        caps = (_commonest(scores) if len(scores) else end for scores, end in zip(given, _OPEN, strict=True))
-        recipes.append(replace(recipe, caps=Caps(*caps)))
+        low, high = (_commonest(scores) if len(scores) else end for scores, end in zip(given, _OPEN, strict=True))
+        recipes.append(replace(recipe, caps=Caps(low, high)))
         if recipe.method == "ml":
             recipes.append(replace(recipe, like="TAM"))
     return recipes

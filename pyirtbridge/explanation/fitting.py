@@ -97,9 +97,9 @@ def rounded(problem: Problem, numbers: Floats, free: Sequence[int]) -> Floats:
     base = problem.misfit(numbers)
     noisy = base.inexact > base.compared / 5  # then fitted digits follow the other program's solver
     for decimals in range(-1, 10):
-        for k in sorted(free, key=lambda k: abs(round(numbers[k], decimals) - numbers[k]) / (doubt[k] + 1e-300)):
+        for k in sorted(free, key=lambda k: abs(np.round(numbers[k], decimals) - numbers[k]) / (doubt[k] + 1e-300)):
             trial = numbers.copy()
-            trial[k] = round(numbers[k], decimals) + 0.0
+            trial[k] = round(float(numbers[k]), decimals) + 0.0
             change, slight = abs(trial[k] - numbers[k]), TOLERANCE * problem.units(numbers)[k]
             if change > 4 * doubt[k] + slight * noisy + 1e-9 or (problem.positive[k] and trial[k] <= 0):
                 continue

@@ -68,12 +68,12 @@ class Stack(NamedTuple):
 @cache
 def catalogue(flat: bool) -> tuple[Grid, ...]:
     """The grids that are tried under a normal prior, or under one that is `flat` between the grid's ends."""
-    spans = [(-reach, reach) for reach in _REACHES]
-    lopsided = [(-low, high) for low, high in permutations((3, 4, 5, 6), 2)]
-    grids = [Grid(kind, *span, n) for kind, span, n in product(("even", "trapezoid"), spans, _COUNTS)]
-    grids += [Grid("even", *span, n) for span, n in product(lopsided, _COUNTS[:79])]
+    spans: list[tuple[float, float]] = [(-reach, reach) for reach in _REACHES]
+    lopsided: list[tuple[float, float]] = [(-low, high) for low, high in permutations((3, 4, 5, 6), 2)]
+    grids = [Grid(kind, low, high, n) for kind, (low, high), n in product(("even", "trapezoid"), spans, _COUNTS)]
+    grids += [Grid("even", low, high, n) for (low, high), n in product(lopsided, _COUNTS[:79])]
     if flat:
-        return (*grids, *(Grid("integral", *span, 200) for span in spans + lopsided))
+        return (*grids, *(Grid("integral", low, high, 200) for low, high in spans + lopsided))
     grids += [Grid("even", -reach, reach, n, True) for reach, n in product((3, 4, 5, 6), _COUNTS[:79])]
     return (*grids, *_HERMITE, INTEGRAL)
 

@@ -22,7 +22,7 @@ def survey(answers: Answers) -> tuple[Ints, Ints, Ints]:
     Two items are linked if someone answered both.
     """
     n_answered, anchor = np.zeros((2, len(answers)), dtype=int)
-    linked = np.arange(len(answers.bank))
+    linked: Ints = np.arange(len(answers.bank))
     for people in answers.blocks():
         patterns = answers.block(people)
         given, items = patterns.codes >= 0, np.broadcast_to(patterns.items, patterns.codes.shape)
@@ -93,7 +93,9 @@ def own_scales(theta: Floats, scores: Column, groups: Ints, fallback: Pair, merg
         alone = fit_scale(theta[people], scores[people])
         known = [(scales[members[0], 0], scales[members[0], 1]) for members in shared]
         scales[group] = alone or min([fallback, *known], key=lambda scale: misses(people, scale))
-        for members, scale in zip(shared, known, strict=True) if merge and alone else ():
+        if alone is None:
+            continue
+        for members, scale in zip(shared, known, strict=True) if merge else ():
             if np.abs(np.subtract(scale, alone)).max() < 0.02 * scale[1] + 3 * scores.rounding:
                 others = np.isin(groups, members)
                 joint = fit_scale(theta[people | others], scores[people | others]) or scale
@@ -102,5 +104,5 @@ def own_scales(theta: Floats, scores: Column, groups: Ints, fallback: Pair, merg
                     scales[members] = joint
                     break
         else:
-            shared += [[group]] * bool(alone)
+            shared.append([group])
     return scales

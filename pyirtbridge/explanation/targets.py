@@ -79,7 +79,7 @@ def column_of(scores: pd.DataFrame, name: str, tolerance: float) -> Column:
             "tell settings apart. Give more people."
         )
     rounding = max(scores.attrs.get("rounding", {}).get(name, 0.0), rounding_of(values))
-    return Column(values, rounding, tolerance, 10 * np.ptp(np.quantile(distinct, [0.25, 0.75])), name == "se")
+    return Column(values, rounding, tolerance, 10 * float(np.ptp(np.quantile(distinct, [0.25, 0.75]))), name == "se")
 
 
 def _distinct(values: Floats) -> Floats:
