@@ -37,17 +37,23 @@ def ours(codes, model, se):
     return "pyirtbridge", f"default, {fit.settings['quadrature']}", elapsed, fit.log_likelihood
 
 
-def peer(codes, model, se, best):
-    """Its fastest setting that reaches the highest log-likelihood or, if none does, the one that comes closest."""
+def peer(codes, model, se, nodes, accelerate):
     import mirt
 
-    runs, codes = [], codes.astype(int)
-    for nodes in (21, 31, 41, 61, 81):
-        for accelerate in ("none", "squarem"):
-            options = {"n_quadpts": nodes, "accelerate": accelerate, "compute_standard_errors": se}
-            elapsed, fit = timed(lambda options=options: mirt.fit_mirt(codes, model, **options), budget=1.0, most=3)
-            runs.append(("mirt (PyPI)", f"{nodes} nodes, accelerate={accelerate}", elapsed, fit.log_likelihood))
-    return min(runs, key=lambda run: (max(abs(run[3] - best), SAME), run[2]))
+    codes, options = codes.astype(int), {"n_quadpts": nodes, "accelerate": accelerate, "compute_standard_errors": se}
+    elapsed, fit = timed(lambda: mirt.fit_mirt(codes, model, **options), budget=1.0, most=3)
+    return "mirt (PyPI)", f"{nodes} nodes, accelerate={accelerate}", elapsed, fit.log_likelihood
+
+
+def peer_setting(codes, model, best):
+    """Its fastest setting that reaches the highest log-likelihood or, if none does, the one that comes closest."""
+    runs = {}
+    for nodes in (21, 41, 61, 81):
+        runs |= {(nodes, way): peer(codes, model, False, nodes, way) for way in ("none", "squarem")}
+        setting = min(runs, key=lambda key: (max(abs(runs[key][3] - best), SAME), runs[key][2]))
+        if abs(runs[setting][3] - best) <= SAME:
+            break
+    return setting
 
 
 def r_mirt(codes, model, se):
@@ -55,23 +61,21 @@ def r_mirt(codes, model, se):
     return "mirt (R)", "default, 61 nodes", elapsed, log_likelihood
 
 
-def compared(se, with_r):
-    rows = []
-    for model, n_items in CASES:
-        codes = answers(model, n_items, 10_000)
-        runs = [own := ours(codes, model, se), peer(codes, model, se, own[3])]
-        for program, setting, elapsed, log_likelihood in runs + ([r_mirt(codes, model, se)] if with_r else []):
-            rows.append(
-                {
-                    "Items": f"{n_items} {model}",
-                    "Program": program,
-                    "Setting": setting,
-                    "Time": seconds(elapsed),
-                    "Log-likelihood": f"{log_likelihood:,.3f}",
-                    "Times ours": f"{elapsed / own[2]:.1f}",
-                }
-            )
-    return rows
+def compared(model, n_items, with_r):
+    codes = answers(model, n_items, 10_000)
+    setting = peer_setting(codes, model, ours(codes, model, False)[3])
+    for se in (False, True):
+        runs = [own := ours(codes, model, se), peer(codes, model, se, *setting)]
+        for program, used, elapsed, log_likelihood in runs + ([r_mirt(codes, model, se)] if with_r else []):
+            yield {
+                "Items": f"{n_items} {model}",
+                "SEs": "yes" if se else "no",
+                "Program": program,
+                "Setting": used,
+                "Time": seconds(elapsed),
+                "Log-likelihood": f"{log_likelihood:,.3f}",
+                "Times ours": f"{elapsed / own[2]:.1f}",
+            }
 
 
 def million(model):
@@ -100,8 +104,7 @@ def main():
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
         large = list(pool.map(million, ("2PL", "3PL", "GRM")))
     with warnings.catch_warnings(action="ignore"):
-        print_table("Calibrating 10,000 people, estimates only", compared(False, with_r))
-        print_table("Calibrating 10,000 people, with standard errors", compared(True, with_r))
+        print_table("Calibrating 10,000 people", [row for case in CASES for row in compared(*case, with_r)])
     print_table("Calibrating a million people, with standard errors", large)
     session.close()
 

@@ -98,7 +98,7 @@ def _search(point: Point, direction: Floats, limits: tuple[Floats, Floats], trie
             if (admitted := objective.admits(target := moved())).all():
                 break
             lengths[~admitted] /= 2
-        promised = point.gradient @ (target - x)
+        promised = float(point.gradient @ (target - x))
         if not (promised > 0 and admitted.all()):
             return None
         candidate = objective.at(target)

@@ -88,7 +88,7 @@ def _joined(parameters: Parameters, matrix: Floats) -> Floats:
         return matrix
     index = parameters.index[parameters.free]
     cells = (index[:, None] * len(parameters) + index).ravel()
-    return np.bincount(cells, matrix.ravel()).reshape(len(parameters), -1)
+    return np.bincount(cells, matrix.ravel()).reshape(len(parameters), -1).astype(float)
 
 
 def _scores(point: Point) -> kernels.Scores:

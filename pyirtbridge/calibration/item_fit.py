@@ -1,5 +1,7 @@
 """How well each item fits: S-X², and observed against fitted curves."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -48,7 +50,7 @@ def sum_score_fit(point: Point, booklets: list[Booklet], least_expected: float =
             for category in range(count):
                 points = count - 1 - category if reverse else category
                 joint[points : points + len(rest), category] = rest @ (curves[:, k, category] * masses)
-            observed = np.bincount(totals * count + booklet.codes[:, k], booklet.weights, joint.size).reshape(
+            observed: Any = np.bincount(totals * count + booklet.codes[:, k], booklet.weights, joint.size).reshape(
                 joint.shape
             )
             expected = joint * (observed.sum(axis=1) / np.maximum(joint.sum(axis=1), 1e-300))[:, None]

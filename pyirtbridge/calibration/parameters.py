@@ -128,7 +128,7 @@ class Parameters:
 
     def summed(self, by_slot: Floats) -> Floats:
         """Derivatives by the slots as derivatives by x."""
-        return np.bincount(self.index[self.free], by_slot[self.free], len(self))
+        return np.bincount(self.index[self.free], by_slot[self.free], len(self)).astype(float)
 
     def latent(self, values: Floats) -> Normal | Histogram:
         return Normal(values[LATENT, MEAN], values[LATENT, SD]) if self.free[LATENT].any() else self._latent
@@ -159,10 +159,9 @@ class Parameters:
                 found[k] = kind.model.name, kind.logits(slots)
         if (anchors := self.sample.anchors) is not None:
             for own, k in enumerate(self.anchored.tolist()):
-                parts = (
-                    part[own, 1 : anchors.n_categories[own]].tolist() for part in (anchors.slopes, anchors.intercepts)
-                )
-                found[k] = anchors.models[own], Logits(*parts, anchors.lower[own], anchors.upper[own])
+                row = own, slice(1, anchors.n_categories[own])
+                slopes, intercepts = anchors.slopes[row].tolist(), anchors.intercepts[row].tolist()
+                found[k] = anchors.models[own], Logits(slopes, intercepts, anchors.lower[own], anchors.upper[own])
         return [found[k][0] for k in sorted(found)], [found[k][1] for k in sorted(found)]
 
     def bank(self, values: Floats) -> ItemBank:

@@ -42,8 +42,8 @@ class LikelihoodRatio(Result):
             f"The larger model ({larger}) {better} the smaller ({smaller}): "
             f"χ² = {self.statistic:.2f}, df = {self.df}, p = {self.p:.3g}."
         )
-        blocks = [Table(self.table, digits=2), Bullets(self.notes)]
-        return Report("Likelihood-ratio test", verdict, [Section("Fits", blocks)])
+        section = Section("Fits", [Table(self.table, digits=2), Bullets(self.notes)])
+        return Report("Likelihood-ratio test", verdict, [section])
 
 
 def likelihood_ratio(one: Calibration, other: Calibration) -> LikelihoodRatio:
@@ -85,7 +85,7 @@ def likelihood_ratio(one: Calibration, other: Calibration) -> LikelihoodRatio:
 def _models(solution: Solution) -> dict[str, str]:
     """Each item's model, or an anchor's own, under one name for each."""
     table = solution.estimates("intercept").table
-    named = dict(zip(table["item"], table["model"].replace("RSM", "PCM"), strict=True))
+    named: dict[str, str] = dict(zip(table["item"], table["model"].replace("RSM", "PCM"), strict=True))
     shape = solution.sample.shape
     return {
         name: _OF_TWO_CATEGORIES.get(named[name], named[name]) if count == 2 else named[name]

@@ -114,7 +114,7 @@ class Solution:
                 f"{self._having(short)}: fewer categories than the {counts[ordinal].max()} of other items. If a top "
                 "category went unused, the bank cannot score it. State n_categories to have that checked."
             )
-        if blank := np.count_nonzero((sample.n_answered == 0) & (sample.weights > 0)):
+        if blank := int(np.sum((sample.n_answered == 0) & (sample.weights > 0))):
             found.append(f"{counted(blank, 'person', 'people')} answered nothing, and so do not count.")
         if self.unanswered_anchors:
             found.append(
@@ -168,7 +168,7 @@ class Solution:
             rows.append({"mean": self.values[LATENT, MEAN], "sd": self.values[LATENT, SD]})
         lengths = np.array([len(row) for row in rows])
         first, owner = np.cumsum(lengths) - lengths, np.repeat(np.arange(len(rows)), lengths)
-        for k, model in zip(parameters.anchored, getattr(self.sample.anchors, "models", ()), strict=True):
+        for k, model in zip(parameters.anchored.tolist(), getattr(self.sample.anchors, "models", ()), strict=True):
             models[k] = model
 
         by_slot = np.zeros((len(owner), self.values.shape[1]))

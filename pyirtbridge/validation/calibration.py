@@ -110,7 +110,7 @@ class CalibrationComparison(Result):
             f"{self.engine}'s": f"{self.their_objective:.6f}",
             f"Ours at {self.engine}'s estimates": f"{self.objective_at_theirs:.6f}",
         }
-        formats = {"gap": ".1e", "se_gap": ".2%"}
+        formats = {"gap": ".1e", "se_gap": "z.2%"}
         worst = self.table.loc[self.table["gap"].abs().nlargest(_WORST_SHOWN).index]
         sections = [
             Section("Log-likelihood plus log prior", [Facts(facts), Bullets(self.notes)]),
