@@ -1,6 +1,7 @@
 """Array types, and checks on the numbers that users pass."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,6 +11,20 @@ from pyirtbridge.errors import InputError
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
+Value = TypeVar("Value")
+
+
+class cached_property(Generic[Value]):
+    """As in functools, whose version in Python 3.11 holds one lock for all instances, and so stalls threads."""
+
+    def __init__(self, compute: Callable[[Any], Value]) -> None:
+        self.compute, self.__doc__ = compute, compute.__doc__
+
+    def __get__(self, instance: Any, owner: Any = None) -> Value:
+        if instance is None:
+            return self  # type: ignore[return-value]
+        value = vars(instance)[self.compute.__name__] = self.compute(instance)
+        return value
 
 
 def frozen(array: NDArray[Any]) -> NDArray[Any]:

@@ -7,11 +7,15 @@ from pathlib import Path
 
 import pytest
 
+import pyirtbridge
 from pyirtbridge import examples
+from pyirtbridge.scoring.conventions import CONVENTIONS
+from pyirtbridge.scoring.patterns import STATUSES
+from pyirtbridge.scoring.settings import METHODS
 from tests.r_fixtures import need
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^(?:<!-- (.*?) -->\n+)?```(python|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
@@ -55,3 +59,20 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", file.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+def test_the_table_of_conventions_is_the_records():
+    rows = [
+        f"| `{record.program}` | {record.version} | {', '.join(record.methods)} | `{record.quadrature}` "
+        f"| {record.se} | {'[{:g}, {:g}]'.format(*record.bounds) if record.bounds else 'none'} "
+        f"| {'' if 'wle' not in record.methods else 'Warm' if record.wle == 'warm' else 'Jeffreys mode'} "
+        f"| {'yes' if record.jeffreys_curvature else ''} | {record.extreme_adjustment or ''} |"
+        for record in CONVENTIONS.values()
+    ]
+    assert "\n".join(rows) in (ROOT / "docs/scoring.md").read_text(), "\n".join(rows)
+
+
+@pytest.mark.parametrize(("page", "names"), [("api", pyirtbridge.__all__), ("scoring", METHODS + STATUSES)])
+def test_every_name_is_documented(page, names):
+    text = (ROOT / f"docs/{page}.md").read_text()
+    assert [name for name in names if not re.search(rf"`{name}\b", text)] == []

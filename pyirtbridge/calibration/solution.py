@@ -14,7 +14,7 @@ from pyirtbridge.calibration.parameters import FIXED, GUESSING, LATENT, MEAN, SD
 from pyirtbridge.calibration.sample import ANCHOR, POLYTOMOUS
 from pyirtbridge.errors import choose, listed
 from pyirtbridge.items import ItemBank
-from pyirtbridge.items.bank import _column_order
+from pyirtbridge.items.bank import column_order
 from pyirtbridge.items.models import MODELS, PARAMETER, Form
 from pyirtbridge.reporting import counted
 
@@ -207,4 +207,4 @@ class Solution:
 
 def ordered(columns: Any) -> list[str]:
     """Those of the columns that are parameters, in a bank table's order."""
-    return sorted(filter(PARAMETER.fullmatch, columns), key=_column_order)
+    return sorted(filter(PARAMETER.fullmatch, columns), key=column_order)

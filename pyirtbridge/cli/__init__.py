@@ -3,7 +3,6 @@
 import sys
 from importlib import import_module
 from importlib.metadata import entry_points
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -37,16 +36,13 @@ def build_app() -> typer.Typer:
     app = typer.Typer(callback=_root, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     for panel, names in COMMANDS.items():
         for name in names:
-            if not find_spec(f"{__name__}.{name}"):  # UNTIL ALL COMMANDS EXIST
-                continue
             command = getattr(import_module(f"{__name__}.{name}"), name)
             if isinstance(command, typer.Typer):
                 app.add_typer(command, name=name, rich_help_panel=panel)
             else:
                 app.command(rich_help_panel=panel)(command)
     for plugin in entry_points(group="pyirtbridge.commands"):
-        if find_spec(plugin.module):  # UNTIL ALL COMMANDS EXIST
-            app.add_typer(plugin.load(), name=plugin.name, rich_help_panel="Plugins")
+        app.add_typer(plugin.load(), name=plugin.name, rich_help_panel="Plugins")
     return app
 
 

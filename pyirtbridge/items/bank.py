@@ -117,7 +117,7 @@ class ItemBank:
             metric = D or self.D or 1.0
             items = zip(self.models, self._parsed.items, strict=True)
             parameters = pd.DataFrame([MODELS[model].write(item, form, metric) for model, item in items])
-            ordered = parameters[sorted(parameters, key=_column_order)]
+            ordered = parameters[sorted(parameters, key=column_order)]
             table = pd.concat([table.filter(["item", "model"]), ordered, self.attributes], axis=1)
         if self.first_category is not None:
             table["first_category"] = self.first_category
@@ -279,6 +279,6 @@ def _answered(values: Floats, theta: Floats, items: Ints, codes: Ints | None) ->
     return np.where(codes >= 0, values, 0.0)
 
 
-def _column_order(name: str) -> tuple[int, int]:
+def column_order(name: str) -> tuple[int, int]:
     stem = name.rstrip("0123456789")
     return ["a", "b", "t", "slope", "intercept", "c", "d", "D"].index(stem), int(name[len(stem) :] or -1)

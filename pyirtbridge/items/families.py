@@ -6,11 +6,10 @@ their relative accuracy.
 """
 
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 
-from pyirtbridge.arrays import Floats
+from pyirtbridge.arrays import Floats, cached_property
 
 LARGEST_LOGIT = 600.0  # exp(-600) is still a normal double
 
@@ -20,9 +19,7 @@ Quantity = str | Callable[["Curves"], Floats]  # the name of a property of Curve
 class Curves:
     """Category probabilities of some items at some θ, and what follows from them."""
 
-    def __init__(
-        self, theta: Floats, slopes: Floats, intercepts: Floats, lower: Floats, upper: Floats
-    ) -> None:
+    def __init__(self, theta: Floats, slopes: Floats, intercepts: Floats, lower: Floats, upper: Floats) -> None:
         self.slopes, self.intercepts, self.lower, self.upper = slopes, intercepts, lower, upper
         self.theta = theta
 

@@ -51,6 +51,7 @@ def parse(
             "A bank needs a and b (or b1, b2, ...), or slope and intercept."
         )
     numbers["D"] = _scaling(D, numbers.get("D", np.full(len(names), np.nan)), places)
+    stated_D = numbers["D"][~np.isnan(numbers["D"])]
 
     default = None if model is None else _model(model, "model")
     has_slopes = any(not np.isnan(numbers[name]).all() for name in ("a", "slope") if name in numbers)
@@ -68,6 +69,11 @@ def parse(
                 row.refuse(
                     f"{name} is {value:g}, which this {kind.name} row cannot use. Clear it, or correct the model"
                 )
+    if np.isnan(numbers["D"]).all() and len(unused := stated_D[stated_D != 1]) and set(models) != {"NRM"}:
+        raise InputError(
+            f"{where} has slopes and intercepts, which are on the logistic metric and take no D, but D is "
+            f"{unused[0]:g}. Leave D out or, if they are on the normal metric, multiply both by it."
+        )
     numbers = {name: values for name, values in numbers.items() if not np.isnan(values).all()}
     table = pd.DataFrame(({"item": names} if named else {}) | {"model": models} | numbers | columns)
     return Parsed(table, names, items, origin, latent)

@@ -114,6 +114,7 @@ def test_selecting_and_replacing():
         ({"a": [1, 1], "b": [0, 1]}, {}, r"item 'x'.*no D.*mirt.*use 1 .*BILOG.*use 1\.7"),
         ({"a": [1, 1], "b": [0, 1], "D": [1, 1]}, {"D": 1.7}, r"item 'x'.*D = 1, but D = 1\.7"),
         ({"a": [1, 1], "b": [0, 1]}, {"D": -1}, "D is -1.*positive"),
+        ({"slope": [1, 1], "intercept": [0, 1]}, {"D": 1.7}, r"take no D, but D is 1\.7. Leave D out"),
         ({"a": [1, np.nan], "b": [0, 1]}, {"D": 1}, "item 'y': a is blank or NaN. Fill it in"),
         ({"a": [1, 1], "b": [0, np.inf]}, {"D": 1}, "item 'y': b is inf"),
         ({"a": [1, "one"], "b": [0, 1]}, {"D": 1}, "'y'.*'one'"),
