@@ -114,7 +114,7 @@ def audit(
     parts = []
     if source == "exact":
         enumerate_ = exact.over_sum_scores if by_sums else exact.over_patterns
-        parts.append((source, cases, enumerate_(bank, truth, estimators, points, rules, workers)))
+        parts.append((source, cases, enumerate_(exact.Enumeration(bank, truth, estimators, points, rules), workers)))
         counted = (bank.n_categories - 1).sum() + 1 if by_sums else exact.count_patterns(bank)
         settings["sum_scores" if by_sums else "patterns"] = int(counted)
     elif source == "simulation":

@@ -47,7 +47,7 @@ def side_by_side(table: pd.DataFrame, source: str, figure: str, target: float | 
         axes.set(ylabel=_LABELS.get(figure, figure), title=f"{_LABELS.get(figure, figure.title())}, {source}")
         if figure == "rmse":
             _frame(axes, rows[figure], signed=False)
-        plots.legend(canvas, columns=5)
+        plots.legend(canvas, columns=5 if rows["estimator"].str.len().max() < 12 else 3)
     return canvas
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +25,14 @@ _BLOCK_CELLS = 2**21  # patterns × points
 _BLOCK_PATTERNS = 2**14
 
 
+class Enumeration(NamedTuple):
+    bank: ItemBank  # scores the patterns
+    true_bank: ItemBank  # gives their probabilities
+    estimators: Sequence[Settings]
+    points: Points
+    rules: Rules
+
+
 def count_patterns(bank: ItemBank) -> int:
     return prod(bank.n_categories.tolist())
 
@@ -42,16 +51,10 @@ def sum_score_suffices(bank: ItemBank, true_bank: ItemBank, estimators: Sequence
     return rasch_family or methods == {"eap_sum"}
 
 
-def over_patterns(
-    bank: ItemBank,
-    true_bank: ItemBank,
-    estimators: Sequence[Settings],
-    points: Points,
-    rules: Rules,
-    workers: int | None,
-) -> Tally:
+def over_patterns(job: Enumeration, workers: int | None) -> Tally:
     """A block fixes the first items' answers and runs through the others', so its probabilities factorise."""
-    p, counts = np.moveaxis(true_bank.probabilities(points.theta), 0, -1), bank.n_categories
+    bank, points = job.bank, job.points
+    p, counts = np.moveaxis(job.true_bank.probabilities(points.theta), 0, -1), bank.n_categories
     most = min(_BLOCK_CELLS // len(points.theta), _BLOCK_PATTERNS)
     split = min(int((np.cumprod(counts[::-1], dtype=float) > most).sum()), len(bank) - 1)
     tails = _patterns(counts[split:], np.arange(counts[split:].prod()))
@@ -63,7 +66,7 @@ def over_patterns(
     def work(number: int) -> Floats:
         head = _patterns(counts[:split], np.array([number]))
         codes = np.hstack([head.repeat(len(tails), axis=0), tails])
-        return _sums(bank, codes, chance, estimators, points, rules) * p[np.arange(split), head[0]].prod(axis=0)
+        return _sums(job, codes, chance) * p[np.arange(split), head[0]].prod(axis=0)
 
     heads, sums = range(counts[:split].prod()), np.zeros(())
     with progress("Scoring every pattern", len(heads)) as advance:
@@ -73,21 +76,15 @@ def over_patterns(
     return _tally(sums, points)
 
 
-def over_sum_scores(
-    bank: ItemBank,
-    true_bank: ItemBank,
-    estimators: Sequence[Settings],
-    points: Points,
-    rules: Rules,
-    workers: int | None,
-) -> Tally:
+def over_sum_scores(job: Enumeration, workers: int | None) -> Tally:
     """One pattern stands for each sum score, whose probability comes from the Lord-Wingersky recursion."""
-    chance, tops = chunked(sum_score_likelihood(true_bank, points.theta), 0.0), bank.n_categories - 1
+    bank, points = job.bank, job.points
+    chance, tops = chunked(sum_score_likelihood(job.true_bank, points.theta), 0.0), bank.n_categories - 1
 
     def work(scores: slice) -> Floats:
         earned = np.clip(np.arange(scores.start, scores.stop)[:, None] - (np.cumsum(tops) - tops), 0, tops)
         codes = np.where(reverse_keyed(bank), tops - earned, earned)
-        return _sums(bank, codes, chance[scores], estimators, points, rules)
+        return _sums(job, codes, chance[scores])
 
     blocks = parallel.blocks(len(chance), _BLOCK_CELLS // len(bank) + 1)
     return _tally(sum(parallel.run(work, blocks, workers=workers), np.zeros(())), points)
@@ -99,9 +96,8 @@ def _patterns(counts: Ints, numbers: Ints) -> NDArray[np.int8]:
     return (numbers[:, None] // places % counts).astype(np.int8)
 
 
-def _sums(
-    bank: ItemBank, codes: Ints, chance: Floats, estimators: Sequence[Settings], points: Points, rules: Rules
-) -> Floats:
+def _sums(job: Enumeration, codes: Ints, chance: Floats) -> Floats:
+    bank, _, estimators, points, rules = job
     patterns, sums = Patterns(codes), aligned_zeros(len(estimators), N_FEATURES, chance.shape[1])
     for settings, own in zip(estimators, sums, strict=True):
         weigh(estimate(bank, patterns, settings)[:3], chance, points, rules, np.empty(N_FEATURES), own)

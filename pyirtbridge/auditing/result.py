@@ -58,8 +58,8 @@ class Audit(Result):
         sections = [
             *self._population(averages),
             *(Section("Where the formulas hold", [Table(ranges, self._trust_caption())]) for _ in ranges[:1].index),
-            Section("Along θ", [Table(self._columns(_thinned(own), "theta", *_ALONG), self._caption(), _SHARES)]),
             Section("Figures", list(self._charts(table)), in_summary=False),
+            Section("Along θ", [Table(self._columns(_thinned(own), "theta", *_ALONG), self._caption(), _SHARES)]),
             Section(
                 "Every θ",
                 [Table(self._columns(table, "source", "theta", *_ALONG, errors=True), formats=_SHARES)],
@@ -74,7 +74,7 @@ class Audit(Result):
     def _named(self, frame: pd.DataFrame) -> pd.DataFrame:
         """With a column `estimator`, which names the prior if there are several."""
         priors = [prior for prior in self.table["prior"].unique() if prior]
-        suffixes = {prior: f", {prior if len(prior) < 30 else f'prior {k + 1}'}" for k, prior in enumerate(priors)}
+        suffixes = {prior: f" under {prior if len(prior) < 30 else f'prior {k + 1}'}" for k, prior in enumerate(priors)}
         names = [
             method.upper() + (suffixes.get(prior, "") if len(priors) > 1 else "")
             for method, prior in zip(frame["method"], frame["prior"], strict=True)

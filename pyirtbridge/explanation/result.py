@@ -118,7 +118,10 @@ class Explanation(Result):
         if len(odd):
             worst = odd.iloc[np.argsort(-odd["gap"].abs().to_numpy(), kind="stable")].drop(columns="match")
             digits = int(np.clip(-np.log10(self.rounding + 1e-9), 2, 5))
-            table = Table(worst.dropna(axis=1, how="all"), "The largest gaps first.", digits=digits, most=20)
+            caption = "The largest gaps first."
+            if peaks := int((odd["status"] == "multimodal").sum()):
+                caption += f" {peaks:,} of these have several peaks, of which a solver may have found a lower one."
+            table = Table(worst.dropna(axis=1, how="all"), caption, digits=digits, most=20)
             sections.append(Section("People who do not match", [table]))
         passed = not len(odd) and self.se_matched is not False
         return Report("Explanation", "\n".join(self._verdict(compared, len(odd))), [*sections, chart], passed, subtitle)

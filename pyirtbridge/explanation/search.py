@@ -20,7 +20,8 @@ from pyirtbridge.scoring.settings import MEANS, TUNING, resolve
 from pyirtbridge.scoring.sum_scores import sum_scores
 
 SPARE_SCORES = 4  # distinct scores beyond one for each fitted number; with fewer, anything would fit
-_RELATED = 0.5
+_RELATED = 0.5  # a rank correlation
+_FLAT_SD = 5.0  # a normal prior this wide probably stands in for a uniform one
 _LOOKALIKES = 10
 _JEFFREYS_GRIDS = (grids.INTEGRAL, grids.Grid("even", -6, 6, 121), grids.Grid("trapezoid", -4, 4, 33))
 _FINALISTS = 6
@@ -83,6 +84,8 @@ class Search:
         if not self.found:
             return False
         _, recipe, _, misfit = self.ranked()[0]
+        if isinstance(recipe.prior, Normal) and recipe.prior.sd > _FLAT_SD:
+            return False
         exact = misfit.inexact <= (2 if self.sample.theta.rounding > 1e-4 * recipe.scale[1] else misfit.compared / 8)
         return exact or (misfit.unmatched <= 2 and recipe.method not in MEANS)
 

@@ -218,7 +218,7 @@ def test_bounds_clip_and_several_priors_each_get_rows():
     np.testing.assert_allclose(rows.loc["", ["finite", "clipped"]].T, [np.ones(3), chance[0] + chance[-1]])
     expected = naive(chance, THETA, reference.score(table, patterns, "map", prior=(1, 2)))
     np.testing.assert_allclose(rows.loc["normal(1, 2)", FIGURES], expected, atol=2e-6)
-    assert "MAP, normal(1, 2)" in result.summary()
+    assert "MAP under normal(1, 2)" in result.summary()
 
 
 def test_a_seed_gives_one_result_on_any_threads_or_processes():
