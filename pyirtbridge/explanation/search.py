@@ -154,6 +154,9 @@ class Search:
             if not self._settled():
                 self._scan(replace(start.recipe, prior=Uniform(-4, 4), scale=UNSCALED), [(), SCALE])
                 self._neighbours()
+        for flat in [found for found in self.ranked(MEANS) if isinstance(found.recipe.prior, Uniform)][:1]:
+            for twin in self._twin(flat.recipe) * (not self._settled()):
+                self._scan(replace(twin, scale=UNSCALED), [(), SCALE])
         if self.ranked(MEANS):
             self._scan_again()
 
