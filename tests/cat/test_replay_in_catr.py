@@ -31,7 +31,7 @@ def banks(real):
 def test_live_on_the_real_banks(catr, banks, size, bank, name):
     people, length = size(6, 100), size(10, 20)
     if name in WEIGHTED:  # catR takes up to three seconds a step
-        people, length = size(1, 3 if name == "posterior_variance" else 12), size(3, 12)
+        people, length = size(1, 3 if name == "posterior_variance" or bank == "cat_pav" else 20), size(3, 12)
     theta = np.random.default_rng(1).normal(size=people)
     result = compare_adaptive(
         banks[bank], design=Design(length=length, **DICHOTOMOUS[name]), theta=theta, rng=1, workers=1

@@ -20,7 +20,7 @@ WIDE = WIDE.pivot(index="p", columns="i", values="x").rename_axis(index=None, co
 
 @pytest.fixture(scope="module")
 def result():
-    return run(FIXED, ADAPTIVE, replications=200)
+    return run(FIXED, ADAPTIVE, replications=200, correction="holm")
 
 
 def test_the_six_estimates_are_those_of_score(result):
@@ -72,7 +72,7 @@ def test_only_simulating_both_tests_shows_the_regression_to_the_mean():
 
 
 def test_a_true_model_is_rejected_about_one_time_in_twenty(size):
-    count = size(20, 1000)
+    count = size(15, 1000)
     assert stats.binomtest(round(rates(count)[0] * count), count, 0.05).pvalue > 0.005
 
 

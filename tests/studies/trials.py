@@ -25,14 +25,15 @@ def sample(rng, people=88, leaked=0, knowing=0.5):
 
 def run(fixed, adaptive, **options):
     options = {"design": Design.paper(), "population": POPULATION, "replications": 20, "rng": 0, "workers": 1} | options
+    # Bonferroni names an item exactly when Holm does, and statsmodels runs it far faster.
+    options.setdefault("correction", "bonferroni")
     return irt.study(FORM, fixed, POOL, adaptive, **options)
 
 
 def rates(count, **leak):
     """The share of unexplained gaps, that by the paper's version, the share that name an item, and the mean gap."""
     samples = (sample([seed, leak.get("leaked", 0)], **leak)[:2] for seed in range(count))
-    # Bonferroni names an item exactly when Holm does, and statsmodels runs it far faster.
-    results = (run(*answers, rng=seed, correction="bonferroni") for seed, answers in enumerate(samples))
+    results = (run(*answers, rng=seed) for seed, answers in enumerate(samples))
     rows = [
         (not r.explained, r.paper_version["p"].iloc[0] < 0.05, bool(r.suspect_items), r.gaps["difference"].iloc[0])
         for r in results
@@ -41,7 +42,7 @@ def rates(count, **leak):
 
 
 if __name__ == "__main__":
-    count = int(sys.argv[1]) if sys.argv[1:] else 1000
+    count = int(sys.argv[1]) if sys.argv[1:] else 2000
     print("| Leaked items | Studies | Mean gap left | Called unexplained | By the paper's version | An item is named |")
     print("|--:|--:|--:|--:|--:|--:|")
     for leaked, studies in ((0, count), (2, count // 5), (4, count // 5), (6, count // 5)):
