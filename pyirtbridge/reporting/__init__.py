@@ -1,7 +1,7 @@
 """The one report mechanism: plain tables in; a text summary, a notebook view, a page and JSON out."""
 
 from pyirtbridge.reporting import plots
-from pyirtbridge.reporting.document import Bullets, Chart, Code, Facts, Report, Section, Table, counted
+from pyirtbridge.reporting.document import Bullets, Chart, Code, Facts, Report, Section, Table, counted, person_ids
 from pyirtbridge.reporting.result import Result, versions
 
 __all__ = [
@@ -14,6 +14,7 @@ __all__ = [
     "Section",
     "Table",
     "counted",
+    "person_ids",
     "plots",
     "versions",
 ]

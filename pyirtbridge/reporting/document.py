@@ -44,6 +44,12 @@ def with_labels(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.reset_index(named) if named else frame
 
 
+def person_ids(index: pd.Index) -> pd.Index:
+    """One label a person. Columns that were carried along in the index are left out, if the id alone will do."""
+    ids = index.get_level_values(0)
+    return ids if index.nlevels == 1 or ids.is_unique else index.to_flat_index().map(str)
+
+
 class Column(NamedTuple):
     heading: str
     cells: list[str]

@@ -13,7 +13,7 @@ from pyirtbridge.errors import EngineError, InputError, choose
 from pyirtbridge.items import ItemBank
 from pyirtbridge.parallel import Seed
 from pyirtbridge.priors import Normal, Prior, as_prior
-from pyirtbridge.reporting import versions
+from pyirtbridge.reporting import person_ids, versions
 from pyirtbridge.scoring import Quadrature, simulate_responses
 from pyirtbridge.scoring.answers import Answers, align
 from pyirtbridge.scoring.api import check_priors
@@ -127,7 +127,7 @@ def compare_scores(
                 done.append(run := runs.ask(name, engine, request))
                 if run.reply is not None:
                     rows, clipped = gaps.beside(side, run.reply, tolerance, se_tolerance)
-                    labels = pd.DataFrame({"person": answers.index.to_flat_index(), "method": method, "engine": name})
+                    labels = pd.DataFrame({"person": person_ids(answers.index), "method": method, "engine": name})
                     tables.append(pd.concat([labels, rows], axis=1))
                     scores[method] = scored = scored | {name: recovery.Scored(run.reply.theta, clipped)}
     if not tables:

@@ -9,12 +9,15 @@ import pandas as pd
 
 from pyirtbridge.arrays import Floats
 from pyirtbridge.errors import InputError, listed
-from pyirtbridge.reporting import counted
+from pyirtbridge.io.cells import PERSON_COLUMNS, first_named
+from pyirtbridge.reporting import counted, person_ids
+from pyirtbridge.scoring import Quadrature
 from pyirtbridge.scoring.conventions import CONVENTIONS
 from pyirtbridge.scoring.settings import Pair, checked_scale
 from pyirtbridge.validation.engine import Claims, Reply, Request
 
 _UNKNOWN_SOLVER = 5e-4  # how far from its peak a program may have stopped; flexMIRT's files reach 3e-4
+_PARSCALE_GRID = (-4, 4, 30)  # of the run that was seen
 
 
 def as_scores(scores: Any) -> pd.DataFrame:
@@ -29,6 +32,9 @@ def as_scores(scores: Any) -> pd.DataFrame:
         scores = pd.Series(scores).to_frame("theta")
     if "theta" not in scores:
         raise InputError(f"The scores have the columns {listed(scores.columns)}. Call θ theta, and its SE se.")
+    person = first_named(PERSON_COLUMNS, [str(name) for name in scores.columns])
+    if person is not None and scores.index.names == [None] and scores.iloc[:, person].is_unique:
+        scores = scores.set_index(scores.columns[person])
     try:
         return scores.reindex(columns=["theta", "se"]).astype(float)
     except (TypeError, ValueError) as error:
@@ -38,7 +44,8 @@ def as_scores(scores: Any) -> pd.DataFrame:
 def for_people(scores: pd.DataFrame, people: pd.Index) -> pd.DataFrame:
     """The scores in the order of the responses: by id where both have ids, else by position."""
     source = scores.attrs.get("source", "The scores")
-    theirs, ours = (index.to_flat_index().map(str) for index in (scores.index, people))
+    people = person_ids(people)
+    theirs, ours = person_ids(scores.index).map(str), people.map(str)
     if theirs.equals(ours):
         return scores
     labelled = scores.attrs.get("labelled", not isinstance(scores.index, pd.RangeIndex))
@@ -105,7 +112,8 @@ def _caps(theta: Floats) -> Pair:
 
 def _guesses(claims: Claims, request: Request) -> list[Claims]:
     if request.method == "eap":
-        return [Claims(quadrature=record.quadrature) for record in CONVENTIONS.values()]
+        grids = [*(record.quadrature for record in CONVENTIONS.values()), Quadrature.even(*_PARSCALE_GRID)]
+        return [Claims(quadrature=grid) for grid in grids]
     return [
         replace(
             claims,
