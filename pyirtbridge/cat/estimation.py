@@ -13,7 +13,7 @@ from pyirtbridge.scoring.estimators import estimate
 from pyirtbridge.scoring.patterns import BLANK, Estimates, Patterns, Status
 from pyirtbridge.scoring.posterior import prior_nodes
 from pyirtbridge.scoring.settings import UNBOUNDED, Settings
-from pyirtbridge.scoring.sum_scores import _convolve, reverse_keyed, sum_scores
+from pyirtbridge.scoring.sum_scores import convolve, reverse_keyed, sum_scores
 from pyirtbridge.scoring.tables import category_curves, chunked, layout_of
 
 if TYPE_CHECKING:
@@ -134,7 +134,7 @@ def _from_sum_scores(bank: ItemBank, patterns: Patterns, settings: Settings) -> 
     rows = np.broadcast_to(patterns.items, answered.shape)
     for person, total in enumerate(sum_scores(bank, patterns)):
         items = rows[person, answered[person]]
-        _convolve(p, first[items], bank.n_categories[items], reverse[items], likelihood)
+        convolve(p, first[items], bank.n_categories[items], reverse[items], likelihood)
         moments[person] = powers @ likelihood[total]
     mean, square = np.where(answered.any(axis=1), moments[:, 1:].T / moments[:, 0], np.nan)
     theta = np.clip(mean, *settings.bounds or UNBOUNDED)

@@ -11,7 +11,8 @@ full. Their roots are the peaks, and the integral of f between them gives their 
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
+from numpy.polynomial.chebyshev import chebvander
 
 from pyirtbridge.arrays import Floats, Ints
 from pyirtbridge.jit import inner, lean_kernel
@@ -26,6 +27,8 @@ INFINITY_HANDICAP = 1e-6  # by how much a finite peak must beat the limit at inf
 RIVAL = 10.0  # a second peak is flagged if its height is within this of the highest
 
 _TILE = 128  # people scanned together
+_FINE_NODES = np.linspace(-1, 1, 8 * WIDTH)
+_TO_FINE = np.stack(np.hsplit(LOBATTO.to_series @ chebvander(_FINE_NODES, WIDTH - 1).T, 8))
 
 CLOSED, BOUND, INFINITE = range(3)  # an end of the search: never the answer, a bound, or standing for infinity
 SURE, ROOT_IN_DOUBT, CHOICE_IN_DOUBT = range(3)
@@ -52,6 +55,20 @@ class Modes(NamedTuple):
     high: Floats
 
 
+class Work(NamedTuple):
+    """Room for one thread."""
+
+    sums: Floats  # [score, numerator or denominator; person of the tile; node of the scan, then area]
+    scan: Floats  # f at the scan's nodes, with a NaN on either side
+    opened: Ints  # by which person each panel was last opened, counted from 1
+    padded: Floats  # f on one panel, with NaN on either side
+    series: Floats
+    integral: Floats
+    fine: Floats  # the series at `fine_nodes`
+    fine_nodes: Floats
+    peaks: Floats  # [peak; θ, height, error of θ, and its bracket]
+
+
 @inner
 def _fold_tile(table: Floats, first_chunk: int, rows: Ints, counts: Ints, start: int, stop: int, sums: Floats) -> None:
     """Fill [person − start, node] from a chunk on. One chunk at a time stays in the fastest cache."""
@@ -62,16 +79,21 @@ def _fold_tile(table: Floats, first_chunk: int, rows: Ints, counts: Ints, start:
 
 
 @inner
+def _falls_and_dips(values: Floats, start: int) -> tuple[int, int]:
+    """A bit for each of the 16 nodes after `start`: f falls through 0 after it; f dips at it toward 0, so
+    sharply that two roots may hide beside it."""
+    before, here, after = load(values, start), load(values, start + 1), load(values, start + 2)
+    size = magnitude(here)
+    dips = (size <= magnitude(before)) & (size <= magnitude(after)) & (2 * size < magnitude(before + after - 2 * here))
+    return (0.0 <= here) & (after < 0.0), dips  # noqa: SIM300
+
+
+@inner
 def _open_panels(scan: Floats, scanned: int, opened: Ints, mark: int) -> tuple[int, int]:
-    """Mark the panels where f falls through 0, or dips so near it that two roots may hide between two nodes."""
+    """Mark the panels on which f falls or dips, and return the first and the last."""
     first, last = len(opened), -1
     for start in range(0, len(scan) - 2, WIDTH):
-        before, here, after = load(scan, start), load(scan, start + 1), load(scan, start + 2)
-        falls = (0.0 <= here) & (after < 0.0)  # noqa: SIM300
-        size = magnitude(here)
-        dips = (
-            (size <= magnitude(before)) & (size <= magnitude(after)) & (2 * size < magnitude(before + after - 2 * here))
-        )
+        falls, dips = _falls_and_dips(scan, start)
         dips *= scanned > 1
         marks = falls | dips
         while marks:
@@ -129,24 +151,42 @@ def _choose(peaks: Floats, found: int, error: float, modes: Modes, person: int) 
 
 
 @inner
+def _may_hide_roots(padded: Floats, falls: int, dips: int, error: float) -> bool:
+    """Whether f dips, or falls so gently that one root may be three, on a panel whose series could show them."""
+    before, here, after, beyond = load(padded, 0), load(padded, 1), load(padded, 2), load(padded, 3)
+    gentle = magnitude(after - here) < magnitude(beyond - before - 3 * (after - here))
+    if not (falls & gentle) | (dips & ~(falls | falls << 1)):
+        return False
+    steps = magnitude(here - before) + magnitude(after - here)
+    return not steps < 10 * error
+
+
+@inner
 def _find_peaks(
-    search: Search, rule: Rule, panel: int, f: Any, height: float, work: Floats, peaks: Floats, found: int
+    search: Search, rule: Rule, panel: int, f: Any, height: float, work: Work, found: int
 ) -> tuple[int, float, float]:
     """Note the peaks on a panel that starts at this height. Also returns the panel's area and that area's error."""
-    values, series, integral = work[:WIDTH], work[WIDTH : 2 * WIDTH], work[2 * WIDTH :]
+    nodes, values, series, integral = rule.nodes, work.padded[1 : WIDTH + 1], work.series, work.integral
     half = (search.edges[panel + 1] - search.edges[panel]) / 2
     middle = search.edges[panel] + half
     store(values, 0, f)
     store(series, 0, transform(values, 0, rule.to_series))
     store(integral, 0, transform(values, 0, rule.to_integral))
-    falls = (0.0 <= f) & ((f < 0.0) >> 1)  # noqa: SIM300
-    while falls:
-        k = trailing_zeros(falls)
-        falls &= falls - 1
-        low, high = rule.nodes[k], rule.nodes[k + 1]
-        x, slope = falling_root(series, low, high, low + (high - low) * values[k] / (values[k] - values[k + 1]))
-        peak, doubt = height + half * value_and_slope(integral, x)[0], half * last_terms(series) / abs(slope)
-        found = _note(peaks, found, middle + half * x, peak, doubt, middle + half * low, middle + half * high)
+    falls, dips = _falls_and_dips(work.padded, 0)
+    first, stop = (trailing_zeros(falls), 64 - leading_zeros(falls)) if falls else (0, 0)
+    if search.scanned > 1 and _may_hide_roots(work.padded, falls, dips, last_terms(series)):
+        for chunk in range(len(_TO_FINE)):
+            store(work.fine, chunk * WIDTH, transform(values, 0, _TO_FINE[chunk]))
+        work.fine[0], work.fine[-1] = values[0], values[-1]  # the neighbours see these very numbers
+        nodes, values, first, stop = work.fine_nodes, work.fine, 0, len(work.fine) - 1
+    for k in range(first, stop):
+        if values[k] >= 0 > values[k + 1]:
+            low, high = nodes[k], nodes[k + 1]
+            x, slope = falling_root(series, low, high, low + (high - low) * values[k] / (values[k] - values[k + 1]))
+            peak, doubt = height + half * value_and_slope(integral, x)[0], half * last_terms(series) / abs(slope)
+            slack = doubt if stop > WIDTH else 0.0  # only the signs at the nodes themselves are exact
+            low, high = middle + half * low - slack, middle + half * high + slack
+            found = _note(work.peaks, found, middle + half * x, peak, doubt, low, high)
     area = half * total(f * load(rule.weights, 0))
     if not abs(area) < np.inf:  # the ratio is 0/0 so far from the items that their information underflows
         return found, 0.0, 0.0
@@ -157,29 +197,26 @@ def find_modes(search: Search, rows: Rows, shifts: Floats, precisions: Floats) -
     """`shifts` and `precisions` hold one number for all, or one for each person."""
     n, n_panels = len(rows.count), len(search.edges) - 1
     modes = Modes(np.empty(n), np.empty(n, np.int8), np.empty(n, np.int8), np.empty(n), np.empty(n))
-    sums = np.empty((3, min(_TILE, n), (len(search.score) - n_panels) * WIDTH))
-    scan = np.full(len(search.nodes) - n_panels * WIDTH + 2, np.nan)  # with a blank at either end
-    opened = np.zeros(n_panels, np.intp)  # by which person, counted from 1
-    work, peaks = np.empty(3 * WIDTH), np.empty((n_panels * WIDTH, 5))
-    _find_modes(search, LOBATTO, rows.rows, rows.count, shifts, precisions, modes, sums, scan, opened, work, peaks)
+    work = Work(
+        np.empty((3, min(_TILE, n), (len(search.score) - n_panels) * WIDTH)),
+        np.full(len(search.nodes) - n_panels * WIDTH + 2, np.nan),
+        np.zeros(n_panels, np.intp),
+        np.full(WIDTH + 3, np.nan),
+        np.empty(WIDTH),
+        np.empty(WIDTH),
+        np.empty(len(_FINE_NODES)),
+        _FINE_NODES,
+        np.empty((n_panels * len(_FINE_NODES) // 2 + 2, 5)),
+    )
+    _find_modes(search, LOBATTO, rows.rows, rows.count, shifts, precisions, modes, work)
     return modes
 
 
 @lean_kernel
 def _find_modes(
-    search: Search,
-    rule: Rule,
-    rows: Ints,
-    counts: Ints,
-    shifts: Floats,
-    precisions: Floats,
-    modes: Modes,
-    sums: Floats,
-    scan: Floats,
-    opened: Ints,
-    work: Floats,
-    peaks: Floats,
+    search: Search, rule: Rule, rows: Ints, counts: Ints, shifts: Floats, precisions: Floats, modes: Modes, work: Work
 ) -> None:
+    sums, scan, opened, peaks = work.sums, work.scan, work.opened, work.peaks
     edges, n_panels, n_scanned = search.edges, len(opened), len(scan) - 2
     has_ratio = len(search.numerator) > 0
     scores, numerators, denominators = sums[0], sums[1], sums[2]
@@ -218,7 +255,7 @@ def _find_modes(
             if has_ratio:
                 numerator = fold(search.numerator, panel, rows, person, count)
                 f = f + 0.5 * (numerator / fold(search.denominator, panel, rows, person, count))
-            found, area, area_error = _find_peaks(search, rule, panel, f, height, work, peaks, found)
+            found, area, area_error = _find_peaks(search, rule, panel, f, height, work, found)
             height, error = height + area, error + area_error
         if upper:
             found = _note_end(peaks, found, search.upper_end, edges[-1], np.inf, height)

@@ -47,12 +47,12 @@ def sum_score_likelihood(bank: ItemBank, theta: Floats) -> Floats:
     """P(sum score | θ) as [sum score, θ], by the recursion of Lord and Wingersky (1984)."""
     p = category_curves(bank, "p", chunked(theta, 0.0))
     likelihood = np.empty((int((bank.n_categories - 1).sum()) + 1, p.shape[1]))
-    _convolve(p, layout_of(bank).first, np.array(bank.n_categories), reverse_keyed(bank), likelihood)
+    convolve(p, layout_of(bank).first, np.array(bank.n_categories), reverse_keyed(bank), likelihood)
     return likelihood[:, : len(theta)]
 
 
 @kernel
-def _convolve(p: Floats, first: Ints, n_categories: Ints, reverse: np.ndarray, likelihood: Floats) -> None:
+def convolve(p: Floats, first: Ints, n_categories: Ints, reverse: np.ndarray, likelihood: Floats) -> None:
     sums = np.empty((len(likelihood), WIDTH))
     for at in range(0, p.shape[1], WIDTH):
         store(sums, 0, splat(1.0))

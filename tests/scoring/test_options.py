@@ -158,3 +158,20 @@ def test_a_reporting_scale():
 def test_bad_options(options, message):
     with pytest.raises(irt.InputError, match=message):
         irt.score(BANK, PATTERNS, **options)
+
+
+def test_a_shallow_second_peak_between_two_nodes_is_seen(paper_bank):
+    pattern = [int(answer) for answer in "10001110000000001000"]
+    assert reference.score(paper_bank.to_frame(), pattern, "wle")["peaks"].item() == 2
+    assert one(paper_bank, pattern, "wle")["status"] == "multimodal"
+
+
+def test_the_higher_peak_wins_just_after_one_peak_splits_in_two(size):
+    rng, peaks = np.random.default_rng(0), []
+    for _ in range(size(40, 1000)):
+        centre, gap, tilt = rng.uniform(-3, 3), rng.uniform(2.063, 2.075), rng.uniform(-1e-5, 1e-5)
+        table = random_table("2PL", 2).assign(a=[1, 1 + tilt], D=1.0, b=[centre - gap, centre + gap])
+        truth = reference.score(table, [1, 0], "wle").iloc[0]
+        assert one(irt.ItemBank.from_frame(table), [1, 0], "wle")["theta"] == pytest.approx(truth["theta"], abs=1e-6)
+        peaks.append(truth["peaks"])
+    assert np.mean(peaks) > 1.7
