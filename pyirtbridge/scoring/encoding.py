@@ -41,7 +41,7 @@ def column_cells(column: pd.Series) -> Any:
 
 
 @inner
-def _code(value: float, first: int, n_categories: int) -> int:
+def _code(value: float, first: int, n_categories: int) -> np.int8:
     category = value - first
     valid = (category >= 0) & (category < n_categories)
     code = np.int8(category if valid else 0)

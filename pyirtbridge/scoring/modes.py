@@ -124,7 +124,7 @@ def _polish(bank: ItemBank, equation: Equation, patterns: Patterns, pull: Pull, 
     """The roots again, from the formulas: secant steps from the kernel's root, kept inside its bracket."""
     theta, low, high = modes.theta, modes.low, modes.high
     people = np.arange(len(theta))
-    before = theta + 1e-4 * (high - low)
+    before: Floats = theta + 1e-4 * (high - low)
     f_before = equation.exact(bank, patterns, before, pull)
     for attempt in range(100):
         at = theta[people]
