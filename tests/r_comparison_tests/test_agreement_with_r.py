@@ -24,10 +24,9 @@ def assert_agree(program, found):
 @pytest.mark.parametrize(
     ("engine", "method", "name"), [(*pair, name) for pair, names in SHARED.items() for name in names]
 )
-def test_live_r_agrees_under_its_own_conventions(engine, method, name, size, record_property):
+def test_live_r_agrees_under_its_own_conventions(engine, method, name, size):
     need(engine.name)
     *found, left_out = agreement.measure(engine, name, method, size(SMALL, agreement.FULL))
-    record_property("left_out", left_out)
     assert_agree(engine.name, found)
     assert left_out <= 0.5
 
