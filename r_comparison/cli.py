@@ -6,9 +6,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from pyirtbridge.cli.options import BankFile, BankOptions, with_options
+from pyirtbridge.cli.options import BankFile, BankOptions, output_option, with_options
 from pyirtbridge.errors import EngineError
-from pyirtbridge.files import check_output
 
 CRAN = "https://cloud.r-project.org"
 
@@ -74,7 +73,7 @@ def status() -> None:
 @with_options
 def export(
     bank: BankFile,
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The .rds file to write.")],
+    output: Annotated[Path, output_option(None, "--output -o", "The .rds file to write.")],
     program: Annotated[Literal["mirt", "catR"], typer.Option(case_sensitive=False, help="The R package.")] = "mirt",
     *,
     bank_options: BankOptions,
@@ -82,5 +81,4 @@ def export(
     """Save a bank as a mirt model, or as catR's list(it, model, D). Any command reads an .rds file as a bank."""
     from r_comparison.conversions import write_rds
 
-    check_output(output, [bank])
     write_rds(bank_options.read(bank), output, program=program)

@@ -111,7 +111,7 @@ class Audit(Result):
         rivals = averages[finite >= min(finite.max(), _NEARLY_ALL)]
         best = rivals.loc[rivals["pooled_rmse"].idxmin()]
         text = f"Over {self.settings['population']}, {best.estimator} has "
-        text += f"{'the smallest RMSE,' if len(rivals) > 1 else 'an RMSE of'} {best.pooled_rmse:.3f}"
+        text += f"{'the smallest pooled RMSE,' if len(rivals) > 1 else 'a pooled RMSE of'} {best.pooled_rmse:.3f}"
         text += f", and a marginal reliability of {best.reliability:.3f}" if pd.notna(best.reliability) else ""
         if unranked := ", ".join(averages.drop(rivals.index).estimator):
             text += f" (unranked, as some estimates are infinite: {unranked})"

@@ -14,7 +14,7 @@ from pyirtbridge.cat.design import Design
 from pyirtbridge.cat.exposure import content_areas
 from pyirtbridge.errors import InputError
 from pyirtbridge.items import ItemBank
-from pyirtbridge.reporting import Chart, Facts, Report, Result, Section, Table, counted, plots
+from pyirtbridge.reporting import Chart, Facts, Report, Result, Section, Table, counted, person_ids, plots
 from pyirtbridge.reporting.document import shown
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ class Simulation(Result):
         groups = self._errors.groupby(_ability_groups(self._errors["theta"]).to_numpy())
         table = groups.mean().assign(rmse=lambda means: np.sqrt(means["rmse"]))
         table.insert(1, "people", groups.size())
-        table.insert(3, "bias_se", groups["bias"].sem())
+        table.insert(3, "bias_mc", groups["bias"].sem())
         return table.reset_index(drop=True)
 
     @cached_property
@@ -138,7 +138,7 @@ class Simulation(Result):
         return pd.DataFrame({"target": targets / targets.sum(), "share": given / max(given.sum(), 1)})
 
     def _plot_precision(self) -> Figure:
-        table = self.conditional.assign(halfwidth=lambda rows: 1.96 * rows["bias_se"])
+        table = self.conditional.assign(halfwidth=lambda rows: 1.96 * rows["bias_mc"])
         varies = self.table["n_answered"].nunique() > 1
         with plots.figure(2 + varies) as (figure, axes):
             plots.curves(axes[0], table, "bias", band="halfwidth", zero=True, marker="o")
@@ -175,7 +175,7 @@ class Simulation(Result):
             b = pool.locations(self.bank)[steps["item"].cat.codes]
             axes.scatter(steps["step"], b, marker="_", color=plots.COLOURS[1], label="item's b")
             if "true_theta" in self.table:
-                truth = self.table.loc[[person], "true_theta"].iloc[0]
+                truth = self.table["true_theta"][person_ids(self.table.index) == person].iloc[0]
                 axes.axhline(truth, color=plots.GREY, linestyle="--", label="true θ")
             axes.set(ylabel="θ")
             axes.locator_params(axis="x", integer=True)

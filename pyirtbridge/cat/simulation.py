@@ -20,6 +20,7 @@ from pyirtbridge.errors import InputError
 from pyirtbridge.items import ItemBank
 from pyirtbridge.items.table import first_codes
 from pyirtbridge.progress import progress
+from pyirtbridge.reporting import person_ids
 from pyirtbridge.scoring.answers import Answers, align
 from pyirtbridge.scoring.api import STATUS_TYPE
 from pyirtbridge.scoring.patterns import Patterns
@@ -157,5 +158,5 @@ def _labels(index: pd.Index, length: Ints) -> Any:
     """Each person's label, once for each of their steps."""
     if index.dtype.kind in "iu":
         return np.repeat(index.to_numpy(), length)
-    codes, labels = index.to_flat_index().factorize()
+    codes, labels = person_ids(index).factorize()
     return pd.Categorical.from_codes(np.repeat(codes.astype(np.int32), length), labels)

@@ -8,16 +8,18 @@ import typer
 from pyirtbridge.cli.options import (
     BankFile,
     BankOptions,
+    Output,
     Seed,
     Text,
     Texts,
+    abilities,
     names,
     numbers,
     option,
     pairs,
     with_options,
 )
-from pyirtbridge.cli.results import JsonOption, OutputOption, ReportOption, deliver
+from pyirtbridge.cli.results import JsonOption, ReportOption, deliver
 
 if TYPE_CHECKING:
     from pyirtbridge.assembly import Assembly
@@ -41,7 +43,7 @@ def assemble(
     content: Annotated[Texts, _constraint("--content", "AREA=COUNT", "Such as nouns=10,verbs=4-6,other=2-.")] = None,
     content_column: Annotated[str, _constraint("--content-column", "COLUMN", "Default: content.")] = "content",
     required: Annotated[Texts, _constraint("--required", "NAMES", "Items in every form.")] = None,
-    excluded: Annotated[Texts, _constraint("--excluded", "NAMES", "Items in no form.")] = None,
+    excluded: Annotated[Texts, _constraint("--excluded --exclude", "NAMES", "Items in no form.")] = None,
     enemies: Annotated[Texts, _constraint("--enemies", "NAMES", "At most one of these. Repeat for each group.")] = None,
     forms: Annotated[int, _constraint("--forms", "N", "Parallel forms, which share only required items.")] = 1,
     tolerance: Annotated[
@@ -50,7 +52,7 @@ def assemble(
     gap: Annotated[Amount, _search("--gap", "SHARE", "Stop this near the optimum. 0 asks for proof.")] = None,
     time_limit: Annotated[Amount, _search("--time-limit", "SECONDS", "Then return the best so far.")] = None,
     seed: Seed = None,
-    output: OutputOption = None,
+    output: Output = None,
     report: ReportOption = None,
     json: JsonOption = False,
     bank_options: BankOptions,
@@ -71,7 +73,7 @@ def assemble(
             objective=objective,
             population=population,
             cut=None if cut is None else numbers(cut, "--cut"),
-            theta=None if theta is None else numbers(theta, "--theta"),
+            theta=None if theta is None else abilities(theta),
             target=curve or None,
             content={area: _counts(text) for area, text in pairs(names(content), "--content").items()},
             content_column=content_column,
@@ -83,7 +85,7 @@ def assemble(
             **{name: value for name, value in search.items() if value is not None},
         )
 
-    deliver(work, inputs=[bank], report=report, json=json, output=output)
+    deliver(work, report=report, json=json, output=output)
 
 
 def _counts(text: str) -> Any:

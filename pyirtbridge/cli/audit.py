@@ -5,22 +5,24 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from pyirtbridge.cli.bias import Abilities, abilities
 from pyirtbridge.cli.design import DesignFile
 from pyirtbridge.cli.options import (
+    Abilities,
     BankFile,
     BankOptions,
     File,
+    Output,
     ScoringOptions,
     Seed,
     Text,
     Texts,
     Workers,
+    abilities,
     names,
     option,
     with_options,
 )
-from pyirtbridge.cli.results import JsonOption, OutputOption, ReportOption, deliver
+from pyirtbridge.cli.results import JsonOption, ReportOption, deliver
 from pyirtbridge.errors import InputError
 
 if TYPE_CHECKING:
@@ -60,7 +62,7 @@ def audit(
     tuning: Annotated[float | None, _scoring("--tuning", "K", "The constant of huber or biweight.")] = None,
     report: ReportOption = None,
     json: JsonOption = False,
-    output: OutputOption = None,
+    output: Output = None,
 ) -> None:
     """Find the bias, SE, RMSE and coverage of estimators on a test: exactly, or by simulation."""
 
@@ -96,7 +98,7 @@ def audit(
             **options,
         )
 
-    deliver(work, inputs=[bank, sample, true_bank, design], report=report, json=json, output=output)
+    deliver(work, report=report, json=json, output=output)
 
 
 def _sample(path: Path) -> Any:

@@ -5,42 +5,19 @@ from typing import Annotated
 import typer
 
 from pyirtbridge.cli.options import (
+    Abilities,
     BankFile,
     BankOptions,
     File,
     Output,
     PriorText,
     ResponseOptions,
-    Text,
     Workers,
-    check_files,
-    numbers,
+    abilities,
     option,
     with_options,
 )
 from pyirtbridge.errors import InputError
-
-Abilities = Annotated[
-    Text, option(None, "--theta", "VALUES", "True abilities: -1,0,1, or LOW:HIGH:STEP as in -3:3:0.25.")
-]
-
-_MOST_STEPS = 10**6
-
-
-def abilities(text: str) -> list[float]:
-    """The values of --theta."""
-    if ":" not in text:
-        return list(numbers(text, "--theta"))
-    try:
-        low, high, step = map(float, text.split(":"))
-        steps = int((high - low) / step + 1e-9) if step > 0 and low <= high else -1
-    except (ValueError, OverflowError):
-        steps = -1
-    if not 0 <= steps <= _MOST_STEPS:
-        raise InputError(
-            f"--theta is {text!r}. Give LOW:HIGH:STEP, such as -3:3:0.25, with at most {_MOST_STEPS:,} steps."
-        )
-    return [round(low + k * step, 12) + 0.0 for k in range(steps + 1)]
 
 
 @with_options
@@ -61,7 +38,6 @@ def bias(
     """Give an estimator's bias and standard error by the asymptotic formulas."""
     import pyirtbridge as irt
 
-    check_files(output, bank, *[responses] if responses else [])
     if responses is not None and theta is not None:
         raise InputError("--theta and --responses both give the abilities. Use one.")
     items = bank_options.read(bank)

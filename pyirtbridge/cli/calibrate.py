@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from pyirtbridge.cli.options import (
+    BankOptions,
     File,
     ResponseOptions,
     ResponsesFile,
@@ -16,12 +17,12 @@ from pyirtbridge.cli.options import (
     Workers,
     names,
     option,
+    output_option,
     pairs,
     with_options,
 )
 from pyirtbridge.cli.results import JsonOption, ReportOption, deliver
 from pyirtbridge.errors import InputError
-from pyirtbridge.files import check_output
 
 if TYPE_CHECKING:
     from pyirtbridge.calibration import Calibration
@@ -56,24 +57,22 @@ def calibrate(
     tolerance: Annotated[float, _fit("--tolerance", "GAIN", "Stop when a step would gain less. Default: 1e-8.")] = 1e-8,
     max_iterations: Annotated[int, _fit("--max-iterations", "N", "Default: 1000.")] = 1000,
     workers: Workers = None,
-    output: Annotated[File, _results("--output -o", "FILE", "Write the bank, which every other command reads.")] = None,
-    estimates: Annotated[File, _results("--estimates", "FILE", "Write each estimate with its standard error.")] = None,
+    output: Annotated[
+        File, output_option("Results", "--output -o", "Write the bank, which every other command reads.")
+    ] = None,
+    estimates: Annotated[
+        File, output_option("Results", "--estimates", "Write each estimate with its standard error.")
+    ] = None,
     compare: Annotated[Text, _results("--compare", "ENGINE", "Also calibrate with mirt, and compare.")] = None,
     report: ReportOption = None,
     json: JsonOption = False,
     response_options: ResponseOptions,
 ) -> None:
     """Estimate item parameters from answers. Exits with 1 if the estimates cannot be trusted."""
-    inputs = [responses, anchors, *(value for value in vars(response_options).values() if isinstance(value, Path))]
-    targets = [target.resolve() for target in (output, estimates, report) if target]
-    if len(set(targets)) < len(targets):
-        raise InputError("Two of --output, --estimates and --report name one file. Give each a file of its own.")
     if compare and json:
         raise InputError("--json prints one result, and --compare makes a second. Leave one out.")
-    if "-" in (str(output), str(estimates)):
-        raise InputError("The summary goes to standard output. Name a file for --output and --estimates.")
-    if output:
-        check_output(output, inputs)
+    if str(output) == "-":
+        raise InputError("The summary goes to standard output. Name a file for --output.")
 
     def work() -> "Calibration":
         from pyirtbridge import calibration, io
@@ -83,7 +82,7 @@ def calibrate(
             result = calibration.calibrate(
                 answers,
                 _models(names(model) or ["2PL"], answers.columns),
-                anchors=None if anchors is None else io.read_bank(anchors, D=D),
+                anchors=None if anchors is None else BankOptions().read_assuming(anchors, D),
                 weights=case_weights,
                 item_priors=pairs(item_prior or [], "--item-prior"),
                 prior=prior,
@@ -101,7 +100,7 @@ def calibrate(
             typer.echo(f"Bank written to {output}", err=True)
         return result
 
-    result = deliver(work, inputs=inputs, report=report, json=json, output=estimates)
+    result = deliver(work, report=report, json=json, output=estimates)
     if compare:
         from pyirtbridge.validation.calibration import compare_calibration
 

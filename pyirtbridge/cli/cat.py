@@ -2,32 +2,33 @@
 
 import json as jsonlib
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from pyirtbridge.cli.bias import Abilities, abilities
 from pyirtbridge.cli.design import DesignFile, DesignOptions
 from pyirtbridge.cli.options import (
+    Abilities,
     BankFile,
     BankOptions,
     File,
+    Output,
     ResponseOptions,
     ScoringOptions,
     Seed,
     Text,
     Texts,
     Workers,
+    abilities,
     names,
     numbers,
     option,
+    output_option,
     pairs,
     with_options,
 )
-from pyirtbridge.cli.results import JsonOption, OutputOption, ReportOption, deliver
+from pyirtbridge.cli.results import JsonOption, ReportOption, deliver
 from pyirtbridge.errors import InputError
-from pyirtbridge.files import check_output
 
 if TYPE_CHECKING:
     from pyirtbridge.cat import Simulation, Turn
@@ -42,7 +43,7 @@ cat = typer.Typer(help="Design, simulate and give adaptive tests.", no_args_is_h
 @with_options
 def write_design(
     *,
-    output: Annotated[File, option(None, "--output -o", "FILE", "Write the design to this TOML file.")] = None,
+    output: Annotated[File, output_option(None, "--output -o", "Write the design to this TOML file.")] = None,
     design: DesignFile = None,
     options: DesignOptions,
     scoring: ScoringOptions,
@@ -68,9 +69,9 @@ def simulate(
     responses: Annotated[File, option(None, "--responses", "FILE", "Replay these answers instead.")] = None,
     seed: Seed = None,
     workers: Workers = None,
-    output: OutputOption = None,
-    history: Annotated[File, option("Results", "--history", "FILE", "Write every step of every test.")] = None,
-    rates: Annotated[File, option("Results", "--rates", "FILE", "Write each item's exposure.")] = None,
+    output: Output = None,
+    history: Annotated[File, output_option("Results", "--history", "Write every step of every test.")] = None,
+    rates: Annotated[File, output_option("Results", "--rates", "Write each item's exposure.")] = None,
     report: ReportOption = None,
     json: JsonOption = False,
     options: DesignOptions,
@@ -82,19 +83,16 @@ def simulate(
     from secrets import randbits
 
     import numpy as np
+    import pandas as pd
 
     from pyirtbridge import cat
-    from pyirtbridge.io import write_table
+    from pyirtbridge.io.output import write_table, writer_for
     from pyirtbridge.priors import as_prior
 
     if sum(source is not None for source in (theta, population, responses)) > 1 or (responses and people):
         raise InputError("--theta, --population and --responses each say who is tested. Use one.")
-    targets = [target for target in (output, history, rates, report) if target]
-    if len({target.resolve() for target in targets}) < len(targets):
-        raise InputError("--output, --history, --rates and --report need a file each. Give them different names.")
-    keys = [value for value in vars(response_options).values() if isinstance(value, Path)]
-    for target in targets:
-        check_output(target, [bank, design, responses, *keys])
+    for target in (history, rates):
+        writer_for(target)
 
     def work() -> "Simulation":
         items, plan = bank_options.read(bank), options.build(design, **scoring.keywords())
@@ -104,11 +102,10 @@ def simulate(
             raise InputError(f"That is more than {MOST_PEOPLE:,} people. Ask for fewer.")
         if responses:
             who: dict[str, Any] = {"responses": response_options.read(responses, items)}
-        elif levels:
-            who = {"theta": np.tile(levels, count)}
         else:
             distribution = as_prior(population) if population else plan.prior_for(items)
-            who = {"theta": distribution.sample(count, np.random.default_rng([rng, 1]))}
+            true = np.tile(levels, count) if levels else distribution.sample(count, np.random.default_rng([rng, 1]))
+            who = {"theta": pd.Series(true, pd.RangeIndex(1, len(true) + 1))}
         return cat.simulate(items, plan, **who, rng=rng, history=bool(history or report), workers=workers)
 
     result = deliver(work, report=report, json=json, output=output)
@@ -130,7 +127,9 @@ def next_item(
     seed: Annotated[
         int | None, typer.Option("--seed", min=0, help="This person's own, the same at every call.")
     ] = None,
-    exclude: Annotated[Texts, option(None, "--exclude", "NAMES", "Items that this person must not get.")] = None,
+    exclude: Annotated[
+        Texts, option(None, "--exclude --excluded", "NAMES", "Items that this person must not get.")
+    ] = None,
     counts: Annotated[Texts, option(None, "--counts", "ITEM=TIMES", "For --max-rate: each item's use so far.")] = None,
     tested: Annotated[int | None, option(None, "--tested", "N", "For --max-rate: the people so far.")] = None,
     lines: Annotated[
@@ -171,9 +170,9 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _as_json(turn: "Turn") -> str:
-    from pyirtbridge.reporting.result import _strict
+    from pyirtbridge.reporting.result import json_ready
 
-    return jsonlib.dumps(_strict({"done": turn.done} | turn._asdict()))
+    return jsonlib.dumps(json_ready({"done": turn.done} | turn._asdict()))
 
 
 def _in_words(turn: "Turn") -> str:

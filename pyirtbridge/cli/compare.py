@@ -12,6 +12,7 @@ from pyirtbridge.cli.design import DesignFile
 from pyirtbridge.cli.options import (
     BankOptions,
     File,
+    Output,
     ResponseOptions,
     ScoreFileOptions,
     ScoringOptions,
@@ -19,16 +20,17 @@ from pyirtbridge.cli.options import (
     Text,
     Texts,
     Workers,
-    _given,
-    check_files,
+    abilities,
+    given,
     names,
     numbers,
     option,
     pairs,
     with_options,
 )
-from pyirtbridge.cli.results import JsonOption, OutputOption, ReportOption, deliver
+from pyirtbridge.cli.results import JsonOption, ReportOption, deliver
 from pyirtbridge.errors import InputError, listed
+from pyirtbridge.files import check_output
 
 _programs, _gate, _truth = (partial(option, panel) for panel in ("Programs", "Agreement", "True abilities"))
 _REPLICATIONS = 500
@@ -64,7 +66,7 @@ class CompareOptions:
     margin: Annotated[float | None, _truth("--margin", "GAP", "Of the equivalence tests. Default: 0.01.")] = None
 
     def keywords(self) -> dict[str, Any]:
-        return _given(self, methods=names, arguments=_arguments, scale=partial(numbers, flag="--scale", count=2))
+        return given(self, methods=names, arguments=_arguments, scale=partial(numbers, flag="--scale", count=2))
 
 
 @with_options
@@ -82,13 +84,15 @@ def compare(
         list[Path] | None, _programs("--scores", "FILE", "Another program's scores, as an engine.")
     ] = None,
     design: DesignFile = None,
-    theta: Annotated[Text, _truth("--theta", "VALUES", "Simulate answers at abilities such as -2,-1,0,1,2.")] = None,
+    theta: Annotated[
+        Text, _truth("--theta", "VALUES", "Simulate answers at abilities such as -1,0,1 or -3:3:0.5.")
+    ] = None,
     truth: Annotated[File, _truth("--truth", "FILE", "The true ability of each person in RESPONSES.")] = None,
     seed: Seed = None,
     workers: Workers = None,
     report: ReportOption = None,
     json: JsonOption = False,
-    output: OutputOption = None,
+    output: Output = None,
     options: CompareOptions,
     scoring: ScoringOptions,
     bank_options: BankOptions,
@@ -111,8 +115,8 @@ def compare(
         raise InputError("--theta simulates answers. For the abilities behind RESPONSES, give --truth FILE.")
     if design is not None and (keywords or scores):
         raise InputError(f"--design states its own scoring, so leave out {listed(keywords or ['scores'])}.")
-    files = [path for path in (bank, responses, truth, design, *(scores or ())) if path is not None]
-    check_files(None, *files)
+    for target in filter(None, (output, report)):
+        check_output(target, [bank, responses, *names(engines)])  # the example's, and scores named as an engine
 
     def work() -> Any:
         from pyirtbridge import validation
@@ -128,11 +132,10 @@ def compare(
         elif theta is not None:
             keywords.setdefault("replications", _REPLICATIONS)
         if theta is not None or truth is not None:
-            keywords["theta"] = read_scores(truth) if truth is not None else numbers(str(theta), "--theta")
+            keywords["theta"] = read_scores(truth) if truth is not None else abilities(str(theta))
         return validation.compare(items, answers, programs, rng=seed, workers=workers, **keywords)
 
-    keys = [value for value in vars(response_options).values() if isinstance(value, Path)]
-    deliver(work, inputs=[*files, *keys, *names(engines)], report=report, json=json, output=output)
+    deliver(work, report=report, json=json, output=output)
 
 
 def _arguments(texts: list[str]) -> dict[str, dict[str, Any]]:

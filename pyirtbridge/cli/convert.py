@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from pyirtbridge.cli.options import BankFile, BankOptions, Output, PriorText, Text, check_files, option, with_options
+from pyirtbridge.cli.options import BankFile, BankOptions, Output, PriorText, Text, option, with_options
 
 
 @with_options
@@ -22,7 +22,6 @@ def convert(
 
     from pyirtbridge.io import write_bank
 
-    check_files(output, bank)
     items = bank_options.read(bank)
     write_bank(items if prior is None else items.replace(prior=prior), output, form=to, D=to_d)  # type: ignore[arg-type]
     models = ", ".join(f"{count:,} {model}" for model, count in Counter(items.models).items())

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from pyirtbridge.cli.options import File, Text, Texts, _given, names, numbers, option, pairs
+from pyirtbridge.cli.options import File, Text, Texts, given, names, numbers, option, pairs
 
 if TYPE_CHECKING:
     from pyirtbridge.cat import Design
@@ -73,11 +73,11 @@ class DesignOptions:
             shares = pairs(names(texts), "--content")
             return {area: numbers(share, "--content", 1)[0] for area, share in shares.items()}
 
-        given = _given(
+        stated = given(
             self,
             cut=partial(numbers, flag="--cut"),
             start=lambda text: text if "(" in text else numbers(text, "--start", 1)[0],
             start_items=names,
             content=content,
         )
-        return Design(**given, **scoring) if path is None else Design.read(path, **given, **scoring)
+        return Design(**stated, **scoring) if path is None else Design.read(path, **stated, **scoring)

@@ -1,6 +1,5 @@
 """pyirtbridge explain"""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,24 +8,22 @@ import typer
 from pyirtbridge.cli.options import (
     BankFile,
     BankOptions,
+    Output,
     ResponseOptions,
     ResponsesFile,
     ScoreFileOptions,
     Text,
     Texts,
     Workers,
-    _conditions,
-    check_files,
+    conditions,
     names,
     option,
     with_options,
 )
-from pyirtbridge.cli.results import JsonOption, OutputOption, ReportOption, deliver
-from pyirtbridge.errors import InputError
+from pyirtbridge.cli.results import JsonOption, ReportOption, deliver
 
 if TYPE_CHECKING:
     from pyirtbridge.explanation import Explanation
-    from pyirtbridge.items import ItemBank
 
 
 @with_options
@@ -46,7 +43,7 @@ def explain(
     score_file_options: ScoreFileOptions,
     report: ReportOption = None,
     json: JsonOption = False,
-    output: OutputOption = None,
+    output: Output = None,
 ) -> None:
     """Find the settings that reproduce another program's scores. D is searched unless --D gives it.
 
@@ -56,8 +53,7 @@ def explain(
     def work() -> "Explanation":
         import pyirtbridge as irt
 
-        check_files(None, bank, responses, scores)
-        items, theirs = _read_bank(bank, bank_options), score_file_options.read(scores)
+        items, theirs = bank_options.read_assuming(bank, D=1.0), score_file_options.read(scores)
         if by is not None:
             theirs[by] = _column(scores, by, score_file_options)
         return irt.explain(
@@ -71,24 +67,12 @@ def explain(
             workers=workers,
         )
 
-    deliver(work, inputs=[bank, responses, scores], report=report, json=json, output=output)
+    deliver(work, report=report, json=json, output=output)
 
 
 def _column(path: Path, name: str, options: ScoreFileOptions) -> Any:
     from pyirtbridge.io import cells, read_table
 
-    where = _conditions(options.where, "--scores-where") if options.where else None
+    where = conditions(options.where, "--scores-where") if options.where else None
     table = read_table(path, where=where, sheet=options.sheet, encoding=options.encoding)
     return table.iloc[:, cells.find_column(name, list(table.columns), str(path))].to_numpy()
-
-
-def _read_bank(path: Path, options: BankOptions) -> "ItemBank":
-    """A table that does not state D is read with 1, from which the search starts."""
-    from pyirtbridge.items.models import ASK_FOR_D
-
-    try:
-        return options.read(path)
-    except InputError as error:
-        if ASK_FOR_D not in str(error):
-            raise
-    return replace(options, D=1.0).read(path)

@@ -1,18 +1,19 @@
 """The options that commands share, each defined once.
 
-A command takes a whole group as one keyword parameter, and `with_options` spreads it out for Typer.
+A command takes a whole group as one keyword parameter. `with_options` spreads it out for Typer, and keeps the
+command from writing over any file that it reads.
 """
 
 import inspect
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import partial, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 import typer
 
-from pyirtbridge.errors import InputError
+from pyirtbridge.errors import InputError, listed
 from pyirtbridge.files import check_output
 
 if TYPE_CHECKING:
@@ -20,9 +21,18 @@ if TYPE_CHECKING:
 
     from pyirtbridge.items import ItemBank
 
+_MOST_STEPS = 10**6
+
 
 def option(panel: str | None, flags: str, metavar: str | None, help: str) -> Any:
     return typer.Option(*flags.split(), metavar=metavar, help=help, rich_help_panel=panel, show_default=False)
+
+
+def output_option(panel: str | None, flags: str, help: str) -> Any:
+    """A file that the command writes. Any other file on its command line counts as an input."""
+    return typer.Option(
+        *flags.split(), metavar="FILE", help=help, rich_help_panel=panel, show_default=False, writable=True
+    )
 
 
 _bank, _layout, _codes = (partial(option, panel) for panel in ("Bank", "Response file", "Answer codes"))
@@ -36,10 +46,13 @@ ResponsesFile = Annotated[
     Path, typer.Argument(metavar="RESPONSES", help="Answers, wide, long or fixed-width; - is standard input.")
 ]
 Output = Annotated[
-    File, option(None, "--output -o", "FILE", "Write the table to a .csv, .tsv, .xlsx, .parquet or .sav file.")
+    File, output_option(None, "--output -o", "Write the table to a .csv, .tsv, .xlsx, .parquet or .sav file.")
 ]
 Seed = Annotated[int | None, typer.Option("--seed", min=0, help="Seed of the random numbers.")]
 Workers = Annotated[int | None, option(None, "--workers", "N", "Threads to use; all cores unless given.")]
+Abilities = Annotated[
+    Text, option(None, "--theta", "VALUES", "True abilities: -1,0,1, or LOW:HIGH:STEP as in -3:3:0.25.")
+]
 PriorText = Annotated[
     Text,
     _scoring("--prior", "PRIOR", "'normal(0, 1)', 'uniform(-4, 4)' or jeffreys. Default: the bank's, else N(0, 1)."),
@@ -47,7 +60,7 @@ PriorText = Annotated[
 
 
 def with_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer each field of the command's dataclass parameters as an option of its own."""
+    """Show Typer each field of the command's dataclass parameters as an option, and check its files before it runs."""
     parameters = inspect.signature(command, eval_str=True).parameters
     groups: dict[str, Any] = {k: p.annotation for k, p in parameters.items() if is_dataclass(p.annotation)}
     spread = [parameter for name, parameter in parameters.items() if name not in groups] + [
@@ -60,9 +73,19 @@ def with_options(command: Callable[..., None]) -> Callable[..., None]:
         for name, group in groups.items()
         for field in fields(group)
     ]
+    written = {
+        parameter.name: info.default
+        for parameter in spread
+        for info in get_args(parameter.annotation)[1:]
+        if info.writable
+    }
 
     @wraps(command)
     def run(**values: Any) -> None:
+        _check_files(
+            {flag: values[name] for name, flag in written.items() if values[name] is not None},
+            [path for name, value in values.items() if name not in written for path in _paths(value)],
+        )
         for name, group in groups.items():
             values[name] = group(**{f.name: values.pop(f"{name}__{f.name}".lower()) for f in fields(group)})
         command(**values)
@@ -72,12 +95,24 @@ def with_options(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def check_files(output: Path | None, *inputs: Path) -> None:
-    """Refuse, before any work, an output that cannot be written or that would replace an input."""
+def _paths(value: Any) -> list[Path]:
+    """The files that an option names."""
+    return [path for path in (value if isinstance(value, list) else [value]) if isinstance(path, Path)]
+
+
+def _check_files(outputs: dict[str, Path], inputs: list[Path]) -> None:
+    """Refuse, before any work, an output that cannot be written, or that would replace an input or another output."""
     if sum(str(path) == "-" for path in inputs) > 1:
         raise InputError("Only one file can come from standard input. Name the others.")
-    if output is not None and str(output) != "-":
-        check_output(output, inputs)
+    sources = ["/dev/stdin" if str(path) == "-" else path for path in inputs]  # the shell may have opened a file there
+    taken: dict[Path, str] = {}
+    for flag, path in outputs.items():
+        if (other := taken.setdefault(path.resolve(), flag)) != flag:
+            raise InputError(f"{other} and {flag} are both {path}. Give each a file of its own.")
+        if str(path) != "-":
+            check_output(path, sources)
+        elif flag != "--output":
+            raise InputError(f"Only --output can go to standard output. Name a file for {flag}.")
 
 
 def names(texts: Iterable[str] | None) -> list[str]:
@@ -96,25 +131,41 @@ def numbers(text: str, flag: str, count: int | None = None) -> tuple[float, ...]
     return values
 
 
+def abilities(text: str) -> list[float]:
+    """The values of --theta."""
+    if ":" not in text:
+        return list(numbers(text, "--theta"))
+    try:
+        low, high, step = map(float, text.split(":"))
+        steps = int((high - low) / step + 1e-9) if step > 0 and low <= high else -1
+    except (ValueError, OverflowError):
+        steps = -1
+    if not 0 <= steps <= _MOST_STEPS:
+        raise InputError(
+            f"--theta is {text!r}. Give LOW:HIGH:STEP, such as -3:3:0.25, with at most {_MOST_STEPS:,} steps."
+        )
+    return [round(low + k * step, 12) + 0.0 for k in range(steps + 1)]
+
+
 def pairs(texts: Iterable[str], flag: str) -> dict[str, str]:
     """The values of an option such as --columns a=DISC,b=DIF."""
-    given = {}
+    found = {}
     for text in texts:
         name, equals, value = text.partition("=")
-        if not equals or name.strip() in given:
+        if not equals or name.strip() in found:
             raise InputError(f"{flag} has {text!r}. Give NAME=VALUE, with each name once.")
-        given[name.strip()] = value.strip()
-    return given
+        found[name.strip()] = value.strip()
+    return found
 
 
-def _conditions(texts: Iterable[str], flag: str) -> dict[str, list[str]]:
+def conditions(texts: Iterable[str], flag: str) -> dict[str, list[str]]:
     return {column: names([values]) for column, values in pairs(texts, flag).items()}
 
 
-def _given(group: Any, **parsers: Callable[[Any], Any]) -> dict[str, Any]:
+def given(group: Any, **parsers: Callable[[Any], Any]) -> dict[str, Any]:
     """The options that the user gave, as keywords."""
-    given = {name: value for name, value in vars(group).items() if value is not None and value != []}
-    return {name: parsers[name](value) if name in parsers else value for name, value in given.items()}
+    stated = {name: value for name, value in vars(group).items() if value is not None and value != []}
+    return {name: parsers[name](value) if name in parsers else value for name, value in stated.items()}
 
 
 @dataclass(frozen=True)
@@ -147,8 +198,19 @@ class BankOptions:
         def columns(texts: list[str]) -> list[str] | dict[str, str]:
             return pairs(names(texts), "--columns") if "=" in texts[0] else names(texts)
 
-        where = partial(_conditions, flag="--bank-where")
-        return read_bank(path, **_given(self, columns=columns, attributes=names, layout=names, where=where))
+        where = partial(conditions, flag="--bank-where")
+        return read_bank(path, **given(self, columns=columns, attributes=names, layout=names, where=where))
+
+    def read_assuming(self, path: Path, D: float | None) -> "ItemBank":
+        """The bank, with this D only if it needs one and nothing states it."""
+        from pyirtbridge.items.models import ASK_FOR_D
+
+        try:
+            return self.read(path)
+        except InputError as error:
+            if ASK_FOR_D not in str(error):
+                raise
+        return replace(self, D=D).read(path)
 
 
 @dataclass(frozen=True)
@@ -186,12 +248,15 @@ class ResponseOptions:
 
     def keywords(self) -> dict[str, Any]:
         lists = dict.fromkeys(("ignore", "items", "long", "not_presented", "omit", "key_rows"), names)
-        return _given(self, **lists, where=partial(_conditions, flag="--where"))
+        return given(self, **lists, where=partial(conditions, flag="--where"))
 
     def read(self, path: Path, bank: "ItemBank | None" = None) -> Any:
         from pyirtbridge.io import read_responses
 
-        return read_responses(path, bank, **self.keywords())
+        responses = read_responses(path, bank, **self.keywords())
+        if unused := getattr(responses, "attrs", {}).get("unused"):
+            typer.echo(f"Columns of {path} not used: {listed(unused)}", err=True)
+        return responses
 
 
 @dataclass(frozen=True)
@@ -213,7 +278,7 @@ class ScoringOptions:
         from pyirtbridge.scoring import Quadrature
 
         bounds = partial(numbers, flag="--bounds", count=2)
-        return _given(self, prior=as_prior, bounds=bounds, quadrature=Quadrature.parse)
+        return given(self, prior=as_prior, bounds=bounds, quadrature=Quadrature.parse)
 
 
 @dataclass(frozen=True)
@@ -233,4 +298,4 @@ class ScoreFileOptions:
     def read(self, path: Path) -> "pd.DataFrame":
         from pyirtbridge.io import read_scores
 
-        return read_scores(path, **_given(self, where=partial(_conditions, flag="--scores-where")))
+        return read_scores(path, **given(self, where=partial(conditions, flag="--scores-where")))

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from pyirtbridge.cli.options import Texts, Workers, names, option
-from pyirtbridge.cli.results import JsonOption, OutputOption, ReportOption, deliver
+from pyirtbridge.cli.options import Output, Texts, Workers, names, option, with_options
+from pyirtbridge.cli.results import JsonOption, ReportOption, deliver
 from pyirtbridge.errors import InputError
 
 if TYPE_CHECKING:
@@ -15,17 +15,19 @@ if TYPE_CHECKING:
 DEFAULT_REPORT = "replication.html"
 
 
+@with_options
 def replicate(
     *,
     replications: Annotated[int, typer.Option(help="Of each of the 88 abilities. The paper has 100.")] = 1000,
     engines: Annotated[
-        Texts, option(None, "--engines", "NAMES", "Also score in these. Default: mirt and catR, if installed.")
+        Texts,
+        option(None, "--engines --engine -e", "NAMES", "Also score in these. Default: mirt and catR, if installed."),
     ] = None,
     no_r: Annotated[bool, option(None, "--no-r", None, "Use no other program.")] = False,
     engine_replications: Annotated[int, typer.Option(help="Of the simulation that they score.")] = 20,
     seed: Annotated[int, typer.Option("--seed", min=0, help="Seed of the random numbers.")] = 1,
     workers: Workers = None,
-    output: OutputOption = None,
+    output: Output = None,
     report: ReportOption = None,
     json: JsonOption = False,
 ) -> None:

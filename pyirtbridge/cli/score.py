@@ -16,7 +16,6 @@ from pyirtbridge.cli.options import (
     Text,
     Texts,
     Workers,
-    check_files,
     names,
     numbers,
     option,
@@ -55,7 +54,6 @@ def score(
 
     from pyirtbridge.io import score_file
 
-    check_files(output, bank, responses)
     items = bank_options.read(bank)
     seed = randbits(32) if seed is None else seed
     done = score_file(

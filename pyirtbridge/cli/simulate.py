@@ -6,15 +6,14 @@ from typing import Annotated, Any
 import typer
 
 from pyirtbridge.cli.options import (
+    Abilities,
     BankFile,
     BankOptions,
     Output,
-    PriorText,
     Seed,
     Text,
     Workers,
-    check_files,
-    numbers,
+    abilities,
     option,
     with_options,
 )
@@ -29,17 +28,23 @@ def simulate(
     bank: BankFile,
     *,
     people: Annotated[int, typer.Option("--people", "-n", min=1, help="How many; with --theta, at each value.")] = 1000,
-    theta: Annotated[
-        Text, option(None, "--theta", "VALUES", "Abilities such as -1,0,1, in place of random ones.")
-    ] = None,
+    theta: Abilities = None,
     true_theta: Annotated[bool, option(None, "--true-theta", None, "Add each person's ability as a column.")] = False,
     seed: Seed = None,
     output: Output = None,
     workers: Workers = None,
-    prior: PriorText = None,
+    prior: Annotated[
+        Text,
+        option(
+            None,
+            "--population --prior",
+            "PRIOR",
+            "Draw the abilities from this. Default: the bank's prior, else N(0, 1).",
+        ),
+    ] = None,
     bank_options: BankOptions,
 ) -> None:
-    """Write synthetic answers of people whose abilities are drawn from the prior."""
+    """Write synthetic answers of people whose abilities are drawn from a population."""
     from secrets import randbits
 
     import numpy as np
@@ -51,11 +56,10 @@ def simulate(
     from pyirtbridge.progress import progress
     from pyirtbridge.scoring import simulate_responses
 
-    check_files(output, bank)
     if theta is not None and prior is not None:
-        raise InputError("--theta and --prior both give the abilities. Use one.")
+        raise InputError("--theta and --population both give the abilities. Use one.")
     items = bank_options.read(bank)
-    levels = None if theta is None else np.array(numbers(theta, "--theta"))
+    levels = None if theta is None else np.array(abilities(theta))
     population = as_prior(prior or items.prior or Normal())
     total, seed = people * (1 if levels is None else len(levels)), randbits(32) if seed is None else seed
     if total * len(items) > MOST_ANSWERS:
@@ -68,13 +72,13 @@ def simulate(
         with progress("Simulating", total) as advance:
             for block in parallel.blocks(total, _BLOCK_CELLS // len(items) + 1):
                 rows = np.arange(block.start, block.stop)
-                abilities = population.sample(len(rows), rng) if levels is None else levels[rows // people]
-                table = simulate_responses(items, abilities, rng=rng, workers=workers)
+                true = population.sample(len(rows), rng) if levels is None else levels[rows // people]
+                table = simulate_responses(items, true, rng=rng, workers=workers)
                 if true_theta:
-                    table.insert(0, "true_theta", abilities, allow_duplicates=True)
+                    table.insert(0, "true_theta", true, allow_duplicates=True)
                 yield table.set_axis(pd.Index(rows + 1, name="person"))
                 advance(len(rows))
 
     write_table(tables(), output)
-    abilities = f"from {population}"[:70] if theta is None else f"at {theta}"
-    typer.echo(f"Simulated {total:,} people on {len(items):,} items; abilities {abilities}; seed {seed}", err=True)
+    source = f"from {population}"[:70] if theta is None else f"at {theta}"
+    typer.echo(f"Simulated {total:,} people on {len(items):,} items; abilities {source}; seed {seed}", err=True)

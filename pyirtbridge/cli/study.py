@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from pyirtbridge.cli.options import BankOptions, ResponseOptions, Seed, Text, Workers, option, with_options
-from pyirtbridge.cli.results import JsonOption, OutputOption, ReportOption, deliver
+from pyirtbridge.cli.options import BankOptions, Output, ResponseOptions, Seed, Text, Workers, option, with_options
+from pyirtbridge.cli.results import JsonOption, ReportOption, deliver
 
 if TYPE_CHECKING:
     from pyirtbridge.studies import Study
@@ -30,7 +30,7 @@ def study(
     correction: Annotated[str, typer.Option(help="For multiplicity: holm, bonferroni, fdr_bh, ...")] = "holm",
     seed: Seed = None,
     workers: Workers = None,
-    output: OutputOption = None,
+    output: Output = None,
     report: ReportOption = None,
     json: JsonOption = False,
     bank_options: BankOptions,
@@ -61,5 +61,4 @@ def study(
             workers=workers,
         )
 
-    keys = [value for value in vars(response_options).values() if isinstance(value, Path)]
-    deliver(work, inputs=[form, fixed, pool, adaptive, design, *keys], report=report, json=json, output=output)
+    deliver(work, report=report, json=json, output=output)

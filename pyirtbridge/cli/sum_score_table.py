@@ -11,7 +11,6 @@ from pyirtbridge.cli.options import (
     ScoringOptions,
     Text,
     Texts,
-    check_files,
     names,
     numbers,
     option,
@@ -35,7 +34,6 @@ def sum_score_table(
     from pyirtbridge.errors import listed
     from pyirtbridge.scoring.sum_scores import reverse_keyed
 
-    check_files(output, bank)
     options = scoring.keywords()
     for name in sorted(options.keys() & {"se", "bounds"}):
         raise InputError(f"A sum-score table holds posterior means and SDs as they are. Leave --{name} out.")

@@ -83,10 +83,10 @@ def _explanation(case: Case, checks: list[Check], coding: dict[str, Any]) -> Exp
         {
             "score": case.theta.values,
             "ours": ours["theta"].to_numpy(),
-            "gap": ours["gap"].to_numpy(),
+            "gap": 0.0 - ours["gap"].to_numpy(),  # theirs less ours, as in compare
             "se": case.se.values,
             "our_se": ours["se"].to_numpy(),
-            "se_gap": ours["se_gap"].to_numpy(),
+            "se_gap": 0.0 - ours["se_gap"].to_numpy(),
             "status": ours["status"].array,
             "match": pd.arrays.BooleanArray(~wrong, ours["gap"].isna().to_numpy()),
         },

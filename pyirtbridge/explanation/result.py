@@ -100,7 +100,7 @@ class Explanation(Result):
     def report(self) -> Report:
         compared, odd = int(self.table["match"].notna().sum()), self.unmatched
         subtitle = f"{counted(compared, 'score')}, {counted(len(self.bank), 'item')}"
-        chart = Section("Gaps", [Chart("gaps", self._gaps, "Our score less theirs, along their scale.")], False)
+        chart = Section("Gaps", [Chart("gaps", self._gaps, "Their score less ours, along their scale.")], False)
         if self.closest is not None:
             sections = [
                 Section("The nearest settings, which do not fit", [Facts(_facts(self.closest))]),
@@ -181,6 +181,7 @@ class Explanation(Result):
                 f"--{name.replace('_', '-')} {shlex.quote(_text(value, ','))}" for name, value in options.items()
             )
             yield Code(f"pyirtbridge score BANK RESPONSES {flags}")
+            yield "Add the options with which the files were read here, such as --form, --model or --key."
 
     def _gaps(self) -> "Figure":
         rows = self.table[np.isfinite(self.table["gap"]) & np.isfinite(self.table["score"])]

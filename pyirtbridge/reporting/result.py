@@ -73,7 +73,7 @@ class Result(ABC):
         report = self.report()
         content = {"title": report.title, "verdict": report.verdict, "passed": report.passed}
         content |= {entry.name: getattr(self, entry.name) for entry in fields(self) if entry.repr}
-        return _written(json.dumps(_strict(content), allow_nan=False) + "\n", path)
+        return _written(json.dumps(json_ready(content), allow_nan=False) + "\n", path)
 
     def __repr__(self) -> str:
         return str(self.summary())
@@ -89,7 +89,7 @@ def _written(content: str, path: PathLike | None) -> str:
     return content
 
 
-def _strict(value: Any) -> Any:
+def json_ready(value: Any) -> Any:
     """The value in the types that JSON has."""
     match value:
         case float():
@@ -97,19 +97,19 @@ def _strict(value: Any) -> Any:
         case None | int() | str():
             return value
         case np.generic() | np.ndarray() | pd.Index():
-            return _strict(value.tolist())
+            return json_ready(value.tolist())
         case Mapping() | pd.Series():
-            return {str(key): _strict(inner) for key, inner in value.items()}
+            return {str(key): json_ready(inner) for key, inner in value.items()}
         case list() | tuple():
-            return [_strict(inner) for inner in value]
+            return [json_ready(inner) for inner in value]
         case pd.DataFrame():
             frame = with_labels(value)
             names = [str(name) for name in frame.columns]
-            columns = [_strict(column.tolist()) for _, column in frame.items()]
+            columns = [json_ready(column.tolist()) for _, column in frame.items()]
             return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
         case Result():
             return json.loads(value.to_json())
         case _ if hasattr(value, "to_frame"):
-            return _strict(value.to_frame())
+            return json_ready(value.to_frame())
         case _:
             return None if value is pd.NA or value is pd.NaT else str(value)

@@ -256,7 +256,7 @@ def test_the_summary_says_where_the_formulas_fail(paper):
     assert holds["map", 1]
     assert not holds["map", -1]
     summary = " ".join(paper.summary().split())
-    assert "EAP has the smallest RMSE, 0.414" in summary
+    assert "EAP has the smallest pooled RMSE, 0.414" in summary
     assert "ML: the bias reaches +0.124 at θ = -1; 15.6% of the estimates at θ = 2.67 are infinite" in summary
     assert "its bias formula holds from 0 to 1." in summary
 
@@ -264,7 +264,7 @@ def test_the_summary_says_where_the_formulas_fail(paper):
 def test_an_estimator_does_not_win_by_leaving_people_out(paper_bank):
     result = irt.audit(paper_bank[:6])
     assert result.overall.set_index("method")["pooled_rmse"].idxmin() == "ml"
-    assert "EAP has the smallest RMSE" in result.report().verdict
+    assert "EAP has the smallest pooled RMSE" in result.report().verdict
 
 
 def test_a_test_with_no_finite_estimate_and_theory_alone_still_report(paper_bank):

@@ -53,7 +53,7 @@ def test_a_doubtful_bank_is_marked_and_exits_with_1(command, answers):
     ("options", "message"),
     [
         (["--model", "GRM", "-o", "answers.csv"], "also an input"),
-        (["--model", "GRM", "-o", "a.csv", "--estimates", "a.csv"], "name one file"),
+        (["--model", "GRM", "-o", "a.csv", "--estimates", "a.csv"], "a file of its own"),
         (["--model", "GRM,2PL"], "both GRM and 2PL"),
         (["--model", "GRM,mc9=2PL"], "no such item"),
         (["--model", "GRM", "--item-prior", "lognormal(0, 1)"], "NAME=VALUE"),

@@ -134,15 +134,6 @@ def test_importing_reporting_loads_no_heavy_library():
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
-def test_deliver_refuses_a_harmful_output_before_the_work(tmp_path):
-    source = tmp_path / "answers.csv"
-    source.write_text("precious")
-    with pytest.raises(InputError, match="also an input"):
-        deliver(pytest.fail, inputs=[source], report=source)
-    with pytest.raises(InputError, match="a file of its own"):
-        deliver(pytest.fail, report=tmp_path / "x.csv", output=tmp_path / "x.csv")
-
-
 def test_deliver_refuses_an_unknown_format_before_the_work(tmp_path):
     with pytest.raises(InputError, match="docx"):
         deliver(pytest.fail, output=tmp_path / "table.docx")

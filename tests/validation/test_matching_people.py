@@ -31,3 +31,20 @@ def test_the_grid_of_parscale_is_verified(real):
     result = irt.compare(bank, irt.read_responses(folder / "responses.csv", bank), engines=scores, methods="eap")
     assert result.passed
     assert set(result.table["cause"]) == {"", "coarse grid", "truncated grid"}
+
+
+def test_explain_and_compare_give_a_gap_the_same_sign(paper_bank, answers):
+    scores = irt.score(paper_bank, answers)
+    scores.loc["p001", "theta"] += 0.5
+    assert irt.explain(paper_bank, answers, scores).table["gap"].iloc[0] == pytest.approx(0.5)
+    assert irt.compare(paper_bank, answers, engines=scores, methods="eap").table["gap"].iloc[0] == pytest.approx(0.5)
+
+
+def test_a_replay_names_people_by_their_id_alone(paper_bank, answers, tmp_path):
+    kept = answers.set_index(np.arange(len(answers)) % 2, append=True)
+    result = irt.cat.simulate(paper_bank, irt.cat.Design(length=2), np.zeros(len(kept)), responses=kept)
+    irt.write_table(result.history, tmp_path / "history.csv")
+    assert irt.read_table(tmp_path / "history.csv")["person"].tolist()[:3] == ["p001", "p001", "p002"]
+    assert "Person p002" in [axes.get_title("left") for axes in result.plot_person("p002").axes] + [
+        text.get_text() for text in result.plot_person("p002").texts
+    ]
