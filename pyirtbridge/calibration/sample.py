@@ -135,8 +135,8 @@ def gather(
     n_categories: Any,
 ) -> Sample:
     responses, weights = _split_weights(_as_table(responses), weights)
-    names = _item_names(responses)
-    anchors = _answered_anchors(anchors, names)
+    names, named = _item_names(responses)
+    anchors = _answered_anchors(anchors, names, named)
     fixed = {} if anchors is None else dict(zip(anchors.names, anchors.n_categories.tolist(), strict=True))
     models = tuple(
         ANCHOR if name in fixed else _model(name, choice)
@@ -182,7 +182,8 @@ def _split_weights(responses: Any, weights: Any) -> tuple[Any, Any]:
     )
 
 
-def _item_names(responses: Any) -> list[str]:
+def _item_names(responses: Any) -> tuple[list[str], bool]:
+    """The names, and whether they are the responses' own."""
     if isinstance(responses, pd.DataFrame | LongResponses):
         labels, people = responses.columns, len(responses)
     else:
@@ -196,11 +197,11 @@ def _item_names(responses: Any) -> list[str]:
     if not people or not len(labels):
         raise InputError(f"The responses have {people} people and {len(labels)} items. Give some of each.")
     if labels.equals(pd.RangeIndex(len(labels))):
-        return [f"item{k + 1}" for k in range(len(labels))]
-    return [item_name(label) for label in labels]
+        return [f"item{k + 1}" for k in range(len(labels))], False
+    return [item_name(label) for label in labels], True
 
 
-def _answered_anchors(anchors: ItemBank | None, names: list[str]) -> ItemBank | None:
+def _answered_anchors(anchors: ItemBank | None, names: list[str], named: bool) -> ItemBank | None:
     if anchors is None:
         return None
     if not isinstance(anchors, ItemBank):
@@ -211,6 +212,11 @@ def _answered_anchors(anchors: ItemBank | None, names: list[str]) -> ItemBank | 
         raise InputError(
             f"No anchor ({listed(anchors.names, 3)}) is among the responses' items ({listed(names, 3)}). "
             "Anchors are matched by name: give them the same names."
+        )
+    if not named and len(common) < len(anchors):
+        raise InputError(
+            "The responses do not name their items, so only chance would match some to the anchors. "
+            "Name the columns (--items on the command line)."
         )
     return anchors[common]
 

@@ -110,14 +110,16 @@ def calibrate(
 
 def _read(path: Path, options: ResponseOptions, weights: str | None) -> tuple[Any, Any]:
     """The answers and the weights."""
-    from pyirtbridge.io.responses import ResponseFile, read_responses
+    from pyirtbridge.io.columns import Long
+    from pyirtbridge.io.responses import ResponseFile
 
     if weights is None:
         return options.read(path), None
-    if options.long:
-        (block,) = ResponseFile(path, keep=[weights], **options.keywords()).blocks()
+    file = ResponseFile(path, keep=[weights], **options.keywords())
+    if isinstance(file.arranged, Long):
+        (block,) = file.blocks()
         return block.answers, block.kept.iloc[:, 0].to_numpy()
-    answers = read_responses(path, keep=[weights], **options.keywords())
+    answers = file.whole()
     return answers, answers.index.get_level_values(-1)
 
 

@@ -49,6 +49,7 @@ def write_design(
     scoring: ScoringOptions,
 ) -> None:
     """State a design once, for the --design option of cat, audit, compare and study."""
+    output = None if str(output) == "-" else output
     text = options.build(design, **scoring.keywords()).to_toml(output)
     typer.echo(f"Design written to {output}" if output else text.rstrip(), err=bool(output))
 

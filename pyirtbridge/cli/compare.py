@@ -120,7 +120,6 @@ def compare(
 
     def work() -> Any:
         from pyirtbridge import validation
-        from pyirtbridge.io import read_scores
 
         items = bank_options.read(bank)
         answers = None if responses is None else response_options.read(responses, items)
@@ -132,7 +131,7 @@ def compare(
         elif theta is not None:
             keywords.setdefault("replications", _REPLICATIONS)
         if theta is not None or truth is not None:
-            keywords["theta"] = read_scores(truth) if truth is not None else abilities(str(theta))
+            keywords["theta"] = truth if truth is not None else abilities(str(theta))
         return validation.compare(items, answers, programs, rng=seed, workers=workers, **keywords)
 
     deliver(work, report=report, json=json, output=output)

@@ -65,6 +65,10 @@ def read_bank(
     plugins, suffix = _plugins("bank_formats"), _suffix(path)
     format = format or (suffix if suffix in plugins else "multilog" if layout else legacy.bank_format(source))
     format = choose("format", format, ["table", *legacy.PROGRAMS, *plugins])
+    if form is not None and format != "flexmirt":
+        source.refuse(
+            "form= (--form) says what a flexMIRT file holds, and this is none. To convert a bank, use to_frame (--to)"
+        )
     if format == "table":
         frame = _table(source, columns, where, sheet)
     elif format in plugins:

@@ -27,9 +27,9 @@ def write_table(table: pd.DataFrame | Iterable[pd.DataFrame], path: PathLike | N
     """Write a table, or its consecutive blocks, in the format that the suffix names.
 
     The formats are .csv, .tsv, .txt (tabs), either with .gz, .xlsx, .parquet and .sav. No path, or "-", is CSV
-    on standard output. An index that has a name is written as the first column. Numbers keep every digit.
-    In text formats, text that a spreadsheet would run as a formula gets a leading apostrophe, which this
-    package's readers take off again.
+    on standard output. The index is written first, as `id` if it has no name, unless it has no name and holds
+    whole numbers. Numbers keep every digit. In text formats, text that a spreadsheet would run as a formula gets
+    a leading apostrophe, which this package's readers take off again.
     """
     write = writer_for(path)
     blocks = map(_arrow, [table] if isinstance(table, pd.DataFrame) else table)
@@ -75,6 +75,8 @@ def _to_standard_output() -> Iterator[Path]:
 
 
 def _arrow(frame: pd.DataFrame) -> pa.Table:
+    if frame.index.names == [None] and len(frame) and not pd.api.types.is_integer_dtype(frame.index):
+        frame = frame.rename_axis("id")
     levels = [(name, frame.index.get_level_values(k)) for k, name in enumerate(frame.index.names) if name]
     named = [*levels, *frame.items()]
     return pa.table([_column(column) for _, column in named], names=[str(name) for name, _ in named])

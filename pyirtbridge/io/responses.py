@@ -57,20 +57,7 @@ def read_responses(path: PathLike, bank: ItemBank | None = None, **options: Any)
         A DataFrame of people by items with NaN for no answer, or `LongResponses` for a long file. People are
         labelled by their ids, as text, or else by their row, from 1.
     """
-    file = ResponseFile(path, bank, **options)
-    blocks = list(file.blocks())
-    if isinstance(blocks[0].answers, LongResponses):
-        if file.stated.keep:
-            raise InputError("A long file's other columns have no place in LongResponses. Read them with read_table.")
-        return blocks[0].answers
-    frame = pd.concat([block.answers for block in blocks])
-    frame = frame if frame.isna().to_numpy().any() else frame.astype(np.int32)
-    if file.arranged.kept:
-        frame = frame.set_index(
-            [pd.concat([block.kept[name] for block in blocks]) for name in file.arranged.kept], append=True
-        )
-    frame.attrs = {"source": file.source.name, "unused": file.unused}
-    return frame
+    return ResponseFile(path, bank, **options).whole()
 
 
 class Block(NamedTuple):
@@ -143,6 +130,24 @@ class ResponseFile:
                 source.refuse(f"there is no {kind} row. Give one row, with an entry for each item")
             rows[kind] = {item: cells.text(top.columns[j][k].as_py()) for item, j in arranged.answers.items()}
         return rows
+
+    def whole(self) -> pd.DataFrame | LongResponses:
+        """Everyone's answers, as `read_responses` returns them."""
+        blocks = list(self.blocks())
+        if isinstance(blocks[0].answers, LongResponses):
+            if self.stated.keep:
+                raise InputError(
+                    "A long file's other columns have no place in LongResponses. Read them with read_table."
+                )
+            return blocks[0].answers
+        frame = pd.concat([block.answers for block in blocks])
+        frame = frame if frame.isna().to_numpy().any() else frame.astype(np.int32)
+        if self.arranged.kept:
+            frame = frame.set_index(
+                [pd.concat([block.kept[name] for block in blocks]) for name in self.arranged.kept], append=True
+            )
+        frame.attrs = {"source": self.source.name, "unused": self.unused}
+        return frame
 
     def blocks(self, workers: int | None = None) -> Iterator[Block]:
         """Consecutive blocks of people, at least one. A long file is one block."""

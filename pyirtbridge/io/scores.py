@@ -15,6 +15,7 @@ from pyirtbridge.io.source import Source
 from pyirtbridge.io.tables import Table, Where, numbers, open_table, refuse_summary
 from pyirtbridge.items.vocabulary import ROW_NAMES, plain
 
+TRUE_THETA = "true_theta"
 _THETA = ("theta", "θ", "thetahat", "thest", "f1", "z1", "ability", "measure", "estimate", "est", "score", "tscore")
 _METHODS = ("eap", "map", "bm", "ml", "mle", "wle", "wl")
 _SE = ("se", "sem", "stderr", "stderror", "standarderror", "error", "sd", "psd")
@@ -26,6 +27,7 @@ def read_scores(
     theta: str | int | None = None,
     se: str | int | None = None,
     id: str | int | None = None,
+    true: bool = False,
     format: str | None = None,
     where: Where | None = None,
     sheet: str | None = None,
@@ -35,6 +37,7 @@ def read_scores(
 
     Args:
         theta, se, id: the columns, by name or by number from 1, where their names leave a doubt.
+        true: whether true abilities are wanted, so that a column `true_theta` beats any estimate.
         format, where, sheet, encoding: as in `read_bank`.
 
     Returns:
@@ -49,10 +52,12 @@ def read_scores(
     )
     if format == "table":
         stated = {plain(name) for name in (theta, se, id) if isinstance(name, str) and not name.isdecimal()}
-        known = {*stated, *_THETA, *_METHODS, *_SE, *cells.PERSON_COLUMNS}
+        known = {*stated, plain(TRUE_THETA), *_THETA, *_METHODS, *_SE, *cells.PERSON_COLUMNS}
         table = open_table(source, Expected(lambda name: plain(name) in known), sheet)
     else:
         table = legacy.read_scores(format, source, where)
+    if true and theta is None and (k := cells.first_named([plain(TRUE_THETA)], table.names)) is not None:
+        theta = table.names[k]
     columns = _columns(table, theta, se, id)
     batch = table.whole(where)
     if not len(batch.lines):
@@ -99,15 +104,18 @@ def _columns(table: Table, theta: str | int | None, se: str | int | None, id: st
             found["se"] = k
     if "id" not in found:
         k = cells.first_named(cells.PERSON_COLUMNS, names)
-        if k is not None or (spelled[0] in ROW_NAMES and not _counts_rows(table)):
+        if k is not None or (0 not in found.values() and _labels_people(table)):
             found["id"] = k or 0
     return found
 
 
-def _counts_rows(table: Table) -> bool:
-    """Whether the first column only numbers the rows, as R and pandas do."""
+def _labels_people(table: Table) -> bool:
+    """Whether the first column holds ids: row names or TAM's pid that do not just count, or else distinct words."""
     labels = table.first(200).columns[0].to_pylist()
-    return any(labels == [str(k + start) for k in range(len(labels))] for start in (0, 1))
+    if plain(table.names[0]) in (*ROW_NAMES, "pid"):
+        return not any(labels == [str(k + start) for k in range(len(labels))] for start in (0, 1))
+    words = {label for label in map(cells.text, labels) if not cells.is_blank(label) and cells.number(label) is None}
+    return len(words) == len(labels) > 1
 
 
 def _rounding(column: pa.Array) -> float:

@@ -213,7 +213,7 @@ def _simulated(
 
 
 def _truth(theta: Any, answers: Answers) -> Floats:
-    abilities = as_scores(np.full(len(answers), theta) if pd.api.types.is_number(theta) else theta)
+    abilities = as_scores(np.full(len(answers), theta) if pd.api.types.is_number(theta) else theta, true=True)
     abilities.attrs.setdefault("source", "theta")
     return finite("theta", for_people(abilities, answers.index)["theta"])
 

@@ -10,6 +10,7 @@ import pandas as pd
 from pyirtbridge.arrays import Floats
 from pyirtbridge.errors import InputError, listed
 from pyirtbridge.io.cells import PERSON_COLUMNS, first_named
+from pyirtbridge.io.scores import TRUE_THETA, read_scores
 from pyirtbridge.reporting import counted, person_ids
 from pyirtbridge.scoring import Quadrature
 from pyirtbridge.scoring.conventions import CONVENTIONS
@@ -20,16 +21,16 @@ _UNKNOWN_SOLVER = 5e-4  # how far from its peak a program may have stopped; flex
 _PARSCALE_GRID = (-4, 4, 30)  # of the run that was seen
 
 
-def as_scores(scores: Any) -> pd.DataFrame:
-    """A table of `theta` and `se`, from a file, a DataFrame, a Series or an array."""
+def as_scores(scores: Any, *, true: bool = False) -> pd.DataFrame:
+    """A table of `theta` and `se`, from a file, a DataFrame, a Series or an array. See `read_scores`."""
     if isinstance(scores, str | Path):
-        from pyirtbridge.io import read_scores
-
-        return read_scores(scores)
+        return read_scores(scores, true=true)
     if not isinstance(scores, pd.DataFrame):
         if np.ndim(scores) != 1:
             raise InputError(f"The scores have the shape {np.shape(scores)}. Give one θ a person, or a DataFrame.")
         scores = pd.Series(scores).to_frame("theta")
+    if true and TRUE_THETA in scores:
+        scores = scores.assign(theta=scores[TRUE_THETA])
     if "theta" not in scores:
         raise InputError(f"The scores have the columns {listed(scores.columns)}. Call θ theta, and its SE se.")
     person = first_named(PERSON_COLUMNS, [str(name) for name in scores.columns])

@@ -70,3 +70,15 @@ def test_compare_with_mirt(command, answers, r):
     code, out, _ = command("calibrate", "answers.csv", "--model", "GRM", "--compare", "mirt")
     assert code == 0
     assert "The calibration agrees with mirt's." in out
+
+
+def test_a_long_file_with_weights_needs_no_list_of_its_columns(command, answers):
+    answers.reset_index().melt("id", var_name="item").assign(w=2).to_csv("long.csv", index=False)
+    fit = json.loads(command("calibrate", "long.csv", "--model", "GRM", "--weights", "w", "--json")[1])
+    assert fit["log_likelihood"] == pytest.approx(2 * irt.calibrate(answers, "GRM").log_likelihood)
+
+
+def test_columns_without_names_do_not_meet_anchors_by_chance(paper_bank):
+    unnamed = irt.simulate_responses(paper_bank, np.linspace(-2, 3, 300), rng=1).to_numpy()
+    with pytest.raises(irt.InputError, match="do not name their items"):
+        irt.calibrate(unnamed, anchors=paper_bank)  # its item10 is only by chance the tenth column's made-up name

@@ -105,3 +105,15 @@ def test_both_simulations_take_a_population_and_count_people_from_one(command):
 def test_every_command_names_the_columns_that_it_leaves_out(command, tmp_path):
     pd.read_csv(irt.examples.path("answers.csv")).assign(school="North").to_csv(tmp_path / "a.csv", index=False)
     assert "not used: 'school'" in command("bias", irt.examples.path("items.csv"), "--responses", tmp_path / "a.csv")[2]
+
+
+def test_a_design_can_go_to_standard_output(command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "length = 3" in command("cat", "design", "--length", 3, "-o", "-")[1]
+    assert not list(tmp_path.iterdir())
+
+
+def test_form_is_not_ignored_where_to_was_meant(command):
+    code, _, error = command("convert", irt.examples.path("items.csv"), "--form", "intercept")
+    assert code == 2
+    assert "(--to)" in error

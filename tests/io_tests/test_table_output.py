@@ -105,3 +105,8 @@ def test_an_item_name_reaches_r_as_data(r, tmp_path):
     write_bank(read_bank(tmp_path / "bank.csv"), path := tmp_path / "bank.rds")
     assert r("mirt::extract.mirt(readRDS(path), 'itemnames')", path=str(path)) == names
     assert list(read_bank(path).names) == names
+
+
+def test_ids_in_an_index_without_a_name_are_written(tmp_path):
+    write_table(scores(["007", "x"]).rename_axis(None), tmp_path / "scores.csv")
+    assert read_scores(tmp_path / "scores.csv").index.tolist() == ["007", "x"]

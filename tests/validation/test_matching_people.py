@@ -48,3 +48,18 @@ def test_a_replay_names_people_by_their_id_alone(paper_bank, answers, tmp_path):
     assert "Person p002" in [axes.get_title("left") for axes in result.plot_person("p002").axes] + [
         text.get_text() for text in result.plot_person("p002").texts
     ]
+
+
+@pytest.mark.parametrize("column", ["pid", "pupil"])
+def test_ids_under_another_name_are_used(paper_bank, answers, tmp_path, column):
+    irt.score(paper_bank, answers)[::-1].rename_axis(column).to_csv(tmp_path / "scores.csv")
+    assert irt.compare(paper_bank, answers, engines=tmp_path / "scores.csv", methods="eap").passed
+
+
+@pytest.mark.parametrize("saved", [False, True])
+def test_an_estimate_is_not_taken_for_the_true_ability_beside_it(paper_bank, answers, tmp_path, saved):
+    scores = irt.score(paper_bank, answers).assign(true_theta=lambda table: table["theta"] - 1)
+    scores.to_csv(tmp_path / "scores.csv")
+    truth = tmp_path / "scores.csv" if saved else scores
+    result = irt.compare(paper_bank, answers, engines=scores, methods="eap", theta=truth)
+    assert result.bias["bias"].to_numpy() == pytest.approx(1)
