@@ -15,13 +15,13 @@ from numpy.typing import ArrayLike
 
 from pyirtbridge.arrays import Floats, finite
 from pyirtbridge.auditing import exact, figures, simulation, theory
-from pyirtbridge.auditing.points import Points, Population, locate
+from pyirtbridge.auditing.points import Points, Population, latent_of, locate, usual_abilities
 from pyirtbridge.auditing.result import Audit
 from pyirtbridge.auditing.tally import Rules, Tally, of_formulas
 from pyirtbridge.errors import InputError, choose, listed
 from pyirtbridge.items import ItemBank
 from pyirtbridge.parallel import Seed
-from pyirtbridge.priors import Jeffreys, Normal, Prior
+from pyirtbridge.priors import Prior
 from pyirtbridge.scoring.quadrature import Quadrature
 from pyirtbridge.scoring.settings import BAYESIAN, MEANS, METHODS, TUNING, Pair, Settings, resolve
 
@@ -93,8 +93,8 @@ def audit(
     given = {name: value for name, value in options.items() if value is not None}
     cases = _cases(bank, methods, prior, design, given)
     truth = _matched(bank, true_bank, design)
-    latent = next(p for p in (truth.prior, Normal()) if p is not None and not isinstance(p, Jeffreys))
-    abilities = _abilities(theta, latent)
+    latent = latent_of(truth)
+    abilities = usual_abilities(truth) if theta is None else _abilities(theta)
     length = len(bank) if design is None else design.longest(bank)
     points, people = locate(bank, abilities, latent if population is None else population, length)
     rules = _rules(level, cut)
@@ -199,9 +199,7 @@ def _matched(bank: ItemBank, true_bank: ItemBank | None, design: "Design | None"
     return true_bank
 
 
-def _abilities(theta: ArrayLike | None, latent: Any) -> Floats:
-    if theta is None:
-        return latent.mean + latent.sd * np.linspace(-3, 3, 25)
+def _abilities(theta: ArrayLike) -> Floats:
     abilities = np.atleast_1d(finite("theta", theta))
     if not 0 < len(abilities) <= MOST_ABILITIES:
         raise InputError(

@@ -37,11 +37,12 @@ def bias(
 ) -> None:
     """Give an estimator's bias and standard error by the asymptotic formulas."""
     import pyirtbridge as irt
+    from pyirtbridge.auditing.points import usual_abilities
 
     if responses is not None and theta is not None:
         raise InputError("--theta and --responses both give the abilities. Use one.")
     items = bank_options.read(bank)
-    table = irt.bias(items, abilities(theta or "-3:3:0.25"), method, prior=prior)
+    table = irt.bias(items, abilities(theta) if theta else usual_abilities(items), method, prior=prior)
     if responses is not None:
         answers = response_options.read(responses, items)
         estimates = irt.score(items, answers, method, prior=prior, workers=workers)["theta"].to_numpy()

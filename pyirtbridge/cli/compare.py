@@ -113,6 +113,8 @@ def compare(
         raise InputError("Give a bank and responses, as in `pyirtbridge compare items.csv answers.csv`, or --example.")
     if theta is not None and responses is not None:
         raise InputError("--theta simulates answers. For the abilities behind RESPONSES, give --truth FILE.")
+    if truth is not None and responses is None:
+        raise InputError("--truth gives the abilities behind RESPONSES. Name that file too, or simulate with --theta.")
     if design is not None and (keywords or scores):
         raise InputError(f"--design states its own scoring, so leave out {listed(keywords or ['scores'])}.")
     for target in filter(None, (output, report)):

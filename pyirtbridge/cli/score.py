@@ -53,6 +53,7 @@ def score(
     from secrets import randbits
 
     from pyirtbridge.io import score_file
+    from pyirtbridge.reporting import counted
 
     items = bank_options.read(bank)
     seed = randbits(32) if seed is None else seed
@@ -77,7 +78,7 @@ def score(
     settings = done["settings"] | ({"seed": seed} if plausible_values else {})
     share = f"{len(done['items']):,} of the bank's " * (len(done["items"]) < len(items))
     lines = [
-        f"Scored {done['people']:,} {'person' if done['people'] == 1 else 'people'} on {share}{len(items):,} items: "
+        f"Scored {counted(done['people'], 'person', 'people')} on {share}{counted(len(items), 'item')}: "
         + ", ".join(f"{count:,} {status}" for status, count in done["status"].items()),
         "Settings: " + "; ".join(f"{name} {_brief(value)}" for name, value in settings.items()),
         *([f"Columns not used: {listed(done['unused'])} (--keep carries them along)"] if done["unused"] else []),

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 _NOT_ALL = "These are examples. The plainest settings are the ones named above."
 _FEW_SCORES = 10
+_EVERY_DIGIT = 1e-12  # scores this precise were not rounded
 _MOST_DOTS = 20_000
 
 
@@ -133,7 +134,7 @@ class Explanation(Result):
         what = "scores and their SEs" if self.se_matched else "scores"
         rest = f" {counted(odd, 'person does', 'people do')} not match." if odd else ""
         yield f"{name} reproduces {share} {what}, to {matching['gap'].abs().max():.2g}.{rest}"
-        rounded = f"the scores' rounding, {self.rounding:g}, plus " if self.rounding else ""
+        rounded = f"the scores' rounding, {self.rounding:g}, plus " if self.rounding > _EVERY_DIGIT else ""
         yield f"A match allows {rounded}{self.tolerance:g} on the θ scale. Every person was recomputed."
         if self.se_matched is False:
             yield f"No kind of SE fits: the typical gap is {self.table['se_gap'].abs().median():.2g}."

@@ -117,3 +117,13 @@ def test_form_is_not_ignored_where_to_was_meant(command):
     code, _, error = command("convert", irt.examples.path("items.csv"), "--form", "intercept")
     assert code == 2
     assert "(--to)" in error
+
+
+def test_bias_looks_where_the_banks_people_are(command, tmp_path, paper_bank):
+    irt.write_bank(paper_bank.replace(prior="normal(1, 0.5)"), tmp_path / "bank.csv")
+    theta = pd.read_csv(io.StringIO(command("bias", tmp_path / "bank.csv")[1]))["theta"]
+    assert (theta.min(), theta.max()) == (-0.5, 2.5)
+
+
+def test_true_abilities_need_their_responses(command):
+    assert "Name that file too" in command("compare", irt.examples.path("items.csv"), "--truth", "truth.csv")[2]
