@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
@@ -75,7 +75,7 @@ def calibrate(
         raise InputError(f"tolerance is {tolerance} and max_iterations is {max_iterations}. Both must be above 0.")
     if D is not None and not finite("D", D) > 0:
         raise InputError(f"D is {D:g}. Give a positive constant, usually 1 or 1.7.")
-    kind = None if se is None else choose("se", str(se).replace("-", "_"), StandardError.__args__)  # type: ignore[attr-defined]
+    kind = None if se is None else choose("se", str(se).replace("-", "_"), get_args(StandardError))
     latent, grid = _latent_and_grid(prior, quadrature)
     sample = gather(
         responses, model, anchors=anchors, weights=weights, first_category=first_category, n_categories=n_categories

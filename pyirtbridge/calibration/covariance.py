@@ -118,7 +118,7 @@ def _incidence(blocks: list[Block], n_rows: int) -> Any:
     """Which table rows each person has, the last row included, as a sparse matrix."""
     from scipy.sparse import csr_array
 
-    lists, lengths = [], np.concatenate([block.rows.count for block in blocks]) + 1
+    lists, lengths = [], np.concatenate([block.rows.n_rows for block in blocks]) + 1
     for _, _, (rows, count, _), _ in blocks:
         padded = np.pad(rows, ((0, 0), (0, 1)))
         padded[np.arange(len(rows)), count] = n_rows - 1

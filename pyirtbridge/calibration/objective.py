@@ -17,7 +17,7 @@ from pyirtbridge.scoring.lanes import WIDTH, aligned_zeros
 from pyirtbridge.scoring.posterior import point_masses
 from pyirtbridge.scoring.posterior_kernel import Grid
 from pyirtbridge.scoring.quadrature import Quadrature
-from pyirtbridge.scoring.tables import category_curves, check_size, chunked, layout_of, tabulate
+from pyirtbridge.scoring.tables import NO_TABLE, category_curves, check_size, chunked, layout_of, tabulate
 
 _TASKS = 16  # fixed, so that the order of the sums does not depend on the threads
 _LARGEST_SCORE = 1e30  # of c near 0, where a right answer is all but impossible
@@ -56,7 +56,7 @@ class Objective:
         log_weights = point_masses(self.parameters.latent(values), self.quadrature)[1]
         log_weights = chunked(log_weights - np.logaddexp.reduce(log_weights), -np.inf)
         table = tabulate(self.sample.shape, log_p)
-        grid = Grid(self.nodes, log_weights, table, np.empty((0, 0, WIDTH)), False, np.inf)
+        grid = Grid(self.nodes, log_weights, table, NO_TABLE, False, np.inf)
 
         blocks, by_person = self.sample.blocks, np.empty(len(self.sample.weights))
         tasks = [blocks[part] for part in parallel.blocks(len(blocks), -(-len(blocks) // _TASKS))]
@@ -71,7 +71,7 @@ class Objective:
         for people, _, rows, weights in blocks:
             start = people.start - blocks[0].people.start
             kept = np.empty((0, 0)) if posteriors is None else posteriors[start : start + len(weights)]
-            kernels.expect(grid, rows.rows, rows.count, weights, table, by_person[people], kept)
+            kernels.expect(grid, rows.rows, rows.n_rows, weights, table, by_person[people], kept)
         return table
 
 

@@ -288,7 +288,7 @@ def _block(shape: ItemBank, people: slice, patterns: Patterns, weights: Floats) 
     if not weights.all():  # someone who does not count may be alone in a category
         patterns = Patterns(np.where(weights[:, None] > 0, patterns.codes, BLANK), patterns.items)
     rows = rows_of(shape, patterns)
-    trimmed = np.ascontiguousarray(rows.rows[:, : rows.count.max(initial=1)])
+    trimmed = np.ascontiguousarray(rows.rows[:, : rows.n_rows.max(initial=1)])
     return Block(people, patterns, rows._replace(rows=trimmed), weights)
 
 

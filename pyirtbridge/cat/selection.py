@@ -112,7 +112,7 @@ class Weighted:
             prior = Uniform(*(design.bounds if design.bounds and quadrature is None else ends))
         nodes = bank.remember(("selection", prior, quadrature), lambda: _nodes(bank, prior, quadrature))
         rows, weights = rows_of(bank, state.patterns), np.empty((len(state), len(nodes.theta)))
-        _posteriors(nodes.grid, rows.rows, rows.count, weights)
+        _posteriors(nodes.grid, rows.rows, rows.n_rows, weights)
         return self.merit(state, nodes, weights / weights.sum(axis=1, keepdims=True))
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyirtbridge.arrays import Flags, Floats, Ints
+from pyirtbridge.arrays import Flags, Floats, Ints, cached_property
 from pyirtbridge.cat import pool
 from pyirtbridge.cat.draws import Draws, Purpose
 from pyirtbridge.items import ItemBank
@@ -53,12 +53,10 @@ class State:
     def patterns(self) -> Patterns:
         return Patterns(self.codes, self.items, self.design.longest(self.bank))
 
-    @property
+    @cached_property
     def information(self) -> Floats:
         """Each item's information at the interim estimate, as [person, item]."""
-        if "information" not in vars(self):  # not cached_property, whose lock all threads share in Python 3.11
-            vars(self)["information"] = pool.information(self.bank, self.theta)
-        return vars(self)["information"]
+        return pool.information(self.bank, self.theta)
 
     def uniforms(self, purpose: Purpose = Purpose.SELECTION, width: int | None = None) -> Floats:
         """Random numbers for this step, as [person, item], which follow from each person's seed."""

@@ -7,9 +7,7 @@ import numpy as np
 from pyirtbridge.explanation.fitting import roundest
 from pyirtbridge.explanation.recipe import Caps, Recipe
 from pyirtbridge.explanation.sample import Sample
-from pyirtbridge.scoring.settings import MEANS
-
-_OPEN = (-np.inf, np.inf)
+from pyirtbridge.scoring.settings import MEANS, UNBOUNDED
 
 
 def with_ends(sample: Sample, recipe: Recipe) -> list[Recipe]:
@@ -17,7 +15,7 @@ def with_ends(sample: Sample, recipe: Recipe) -> list[Recipe]:
     mean, sd = recipe.scale
     ours, recipes = mean + sd * sample.estimates(recipe)[0], [recipe]
     limits = tuple(_limit(sample, recipe, side) for side in (-1, 1))
-    if limits != _OPEN:
+    if limits != UNBOUNDED:
         within = sample.theta.floor(sd) / sd
         low, high = (roundest((limit - mean) / sd, within) if np.isfinite(limit) else limit for limit in limits)
         recipes.append(replace(recipe, bounds=(low, high)))
@@ -26,8 +24,8 @@ def with_ends(sample: Sample, recipe: Recipe) -> list[Recipe]:
         if recipe.method not in MEANS:  # a search within bounds may find another peak than clipping gives
             recipes.append(replace(recipe, caps=Caps(limits[0], limits[1], clip=True)))
     if np.isinf(ours).any():
-        given = [sample.theta.values[ours == end] for end in _OPEN]
-        low, high = (_commonest(scores) if len(scores) else end for scores, end in zip(given, _OPEN, strict=True))
+        given = [sample.theta.values[ours == end] for end in UNBOUNDED]
+        low, high = (_commonest(scores) if len(scores) else end for scores, end in zip(given, UNBOUNDED, strict=True))
         recipes.append(replace(recipe, caps=Caps(low, high)))
         if recipe.method == "ml":
             recipes.append(replace(recipe, like="TAM"))

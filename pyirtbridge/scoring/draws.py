@@ -87,6 +87,6 @@ def _quantiles(
         rows = rows_of(bank, patterns)
         assert settings.prior is not None
         points = posterior.quantiles(bank, settings.prior[people], settings.quadrature, patterns, rows, shares[people])
-        return list(np.where(rows.count > 0, mean + sd * points.T, np.nan))
+        return list(np.where(rows.n_rows > 0, mean + sd * points.T, np.nan))
 
     return per_person(dict(zip(names, each_block(answers, work, workers), strict=True)), answers, settings, scale)

@@ -52,8 +52,8 @@ def estimate(bank: ItemBank, patterns: Patterns, settings: Settings) -> Estimate
     rows = rows_of(bank, patterns)
     with np.errstate(invalid="ignore", divide="ignore"):  # no information, or a negative one, gives no SE
         theta, se, status = ESTIMATORS[settings.method](Job(bank, patterns, rows, settings))
-    if not rows.count.all():
-        empty = rows.count == 0
+    if not rows.n_rows.all():
+        empty = rows.n_rows == 0
         theta[empty], se[empty], status[empty] = np.nan, np.nan, Status.NO_ANSWERS
     return Estimates(theta, se, status, rows.n_answered)
 

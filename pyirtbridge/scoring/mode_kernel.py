@@ -195,7 +195,7 @@ def _find_peaks(
 
 def find_modes(search: Search, rows: Rows, shifts: Floats, precisions: Floats) -> Modes:
     """`shifts` and `precisions` hold one number for all, or one for each person."""
-    n, n_panels = len(rows.count), len(search.edges) - 1
+    n, n_panels = len(rows.n_rows), len(search.edges) - 1
     modes = Modes(np.empty(n), np.empty(n, np.int8), np.empty(n, np.int8), np.empty(n), np.empty(n))
     work = Work(
         np.empty((3, min(_TILE, n), (len(search.score) - n_panels) * WIDTH)),
@@ -208,7 +208,7 @@ def find_modes(search: Search, rows: Rows, shifts: Floats, precisions: Floats) -
         _FINE_NODES,
         np.empty((n_panels * len(_FINE_NODES) // 2 + 2, 5)),
     )
-    _find_modes(search, LOBATTO, rows.rows, rows.count, shifts, precisions, modes, work)
+    _find_modes(search, LOBATTO, rows.rows, rows.n_rows, shifts, precisions, modes, work)
     return modes
 
 

@@ -14,11 +14,10 @@ from pyirtbridge.scoring.mode_kernel import Modes, Search
 from pyirtbridge.scoring.panels import Panels, panels_of, widening
 from pyirtbridge.scoring.patterns import Patterns, Status
 from pyirtbridge.scoring.series import LOBATTO
-from pyirtbridge.scoring.tables import Rows, category_curves, chunked, exact_sum, tabulate
+from pyirtbridge.scoring.tables import NO_TABLE, Rows, category_curves, chunked, exact_sum, tabulate
 
 _SCANNED_NODES = [0, 5, 7, 10]  # about evenly spaced on a panel
 _FINEST_SPLIT = 8
-_NO_TABLE = np.empty((0, 0, WIDTH))
 
 
 class Pull(NamedTuple):
@@ -106,7 +105,7 @@ def _search(bank: ItemBank, equation: Equation, pulled: bool, reach: float, spli
             parts.append(chunked(curves.reshape(-1, *nodes.shape) @ LOBATTO.weights * panels.half_widths, 0.0))
         return tabulate(bank, np.hstack(parts))
 
-    ratio = (_NO_TABLE, _NO_TABLE) if equation.numerator is None else (table(equation.numerator), table("information"))
+    ratio = (NO_TABLE, NO_TABLE) if equation.numerator is None else (table(equation.numerator), table("information"))
     open_end = mode_kernel.CLOSED if pulled or equation.numerator else mode_kernel.INFINITE
     ends = [mode_kernel.BOUND if np.isfinite(end) else open_end for end in equation.bounds]
     every_node = np.append(nodes, chunked(nodes.ravel()[scanned]))

@@ -110,7 +110,7 @@ def sum_at(
         ("sum", quantity, grid), lambda: tabulate(bank, category_curves(bank, quantity, grid.nodes().ravel()))
     )
     sums = np.empty(len(theta))
-    if _interpolate(table, grid.edges, LOBATTO.to_series, rows.rows, rows.count, theta, sums, *np.empty((2, WIDTH))):
+    if _interpolate(table, grid.edges, LOBATTO.to_series, rows.rows, rows.n_rows, theta, sums, *np.empty((2, WIDTH))):
         doubtful = np.isnan(sums) & np.isfinite(theta)
         sums[doubtful] = exact_sum(bank, quantity, patterns[doubtful], theta[doubtful])
     return sums

@@ -14,7 +14,7 @@ from pyirtbridge.scoring.patterns import Patterns
 from pyirtbridge.scoring.posterior_kernel import Grid, find_moments, find_quantiles
 from pyirtbridge.scoring.quadrature import Quadrature
 from pyirtbridge.scoring.series import GAUSS
-from pyirtbridge.scoring.tables import Rows, category_curves, chunked, sweep, tabulate
+from pyirtbridge.scoring.tables import NO_TABLE, Rows, category_curves, chunked, sweep, tabulate
 
 _PRIOR_SDS = 9.0  # the grid's half-width, before the items widen it
 _POSTERIOR_SDS = 7.0  # the widest panel, in SDs of the narrowest posterior that can occur on it
@@ -23,7 +23,6 @@ _STEEPEST_END = 20.0  # the most by which a log-likelihood may change across a p
 _ROUGHNESS = 3e-3
 _JEFFREYS_ROUGHNESS = 1e-5  # √I depends on the blanks, so the panels cannot be fitted to it in advance
 _PROBES = np.ascontiguousarray(GAUSS.to_series[:, -2:].T / GAUSS.weights)
-_NO_TABLE = np.empty((0, 0, WIDTH))
 
 
 @dataclass(frozen=True)
@@ -110,7 +109,7 @@ def _grid(
     bank: ItemBank, nodes: Floats, log_weights: Floats, *, jeffreys: bool = False, tolerance: float = np.inf
 ) -> Grid:
     log_p = tabulate(bank, category_curves(bank, "log_p", nodes))
-    information = tabulate(bank, category_curves(bank, "information", nodes)) if jeffreys else _NO_TABLE
+    information = tabulate(bank, category_curves(bank, "information", nodes)) if jeffreys else NO_TABLE
     return Grid(nodes, log_weights, log_p, information, False, tolerance)
 
 
@@ -161,7 +160,7 @@ def moments(
     demand = demand or demand_of(bank, prior, patterns.most_answers)
     grid, means, precisions = grid_for(bank, prior, quadrature, demand)
     result, doubt = np.empty((2, len(patterns))), np.empty(len(patterns), dtype=bool)
-    find_moments(grid, _PROBES, rows.rows, rows.count, means, precisions, result, doubt, np.empty(len(grid.nodes)))
+    find_moments(grid, _PROBES, rows.rows, rows.n_rows, means, precisions, result, doubt, np.empty(len(grid.nodes)))
     if doubt.any():
         closer = replace(demand, widen=2 * demand.widen, split=2 * demand.split)
         result[:, doubt] = moments(bank, prior[doubt], quadrature, patterns[doubt], rows.of(doubt), closer)
@@ -182,7 +181,7 @@ def quantiles(
     )  # part of a panel needs more nodes
     grid, means, precisions = grid_for(bank, prior, quadrature, demand)
     result = np.empty(shares.shape)
-    find_quantiles(grid, GAUSS, rows.rows, rows.count, means, precisions, np.array(shares, order="C"), result)
+    find_quantiles(grid, GAUSS, rows.rows, rows.n_rows, means, precisions, np.array(shares, order="C"), result)
     return result
 
 

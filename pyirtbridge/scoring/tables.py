@@ -20,6 +20,7 @@ from pyirtbridge.scoring.patterns import Patterns
 
 LARGEST_TABLE = 2**31  # bytes
 
+NO_TABLE = np.empty((0, 0, WIDTH))  # has no chunks, for a kernel's table that is not needed
 _CELLS = 2**15  # evaluated at once, so that temporaries stay in the cache
 _COMBINATIONS = ((400, 36), (1000, 9))  # the most rows to a group, by the most items in the bank
 
@@ -34,10 +35,10 @@ class Layout(NamedTuple):
 
 
 class Rows(NamedTuple):
-    """Each person's table rows: the first count[person] of rows[person]."""
+    """Each person's table rows: the first n_rows[person] of rows[person]."""
 
     rows: Ints
-    count: Ints  # type: ignore[assignment]  # hides tuple.count
+    n_rows: Ints
     n_answered: Ints
 
     def of(self, people: Any) -> "Rows":
