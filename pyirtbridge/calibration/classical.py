@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pyirtbridge.arrays import Floats, Ints
-from pyirtbridge.calibration.sample import Sample, entries
+from pyirtbridge.calibration.sample import Sample
 
 FEWEST_IN_BOOKLET = 50
 MOST_BOOKLETS = 100
@@ -43,7 +43,7 @@ def booklets(sample: Sample) -> list[Booklet]:
         parts = [block.patterns[which[block.people] == booklet] for block in sample.blocks]
         parts = [part for part in parts if len(part)]
         codes = np.concatenate([part.codes[part.codes >= 0].reshape(len(part), -1) for part in parts])
-        found.append(Booklet(entries(parts[0][:1])[1], np.asfortranarray(codes), sample.weights[which == booklet]))
+        found.append(Booklet(parts[0][:1].entries()[1], np.asfortranarray(codes), sample.weights[which == booklet]))
     return found
 
 
@@ -56,7 +56,7 @@ def item_statistics(sample: Sample) -> pd.DataFrame:
     most = sample.shape.n_categories - 1
     sums = np.zeros((6, len(most)))
     for block in sample.blocks:
-        person, item, points = entries(block.patterns)
+        person, item, points = block.patterns.entries()
         points, people = points.astype(float), len(block.weights)
         possible = np.bincount(person, most[item], people)[person] - most[item]
         rest = (np.bincount(person, points, people)[person] - points) / np.maximum(possible, 1)

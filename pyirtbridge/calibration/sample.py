@@ -82,17 +82,7 @@ class Sample:
 
     def dense(self) -> NDArray[np.int8]:
         """Categories from 0, with −1 for a blank, as [person, item]."""
-        codes = np.full((len(self.weights), len(self.shape)), BLANK, dtype=np.int8)
-        for block in self.blocks:
-            person, item, code = entries(block.patterns)
-            codes[block.people.start + person, item] = code
-        return codes
-
-
-def entries(patterns: Patterns) -> tuple[Ints, Ints, Ints]:
-    """The person, the item and the category of each answer."""
-    given = patterns.codes >= 0
-    return np.nonzero(given)[0], np.broadcast_to(patterns.items, given.shape)[given], patterns.codes[given]
+        return np.concatenate([block.patterns.dense(len(self.shape)) for block in self.blocks])
 
 
 def bank_of(names: Sequence[str], models: Sequence[str], items: list[Logits]) -> ItemBank:

@@ -12,7 +12,6 @@ from pyirtbridge.items.table import item_name
 from pyirtbridge.jit import kernel
 from pyirtbridge.scoring.lanes import WIDTH, aligned_zeros, load, splat, store
 from pyirtbridge.scoring.panels import panels_of
-from pyirtbridge.scoring.patterns import BLANK, Patterns
 from pyirtbridge.scoring.series import LOBATTO
 from pyirtbridge.scoring.tables import check_size, chunked, sweep
 
@@ -23,13 +22,6 @@ def positions(bank: ItemBank, names: Any) -> Ints:
     """Where one named item is, or several. A number is a name here, never a position."""
     names = [names] if np.isscalar(names) else names
     return bank.locate([name if name in bank.position else item_name(name) for name in names])
-
-
-def dense(bank: ItemBank, patterns: Patterns) -> Ints:
-    """The answers as [person, item of the bank]."""
-    codes, answered = np.full((len(patterns), len(bank)), BLANK, dtype=np.int8), patterns.codes >= 0
-    codes[np.nonzero(answered)[0], np.broadcast_to(patterns.items, answered.shape)[answered]] = patterns.codes[answered]
-    return codes
 
 
 def joined(*banks: ItemBank) -> ItemBank:

@@ -14,7 +14,6 @@ from pyirtbridge.arrays import Floats, Ints, finite
 from pyirtbridge.cat.design import Design
 from pyirtbridge.cat.draws import person_seeds
 from pyirtbridge.cat.engine import STOPS, Engine
-from pyirtbridge.cat.pool import dense
 from pyirtbridge.cat.results import Simulation
 from pyirtbridge.errors import InputError
 from pyirtbridge.items import ItemBank
@@ -72,7 +71,7 @@ def simulate(
 
     def tasks() -> Iterator[_Task]:
         for people in blocks:
-            recorded = None if answers is None else dense(bank, answers.block(people))
+            recorded = None if answers is None else answers.block(people).dense(len(bank))
             yield _Task(seeds[people], None if abilities is None else abilities[people], recorded, counts, people.start)
 
     parts: dict[str, list[np.ndarray]] = {}

@@ -15,7 +15,7 @@ from pyirtbridge.items import ItemBank
 from pyirtbridge.priors import Normal, Uniform
 from pyirtbridge.scoring import estimate
 from pyirtbridge.scoring.answers import Answers
-from pyirtbridge.scoring.patterns import BLANK, Patterns, Status
+from pyirtbridge.scoring.patterns import Patterns, Status
 from pyirtbridge.scoring.settings import MEANS, resolve
 from pyirtbridge.scoring.sum_scores import sum_score_likelihood, sum_scores
 from pyirtbridge.scoring.tables import category_curves, layout_of
@@ -44,11 +44,7 @@ def _spread(people: Ints, most: int) -> Ints:
 
 
 def _codes(answers: Answers, people: Ints) -> Ints:
-    codes = np.full((len(people), len(answers.bank)), BLANK, dtype=np.int8)
-    for row, person in zip(codes, people.tolist(), strict=True):
-        own = answers.block(slice(person, person + 1))
-        row[own.items[own.codes >= 0]] = own.codes[own.codes >= 0]
-    return codes
+    return np.concatenate([answers.block(slice(k, k + 1)).dense(len(answers.bank)) for k in people.tolist()])
 
 
 class Sample:

@@ -52,14 +52,9 @@ class Answers:
 
     def dense(self) -> NDArray[np.int8]:
         """Categories from 0, with −1 for a blank, as [person, item of the bank]."""
-        codes = np.full((len(self), len(self.bank)), BLANK, dtype=np.int8)
+        codes = np.empty((len(self), len(self.bank)), dtype=np.int8)
         for people in self.blocks():
-            patterns = self.block(people)
-            if len(patterns.items) == 1:
-                codes[people, patterns.items[0]] = patterns.codes
-            else:
-                rows, places = np.nonzero(patterns.codes >= 0)
-                codes[people.start + rows, patterns.items[rows, places]] = patterns.codes[rows, places]
+            codes[people] = self.block(people).dense(len(self.bank))
         return codes
 
     def _positions(self, labels: Any) -> Ints:

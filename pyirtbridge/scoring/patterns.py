@@ -41,6 +41,21 @@ class Patterns:
             self.codes[people], self.items[people] if len(self.items) > 1 else self.items, self.most_answers
         )
 
+    def entries(self) -> tuple[Ints, Ints, Ints]:
+        """The person, the item and the category of each answer."""
+        given = self.codes >= 0
+        return np.nonzero(given)[0], np.broadcast_to(self.items, given.shape)[given], self.codes[given]
+
+    def dense(self, n_items: int) -> NDArray[np.int8]:
+        """The codes as [person, item of the bank]."""
+        codes = np.full((len(self), n_items), BLANK, dtype=np.int8)
+        if len(self.items) < len(self):  # shared, and so not padded
+            codes[:, self.items[0]] = self.codes
+        else:
+            people, items, answers = self.entries()
+            codes[people, items] = answers
+        return codes
+
 
 class Status(IntEnum):
     OK = 0

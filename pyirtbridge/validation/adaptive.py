@@ -14,7 +14,6 @@ from pyirtbridge.arrays import Floats, Ints
 from pyirtbridge.cat import Design, State
 from pyirtbridge.cat.draws import person_seeds
 from pyirtbridge.cat.engine import NO_ITEM, Engine, Tests
-from pyirtbridge.cat.pool import dense
 from pyirtbridge.cat.selection import merits
 from pyirtbridge.errors import InputError, listed
 from pyirtbridge.items import ItemBank
@@ -261,7 +260,7 @@ def _estimate_causes(
         return found
 
     some, at, (low, high) = patterns[rows], their_theta[rows], settings.bounds or UNBOUNDED
-    curve = Criterion(bank, dense(bank, some), settings.method, settings.prior)
+    curve = Criterion(bank, some.dense(len(bank)), settings.method, settings.prior)
     before, after = (curve.slope(at + side * tolerance) for side in (-1, 1))
     at_bound = np.minimum(np.abs(at - low), np.abs(at - high)) <= tolerance
     peak, dip = (before >= 0) & (after <= 0), (before <= 0) & (after >= 0)
