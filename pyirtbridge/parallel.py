@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import nullcontext
 from operator import length_hint
@@ -64,3 +64,18 @@ def run(
         finally:
             for future in pending:
                 future.cancel()
+
+
+def joined(
+    work: Callable[[slice], Sequence[np.ndarray]], parts: Sequence[slice], workers: int | None = None
+) -> Sequence[np.ndarray]:
+    """The arrays that `work` returns for each of some consecutive `blocks`, end to end."""
+    outcomes = run(work, parts or [slice(0, 0)], workers=workers)
+    if len(parts) <= 1:
+        return next(outcomes)
+    columns: list[np.ndarray] = []
+    for rows, arrays in zip(parts, outcomes, strict=True):
+        columns = columns or [np.empty((parts[-1].stop, *array.shape[1:]), array.dtype) for array in arrays]
+        for column, array in zip(columns, arrays, strict=True):
+            column[rows] = array
+    return columns

@@ -158,16 +158,7 @@ def each_block(
     answers: Answers, work: Callable[[Patterns, slice], Sequence[np.ndarray]], workers: int | None = None
 ) -> Sequence[np.ndarray]:
     """The arrays that `work` returns for each block of people, joined. Only a few blocks are held at once."""
-    blocks = answers.blocks() or [slice(0, 0)]
-    outcomes = parallel.run(lambda people: work(answers.block(people), people), blocks, workers=workers)
-    if len(blocks) == 1:
-        return next(outcomes)
-    columns: list[np.ndarray] = []
-    for people, parts in zip(blocks, outcomes, strict=True):
-        columns = columns or [np.empty((len(answers), *part.shape[1:]), part.dtype) for part in parts]
-        for column, part in zip(columns, parts, strict=True):
-            column[people] = part
-    return columns
+    return parallel.joined(lambda people: work(answers.block(people), people), answers.blocks(), workers)
 
 
 def per_person(

@@ -54,8 +54,7 @@ class Criterion:
         def work(people: slice) -> Estimates:
             return estimate(self.bank, Patterns(self.codes[people]), chosen.of(people))
 
-        parts = parallel.run(work, parallel.blocks(len(self), _BLOCK), workers=workers)
-        return Estimates(*map(np.concatenate, zip(*parts, strict=True)))
+        return Estimates(*parallel.joined(work, parallel.blocks(len(self), _BLOCK), workers))
 
     def total(self, quantity: Quantity, theta: Floats) -> Floats:
         """A quantity of `Curves`, summed over the items that each person answered."""
