@@ -11,7 +11,7 @@ import numpy as np
 from pyirtbridge.arrays import Floats, Ints
 from pyirtbridge.errors import InputError
 from pyirtbridge.items import ItemBank
-from pyirtbridge.priors import Jeffreys, Normal, Uniform
+from pyirtbridge.priors import Normal, Uniform
 from pyirtbridge.scoring import posterior, robust, sum_scores
 from pyirtbridge.scoring.modes import NO_PULL, Equation, Pull, solve
 from pyirtbridge.scoring.panels import sum_at
@@ -85,14 +85,11 @@ def posterior_mode(job: Job) -> Scores:
         low, high = max(low, prior.low), min(high, prior.high)
         if low >= high:
             raise InputError(f"The bounds {job.bounds} lie outside the prior {prior}. Make them overlap.")
-    equation = Equation(numerator="information_slope" if isinstance(prior, Jeffreys) else None, bounds=(low, high))
-    pull = _pull(job)
+    equation, pull = Equation.of("map", prior, (low, high)), _pull(job)
     theta, status = job.solve(equation, pull)
-    if not job.settings.jeffreys_curvature:
-        return theta, job.se(theta, pull.precision), status
-    step = 1e-5
-    before, after = (equation.penalty(job.bank, job.patterns, theta + side * step) for side in (-1, 1))
-    return theta, job.se(theta, (before - after) / (2 * step)), status
+    if job.settings.jeffreys_curvature:
+        return theta, job.se(theta, equation.penalty_curvature(job.bank, job.patterns, theta)), status
+    return theta, job.se(theta, pull.precision), status
 
 
 def _pull(job: Job) -> Pull:
@@ -109,7 +106,7 @@ def weighted_likelihood(job: Job) -> Scores:
     It is always finite. Of several roots, the one with the highest integral of that function wins.
     R: catR's thetaEst(method="WL"), TAM's tam.wle. With guessing, mirt's "WLE" is another estimator: see MAP.
     """
-    theta, status = job.solve(Equation(numerator="warm", bounds=job.bounds))
+    theta, status = job.solve(Equation.of("wle", None, job.bounds))
     return theta, job.se(theta), status
 
 

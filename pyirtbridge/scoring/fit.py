@@ -11,10 +11,11 @@ from pyirtbridge.arrays import Floats
 from pyirtbridge.errors import choose
 from pyirtbridge.items import ItemBank
 from pyirtbridge.items.families import Curves, Quantity
-from pyirtbridge.priors import Jeffreys, Normal, Prior
+from pyirtbridge.priors import Normal, Prior
 from pyirtbridge.scoring.answers import align
 from pyirtbridge.scoring.api import check_priors, each_block, per_person, per_row
 from pyirtbridge.scoring.estimators import estimate
+from pyirtbridge.scoring.modes import Equation
 from pyirtbridge.scoring.panels import sum_at
 from pyirtbridge.scoring.patterns import Patterns
 from pyirtbridge.scoring.settings import METHODS, Settings, resolve
@@ -70,8 +71,8 @@ def _statistics(bank: ItemBank, patterns: Patterns, theta: Floats, settings: Set
     term: Floats | float = 0.0
     if isinstance(settings.prior, Normal):
         term = (settings.prior.mean - theta) / settings.prior.sd**2
-    elif settings.method == "wle" or isinstance(settings.prior, Jeffreys):
-        term = summed("warm" if settings.method == "wle" else "information_slope") / (2 * information)
+    elif numerator := Equation.of(settings.method, settings.prior).numerator:
+        term = summed(numerator) / (2 * information)
     left = variance - covariance**2 / information
     left[left < 1e-6 * variance] = np.nan  # θ alone fixes l, as with one item or identical ones
     return surprise / np.sqrt(variance), (surprise + term * covariance / information) / np.sqrt(left)

@@ -8,16 +8,19 @@ import numpy as np
 from pyirtbridge.arrays import Floats, Ints
 from pyirtbridge.items import ItemBank
 from pyirtbridge.items.families import Quantity
+from pyirtbridge.priors import Jeffreys, Prior
 from pyirtbridge.scoring import mode_kernel
 from pyirtbridge.scoring.lanes import WIDTH
 from pyirtbridge.scoring.mode_kernel import Modes, Search
 from pyirtbridge.scoring.panels import Panels, panels_of, widening
 from pyirtbridge.scoring.patterns import Patterns, Status
 from pyirtbridge.scoring.series import LOBATTO
+from pyirtbridge.scoring.settings import UNBOUNDED, Pair
 from pyirtbridge.scoring.tables import NO_TABLE, Rows, category_curves, chunked, exact_sum, tabulate
 
 _SCANNED_NODES = [0, 5, 7, 10]  # about evenly spaced on a panel
 _FINEST_SPLIT = 8
+_STEP = 1e-5
 
 
 class Pull(NamedTuple):
@@ -39,8 +42,14 @@ class Equation:
 
     score: Quantity = "score"
     numerator: Quantity | None = None
-    bounds: tuple[float, float] = (-np.inf, np.inf)
+    bounds: Pair = UNBOUNDED
     panels: Panels | None = None  # for a score with kinks, which the bank's own panels do not follow
+
+    @classmethod
+    def of(cls, method: str, prior: Prior | None, bounds: Pair = UNBOUNDED) -> "Equation":
+        """With Warm's term J/(2I) for WLE, and I′/(2I) under the Jeffreys prior."""
+        numerator = "warm" if method == "wle" else "information_slope" if isinstance(prior, Jeffreys) else None
+        return cls(numerator=numerator, bounds=bounds)
 
     def exact(self, bank: ItemBank, patterns: Patterns, theta: Floats, pull: Pull) -> Floats:
         return (
@@ -57,6 +66,11 @@ class Equation:
             return exact_sum(bank, self.numerator, patterns, theta) / (
                 2 * exact_sum(bank, "information", patterns, theta)
             )
+
+    def penalty_curvature(self, bank: ItemBank, patterns: Patterns, theta: Floats) -> Floats | float:
+        """Minus the penalty's derivative, by a central difference."""
+        before, after = (self.penalty(bank, patterns, theta + side * _STEP) for side in (-1, 1))
+        return (before - after) / (2 * _STEP)
 
 
 def solve(

@@ -8,14 +8,15 @@ import numpy as np
 from pyirtbridge import parallel
 from pyirtbridge.arrays import Flags, Floats, Ints
 from pyirtbridge.items import ItemBank
+from pyirtbridge.items.families import Quantity
 from pyirtbridge.priors import Jeffreys, Normal, Prior, Uniform
 from pyirtbridge.scoring import estimate, log_likelihood
+from pyirtbridge.scoring.modes import Equation
 from pyirtbridge.scoring.patterns import Estimates, Patterns
 from pyirtbridge.scoring.settings import Settings, resolve
-from pyirtbridge.scoring.tables import Quantity, exact_sum
+from pyirtbridge.scoring.tables import exact_sum
 
 _BLOCK = 20_000
-_STEP = 1e-5
 _NEAR = 0.2  # Warm's weight is integrated with a few nodes over less than this, and many beyond
 
 
@@ -70,16 +71,14 @@ class Criterion:
         return self.total("score", theta) + self.weight_slope(theta)
 
     def weight_slope(self, theta: Floats) -> Floats:
-        if self.method == "wle" or self.has_jeffreys_weight:
-            term = "warm" if self.method == "wle" else "information_slope"
-            return self.total(term, theta) / (2 * self.total("information", theta))
         if isinstance(self.prior, Normal):
             return np.asarray((self.prior.mean - theta) / self.prior.sd**2)
-        return np.zeros(len(self))
+        penalty = Equation.of(self.method, self.prior).penalty(self.bank, Patterns(self.codes), theta)
+        return penalty + np.zeros(len(self))
 
-    def weight_curvature(self, theta: Floats) -> Floats:
-        """Minus the second derivative of the log weight: for a normal prior, its information."""
-        return (self.weight_slope(theta - _STEP) - self.weight_slope(theta + _STEP)) / (2 * _STEP)
+    def weight_curvature(self, theta: Floats) -> Floats | float:
+        """Minus the second derivative of the log of Warm's or the Jeffreys weight; 0 without either."""
+        return Equation.of(self.method, self.prior).penalty_curvature(self.bank, Patterns(self.codes), theta)
 
     def rise(self, start: Floats, end: Floats) -> Floats:
         """How much higher the criterion is at `end` than at `start`. Warm's is known only in this form."""
