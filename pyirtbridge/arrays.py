@@ -1,6 +1,8 @@
 """Array types, and checks on the numbers that users pass."""
 
 from collections.abc import Callable
+from math import inf
+from numbers import Real
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -45,6 +47,31 @@ def finite(name: str, values: ArrayLike) -> Floats:
         place = f" at position {position}" if array.ndim else ""
         raise InputError(f"{name} is {array.flat[position]}{place}. Give finite numbers.")
     return frozen(array)
+
+
+def is_number(value: Any) -> bool:
+    """Whether this is one finite number. A truth value is none."""
+    return isinstance(value, Real) and not isinstance(value, bool) and -inf < float(value) < inf
+
+
+def require(name: str, value: Any, fits: bool, wanted: str) -> Any:
+    """The value, if it fits; else an error that says what is wanted."""
+    if not fits:
+        raise InputError(f"{name} is {value.item() if isinstance(value, np.generic) else value!r}. Give {wanted}.")
+    return value
+
+
+def whole(name: str, value: Any, least: int = 1, most: float = inf) -> int:
+    fits = is_number(value) and least <= value <= most and value % 1 == 0
+    return int(require(name, value, fits, f"a whole number from {least}" + f" to {most:,}" * (most < inf)))
+
+
+def positive(name: str, value: Any) -> float:
+    return float(require(name, value, is_number(value) and value > 0, "a number above 0"))
+
+
+def share(name: str, value: Any) -> float:
+    return float(require(name, value, is_number(value) and 0 < value < 1, "a share between 0 and 1, not a percentage"))
 
 
 def number_text(value: float) -> str:

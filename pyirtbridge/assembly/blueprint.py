@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pyirtbridge.arrays import Flags, Ints
+from pyirtbridge.arrays import Flags, Ints, whole
 from pyirtbridge.cat.exposure import content_areas
 from pyirtbridge.cat.pool import positions
 from pyirtbridge.errors import InputError, listed
@@ -68,7 +68,7 @@ def blueprint(
     excluded: Iterable[Any],
     enemies: Iterable[Iterable[Any]],
 ) -> Blueprint:
-    length, forms = _whole("length", length, 1), _whole("forms", forms, 1)
+    length, forms = whole("length", length, 1), whole("forms", forms, 1)
     wanted, unwanted = (np.unique(positions(bank, names)) for names in (required, excluded))
     if len(both := np.intersect1d(wanted, unwanted)):
         raise InputError(f"Item {listed(bank.names[k] for k in both)} is both required and excluded. Choose one.")
@@ -96,13 +96,7 @@ def blueprint(
     )
 
 
-def _whole(name: str, value: Any, least: int) -> int:
-    if not isinstance(value, int | float | np.number) or not (value >= least and float(value).is_integer()):
-        raise InputError(f"{name} is {value!r}. Give a whole number from {least}.")
-    return int(value)
-
-
 def _range(name: str, asked: Any, length: int) -> tuple[int, int]:
     low, high = asked if isinstance(asked, tuple | list) and len(asked) == 2 else (asked, asked)
-    least = 0 if low is None else _whole(f"The count of {name}", low, 0)
-    return least, max(length, least) if high is None else _whole(f"The count of {name}", high, least)
+    least = 0 if low is None else whole(f"The count of {name}", low, 0)
+    return least, max(length, least) if high is None else whole(f"The count of {name}", high, least)

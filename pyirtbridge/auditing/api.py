@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 from functools import partial
-from numbers import Real
 from secrets import randbits
 from statistics import NormalDist
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
@@ -13,7 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from pyirtbridge.arrays import Floats, finite
+from pyirtbridge.arrays import Floats, finite, share, whole
 from pyirtbridge.auditing import exact, figures, simulation, theory
 from pyirtbridge.auditing.points import Points, Population, latent_of, locate, usual_abilities
 from pyirtbridge.auditing.result import Audit
@@ -210,19 +209,15 @@ def _abilities(theta: ArrayLike) -> Floats:
 
 
 def _rules(level: Any, cut: Any) -> Rules:
-    if not (isinstance(level, Real) and 0 < float(level) < 1):
-        raise InputError(f"level is {level!r}. Give a share between 0 and 1, such as 0.95.")
     if cut is not None and finite("cut", cut).ndim:
         raise InputError(f"cut is {cut!r}. Give one cut score, on the θ scale.")
-    return Rules(NormalDist().inv_cdf((1 + float(level)) / 2), np.nan if cut is None else float(cut))
+    return Rules(NormalDist().inv_cdf((1 + share("level", level)) / 2), np.nan if cut is None else float(cut))
 
 
 def _replications(asked: Any, design: "Design | None", n_abilities: int) -> int:
     if asked is None:
         return 10_000 if design is None else 2_000
-    if not (isinstance(asked, Real) and 2 <= float(asked) <= MOST_SIMULATED / n_abilities and asked % 1 == 0):
-        raise InputError(f"replications is {asked!r}. Give a whole number from 2 to {MOST_SIMULATED // n_abilities:,}.")
-    return int(float(asked))
+    return whole("replications", asked, 2, MOST_SIMULATED // n_abilities)
 
 
 def _source(asked: str | None, bank: ItemBank, design: "Design | None", by_sums: bool, points: Points) -> Any:

@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from pyirtbridge.arrays import finite
+from pyirtbridge.arrays import positive, whole
 from pyirtbridge.calibration.covariance import MOST_PARAMETERS, StandardError
 from pyirtbridge.calibration.fitting import fit
 from pyirtbridge.calibration.item_priors import ItemPriors
@@ -71,10 +71,8 @@ def calibrate(
         tolerance: stop when the next step would raise the objective by less.
         workers: threads; every core by default. The result does not depend on it.
     """
-    if not finite("tolerance", tolerance) > 0 or not finite("max_iterations", max_iterations) >= 1:
-        raise InputError(f"tolerance is {tolerance} and max_iterations is {max_iterations}. Both must be above 0.")
-    if D is not None and not finite("D", D) > 0:
-        raise InputError(f"D is {D:g}. Give a positive constant, usually 1 or 1.7.")
+    tolerance, max_iterations = positive("tolerance", tolerance), whole("max_iterations", max_iterations)
+    D = None if D is None else positive("D", D)
     kind = None if se is None else choose("se", str(se).replace("-", "_"), get_args(StandardError))
     latent, grid = _latent_and_grid(prior, quadrature)
     sample = gather(
@@ -90,7 +88,7 @@ def calibrate(
             priors,
             grid,
             tolerance=tolerance,
-            max_iterations=int(max_iterations),
+            max_iterations=max_iterations,
             workers=workers,
             advance=advance,
         )

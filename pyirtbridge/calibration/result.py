@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from pyirtbridge.arrays import share
 from pyirtbridge.calibration import classical, item_fit, report
 from pyirtbridge.calibration.parameters import LATENT
 from pyirtbridge.calibration.ratio import LikelihoodRatio, likelihood_ratio
@@ -109,8 +110,7 @@ class Calibration(Result):
 
     def confint(self, level: float = 0.95, form: Form = "threshold") -> pd.DataFrame:
         """Wald intervals. Those of c and the latent SD are made on the logit and the log, to stay in range."""
-        if not 0 < level < 1:
-            raise InputError(f"level is {level}. Give a probability, such as 0.95.")
+        level = share("level", level)
         self._covariance()
         table = self.solution.estimates(form).table.query("not fixed")
         x, name = table["estimate"].to_numpy(), table["parameter"].to_numpy()

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pyirtbridge import parallel
-from pyirtbridge.arrays import Flags, Floats, Ints
+from pyirtbridge.arrays import Flags, Floats, Ints, whole
 from pyirtbridge.calibration.kernels import tally
 from pyirtbridge.errors import InputError, choose, listed, suggestion
 from pyirtbridge.items import ItemBank
@@ -218,11 +218,7 @@ def _model(name: str, choice: Any) -> str:
 
 
 def _category_count(name: str, count: Any) -> int | None:
-    if count is not None and count not in range(2, MOST_CATEGORIES + 1):
-        raise InputError(
-            f"n_categories is {count!r} for item {name!r}. Give a whole number from 2 to {MOST_CATEGORIES}."
-        )
-    return None if count is None else int(count)
+    return None if count is None else whole(f"n_categories of item {name!r}", count, 2, MOST_CATEGORIES)
 
 
 def _origin(first_category: Any, anchors: ItemBank | None, names: list[str]) -> Any:

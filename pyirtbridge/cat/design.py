@@ -4,13 +4,12 @@ import json
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from numbers import Real
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
-from pyirtbridge.arrays import finite
+from pyirtbridge.arrays import finite, is_number, positive, require, share, whole
 from pyirtbridge.cat.estimation import BAYESIAN_RULES, INFINITE_RULES, LIKELIHOODS, Estimator
 from pyirtbridge.cat.exposure import CONTROLS
 from pyirtbridge.cat.selection import RULES, Rule
@@ -205,30 +204,8 @@ class Design:
         return Estimator(bank, self, method or self.final).final(patterns)
 
 
-def _number(name: str, value: Any, fits: bool, wanted: str) -> float:
-    if not fits:
-        raise InputError(f"{name} is {value!r}. Give {wanted}.")
-    return float(value)
-
-
-def _is_number(value: Any) -> Any:
-    return isinstance(value, Real) and not isinstance(value, bool) and np.isfinite(float(value))
-
-
-def _count(name: str, value: Any) -> int:
-    return int(_number(name, value, _is_number(value) and value >= 1 and value % 1 == 0, "a whole number from 1"))
-
-
-def _amount(name: str, value: Any) -> float:
-    return _number(name, value, _is_number(value) and value > 0, "a number above 0")
-
-
-def _share(name: str, value: Any) -> float:
-    return _number(name, value, _is_number(value) and 0 < value < 1, "a share between 0 and 1, not a percentage")
-
-
 def _flag(name: str, value: Any) -> bool:
-    return bool(_number(name, value, isinstance(value, bool | np.bool_), "true or false"))
+    return bool(require(name, value, isinstance(value, bool | np.bool_), "true or false"))
 
 
 def _prior(name: str, value: Any) -> Prior:
@@ -243,7 +220,7 @@ def _start(name: str, value: Any) -> float | Prior:
         if not isinstance(value, Histogram | Jeffreys):
             return value
     wanted = "a θ, 'uniform(low, high)' or 'normal(mean, sd)'; items go in start_items"
-    return _number(name, value, _is_number(value), wanted)
+    return float(require(name, value, is_number(value), wanted))
 
 
 def _names(name: str, value: Any) -> tuple[str, ...]:
@@ -255,11 +232,11 @@ def _names(name: str, value: Any) -> tuple[str, ...]:
 
 def _content(name: str, value: Any) -> dict[str, float]:
     shares = dict(value) if hasattr(value, "keys") else {}
-    if not (all(_is_number(share) and share >= 0 for share in shares.values()) and sum(shares.values())):
+    if not (all(is_number(part) and part >= 0 for part in shares.values()) and sum(shares.values())):
         raise InputError(f"{name} is {value!r}. Give each area's share or count, such as nouns: 0.6, verbs: 0.4.")
     if 0 < (total := sum(shares.values())) < 0.98:
         raise InputError(f"The shares of {name} add up to {total:g}. Make them add up to 1, or give counts.")
-    return {item_name(area): float(share) for area, share in shares.items()}
+    return {item_name(area): float(part) for area, part in shares.items()}
 
 
 def _quadrature(name: str, value: Any) -> Quadrature:
@@ -269,9 +246,9 @@ def _quadrature(name: str, value: Any) -> Quadrature:
 
 
 _READERS: dict[str, Any] = {
-    **dict.fromkeys(_COUNTS, _count),
-    **dict.fromkeys(_AMOUNTS, _amount),
-    **dict.fromkeys(("confidence", "max_rate"), _share),
+    **dict.fromkeys(_COUNTS, whole),
+    **dict.fromkeys(_AMOUNTS, positive),
+    **dict.fromkeys(("confidence", "max_rate"), share),
     **dict.fromkeys(("interim", "final"), lambda name, value: choose(name, value, METHODS)),
     "cut": lambda name, value: tuple(np.unique(finite(name, value)).tolist()) or None,
     "start": _start,

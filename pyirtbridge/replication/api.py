@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 
 from pyirtbridge import cat, examples
-from pyirtbridge.arrays import Floats
+from pyirtbridge.arrays import Floats, whole
 from pyirtbridge.auditing import bias, theory
-from pyirtbridge.errors import InputError
 from pyirtbridge.io import read_bank
 from pyirtbridge.items import ItemBank
 from pyirtbridge.parallel import Seed
@@ -49,9 +48,8 @@ def replicate(
             and catR where they are installed; () for none.
         engine_replications: of that simulation, as those programs are slow.
     """
-    for name, count in (("replications", replications), ("engine_replications", engine_replications)):
-        if not (isinstance(count, int | np.integer) and 2 <= count <= _MOST_REPLICATIONS):
-            raise InputError(f"{name} is {count!r}. Give a whole number from 2 to {_MOST_REPLICATIONS:,}.")
+    replications = whole("replications", replications, 2, _MOST_REPLICATIONS)
+    engine_replications = whole("engine_replications", engine_replications, 2, _MOST_REPLICATIONS)
     paper, generator = Paper.read(), np.random.default_rng(rng)
     form, theta = paper.form, paper.abilities
     quoted = paper.table1.loc["simulation"]

@@ -8,8 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from pyirtbridge import parallel
-from pyirtbridge.arrays import Floats
-from pyirtbridge.errors import InputError
+from pyirtbridge.arrays import Floats, share, whole
 from pyirtbridge.items import ItemBank
 from pyirtbridge.priors import Prior
 from pyirtbridge.scoring import posterior
@@ -38,8 +37,7 @@ def posterior_interval(
 
     Under a histogram or a quadrature the ends are nodes. The other options are those of `score`.
     """
-    if not 0 < level < 1:
-        raise InputError(f"level is {level}. Give a share between 0 and 1, such as 0.95.")
+    level = share("level", level)
     settings = resolve(bank, prior=prior, quadrature=quadrature)
     answers = align(bank, responses, first_category)
     shares = np.broadcast_to([(1 - level) / 2, (1 + level) / 2], (len(answers), 2))
@@ -64,12 +62,11 @@ def plausible_values(
     pass each person's conditional mean in the prior. A row with no answers is NaN. One Generator passed for
     consecutive parts of a file gives the draws of the whole. R: mirt's fscores(plausible.draws=n).
     """
-    if not (1 <= n <= MOST_DRAWS and n == int(n)):
-        raise InputError(f"n is {n}. Ask for 1 to {MOST_DRAWS:,} plausible values.")
+    n = whole("The number of plausible values", n, 1, MOST_DRAWS)
     settings = resolve(bank, prior=prior, quadrature=quadrature)
     answers = align(bank, responses, first_category)
-    shares = np.random.default_rng(rng).random((len(answers), int(n)))
-    return _quantiles(answers, settings, [f"pv{k + 1}" for k in range(int(n))], shares, scale, workers)
+    shares = np.random.default_rng(rng).random((len(answers), n))
+    return _quantiles(answers, settings, [f"pv{k + 1}" for k in range(n)], shares, scale, workers)
 
 
 def _quantiles(

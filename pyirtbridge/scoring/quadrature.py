@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyirtbridge.arrays import Floats, finite, number_text
+from pyirtbridge.arrays import Floats, finite, number_text, whole
 from pyirtbridge.errors import InputError
 from pyirtbridge.priors import Histogram, Jeffreys, Normal, Prior, parse_call
 
@@ -103,6 +103,4 @@ class Quadrature:
 
 
 def _check_count(n: float, most: int) -> int:
-    if not (2 <= n <= most and n == int(n)):
-        raise InputError(f"The quadrature has {n:g} nodes. Give a whole number from 2 to {most:,}.")
-    return int(n)
+    return whole("The quadrature's number of nodes", n, 2, most)

@@ -5,7 +5,7 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from pyirtbridge.arrays import finite
+from pyirtbridge.arrays import positive
 from pyirtbridge.errors import InputError, choose
 from pyirtbridge.items import ItemBank
 from pyirtbridge.priors import Histogram, Jeffreys, Normal, Prior, as_prior
@@ -88,8 +88,8 @@ def resolve(
             f"{whose} prior is a histogram, which serves EAP alone, on its own nodes. "
             f"Pass another prior, such as normal({latent.mean:.3g}, {latent.sd:.3g})."
         )
-    if method in TUNING and not finite("tuning", tuning := TUNING[method] if tuning is None else tuning) > 0:
-        raise InputError(f"tuning is {tuning:g}. Give a constant above 0.")
+    if method in TUNING:
+        tuning = TUNING[method] if tuning is None else positive("tuning", tuning)
 
     kinds = ["posterior"] * (method in MEANS) + ["expected"] * (method != "eap_sum")
     kinds += ["observed"] * (method not in ("eap_sum", *TUNING))

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from pyirtbridge.arrays import is_number, require, whole
 from pyirtbridge.auditing import theory
 from pyirtbridge.cat import Design
 from pyirtbridge.cat.engine import Engine
@@ -66,14 +67,11 @@ def study(
     estimators = fixed_estimators(form, target)
     sample = matched(form, fixed, pool, adaptive, design, first_category)
     count = len(sample.people)
-    if not (0 < alpha < 0.5 and replications % 1 == 0 and 2 <= replications <= _MOST_SIMULATED / max(count, 1)):
-        raise InputError(
-            f"alpha is {alpha} and replications {replications}. Give a level such as 0.05, and a whole number from "
-            f"2 to {_MOST_SIMULATED // max(count, 1):,}."
-        )
+    require("alpha", alpha, is_number(alpha) and 0 < alpha < 0.5, "a level such as 0.05")
+    replications = whole("replications", replications, 2, _MOST_SIMULATED // max(count, 1))
     inference = Inference(alpha, choose("correction", correction, CORRECTIONS))
     rng = randbits(32) if rng is None else rng
-    generator, replications = np.random.default_rng(rng), int(replications)
+    generator = np.random.default_rng(rng)
 
     found = {ADAPTIVE: design.estimate(pool, Patterns(sample.adaptive), "ml")}
     found |= {name: estimate(form, Patterns(sample.fixed), settings) for name, settings in estimators.items()}

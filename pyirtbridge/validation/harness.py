@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from pyirtbridge.arrays import Floats, finite, frozen
+from pyirtbridge.arrays import Floats, finite, frozen, positive, whole
 from pyirtbridge.errors import EngineError, InputError, choose
 from pyirtbridge.items import ItemBank
 from pyirtbridge.parallel import Seed
@@ -97,9 +97,8 @@ def compare_scores(
     ours = _settings(bank, chosen, prior=prior, se=se, bounds=bounds, quadrature=quadrature, like=like)
     mode, infinite = choose("mode", mode, get_args(Mode)), choose("infinite", infinite, recovery.RULES)
     fail_on = choose("fail_on", fail_on, ("unexplained", "gap", "never"))
-    for name, value in (("tolerance", tolerance), ("se_tolerance", se_tolerance), ("margin", margin)):
-        if not finite(name, value) > 0:
-            raise InputError(f"{name} is {value}. Give a number above 0.")
+    tolerance, se_tolerance = positive("tolerance", tolerance), positive("se_tolerance", se_tolerance)
+    margin = positive("margin", margin)
     settings: dict[str, Any] = {"methods": chosen, "mode": mode, "tolerance": tolerance, "se_tolerance": se_tolerance}
     if responses is None:
         settings["seed"] = rng = randbits(32) if rng is None else rng
@@ -201,9 +200,7 @@ def _simulated(
 ) -> tuple[Floats, pd.DataFrame]:
     if theta is None and replications is None:
         raise InputError("There is nothing to score. Give responses or, to simulate them, theta or replications.")
-    if replications is not None and not (isinstance(replications, int | np.integer) and replications >= 1):
-        raise InputError(f"replications is {replications!r}. Give a whole number from 1 up.")
-    generator, count = np.random.default_rng(rng), replications or 1
+    generator, count = np.random.default_rng(rng), 1 if replications is None else whole("replications", replications)
     _check_size(count * np.size(theta), bank)  # type: ignore[arg-type]  # None has the size 1
     if theta is None:
         abilities = as_prior(prior or bank.prior or Normal()).sample(count, generator)
