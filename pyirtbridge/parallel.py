@@ -6,12 +6,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import nullcontext
 from operator import length_hint
+from secrets import randbits
 from typing import TypeVar
 
 import numpy as np
 
 from pyirtbridge.errors import InputError
 
+Given = TypeVar("Given")
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
 Seed = int | np.random.Generator | np.random.SeedSequence | None
@@ -27,6 +29,17 @@ def cores() -> int:
 def blocks(total: int, size: int) -> list[slice]:
     """Consecutive slices of at most `size` that cover `total` rows."""
     return [slice(start, min(start + size, total)) for start in range(0, total, size)]
+
+
+def seeded(rng: Given | None) -> Given | int:
+    """The seed or, if there is none, a new one with which the run can be repeated."""
+    return randbits(32) if rng is None else rng
+
+
+def recorded(rng: Seed) -> tuple[Seed, dict[str, int | str]]:
+    """`seeded`, with its entry for a result's settings."""
+    rng = seeded(rng)
+    return rng, {"seed": int(rng) if isinstance(rng, int | np.integer) else "a generator"}
 
 
 def seeds(rng: Seed, count: int) -> list[np.random.SeedSequence]:

@@ -1,7 +1,6 @@
 """`assemble`."""
 
 from collections.abc import Iterable, Mapping
-from secrets import randbits
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from pyirtbridge.assembly.solver import Agreement, Programme, Solution
 from pyirtbridge.cat.pool import locations
 from pyirtbridge.errors import InputError
 from pyirtbridge.items import ItemBank
-from pyirtbridge.parallel import Seed
+from pyirtbridge.parallel import Seed, recorded
 from pyirtbridge.priors import Prior
 from pyirtbridge.reporting import versions
 
@@ -84,9 +83,10 @@ def assemble(
     agreement = Agreement(bank.item_information(goal.theta), tolerance)
     parallel = plan.forms > 1 and goal.target is None
     if goal.name == "paper":
-        rng = randbits(32) if rng is None and theta is None else rng
+        if theta is None:
+            rng, seed = recorded(rng)
+            settings |= seed
         solution = Solution(_one_for_each_ability(bank, plan, goal, theta, rng), np.nan, False)
-        settings |= {"seed": rng} if isinstance(rng, int) else {}
     else:
         rules: list[Count | Agreement] = [*plan.counts, *[agreement] * (parallel and tolerance < 1)]
         solution = Programme(plan, goal, rules, time_limit).solve(gap)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 from functools import partial
-from secrets import randbits
 from statistics import NormalDist
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 
@@ -19,7 +18,7 @@ from pyirtbridge.auditing.result import Audit
 from pyirtbridge.auditing.tally import Rules, Tally, of_formulas
 from pyirtbridge.errors import InputError, choose, listed
 from pyirtbridge.items import ItemBank
-from pyirtbridge.parallel import Seed
+from pyirtbridge.parallel import Seed, recorded
 from pyirtbridge.priors import Prior
 from pyirtbridge.scoring.quadrature import Quadrature
 from pyirtbridge.scoring.settings import BAYESIAN, MEANS, METHODS, TUNING, Pair, Settings, resolve
@@ -118,13 +117,12 @@ def audit(
         settings["sum_scores" if by_sums else "patterns"] = int(counted)
     elif source == "simulation":
         replications = _replications(replications, design, len(abilities))
-        rng = randbits(32) if rng is None else rng
+        rng, seed = recorded(rng)
         ends = np.cumsum(simulation.allocate(points, people, len(abilities), replications))
         trial = simulation.Trial(bank, truth, design, _scorers(cases, with_formula, design), points, rules, ends)
         tally = simulation.simulate(trial, rng, workers, executor)
         parts.append((source, cases, tally.of(slice(len(cases)))))
-        settings |= {"replications": replications, "simulated": int(ends[-1])}
-        settings["seed"] = int(rng) if isinstance(rng, int | np.integer) else "a generator"
+        settings |= {"replications": replications, "simulated": int(ends[-1])} | seed
     if with_formula and design is None:
         formulas = np.array([theory.on_whole_test(bank, points.theta, case.settings) for case in with_formula])
         parts.append(("theory", with_formula, of_formulas(formulas[:, 0], formulas[:, 1])))

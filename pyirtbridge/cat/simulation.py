@@ -63,6 +63,7 @@ def simulate(
     abilities, index = _people(theta, answers)
     stated = bank.first_category if first_category is None else first_codes(first_category, len(bank))
     origin = np.zeros(len(bank), dtype=int) if stated is None else stated
+    rng, seed = parallel.recorded(rng)
     seeds = person_seeds(rng, len(index))
     blocks = parallel.blocks(len(index), engine.block_size * (_LARGE_TASK if executor or design.max_rate else 1))
     counts = np.zeros(len(bank), dtype=np.int64)
@@ -107,7 +108,7 @@ def simulate(
         settings["prior"] = str(prior)
     return Simulation(
         table=pd.DataFrame(scores, index=index, copy=False),
-        settings=settings | ({"seed": rng} if isinstance(rng, int) else {}),
+        settings=settings | seed,
         exposure=exposure,
         history=steps,
         seeds=pd.Series(seeds, index, name="seed"),

@@ -81,12 +81,10 @@ def simulate(
     response_options: ResponseOptions,
 ) -> None:
     """Give an adaptive test to simulated people, or replay recorded answers through it."""
-    from secrets import randbits
-
     import numpy as np
     import pandas as pd
 
-    from pyirtbridge import cat
+    from pyirtbridge import cat, parallel
     from pyirtbridge.io.output import write_table, writer_for
     from pyirtbridge.priors import as_prior
 
@@ -97,7 +95,7 @@ def simulate(
 
     def work() -> "Simulation":
         items, plan = bank_options.read(bank), options.build(design, **scoring.keywords())
-        rng, count = randbits(32) if seed is None else seed, people or 1000
+        rng, count = parallel.seeded(seed), people or 1000
         levels = None if theta is None else abilities(theta)
         if count * len(levels or [0]) > MOST_PEOPLE:
             raise InputError(f"That is more than {MOST_PEOPLE:,} people. Ask for fewer.")

@@ -50,13 +50,12 @@ def score(
     seed: Seed = None,
 ) -> None:
     """Estimate each person's ability and its standard error."""
-    from secrets import randbits
-
+    from pyirtbridge import parallel
     from pyirtbridge.io import score_file
     from pyirtbridge.reporting import counted
 
     items = bank_options.read(bank)
-    seed = randbits(32) if seed is None else seed
+    seed = parallel.seeded(seed)
     done = score_file(
         items,
         responses,

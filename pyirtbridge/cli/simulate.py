@@ -45,8 +45,6 @@ def simulate(
     bank_options: BankOptions,
 ) -> None:
     """Write synthetic answers of people whose abilities are drawn from a population."""
-    from secrets import randbits
-
     import numpy as np
     import pandas as pd
 
@@ -61,7 +59,7 @@ def simulate(
     items = bank_options.read(bank)
     levels = None if theta is None else np.array(abilities(theta))
     population = as_prior(prior or items.prior or Normal())
-    total, seed = people * (1 if levels is None else len(levels)), randbits(32) if seed is None else seed
+    total, seed = people * (1 if levels is None else len(levels)), parallel.seeded(seed)
     if total * len(items) > MOST_ANSWERS:
         raise InputError(
             f"{total:,} people on {len(items):,} items pass the limit of {MOST_ANSWERS:,} answers. Ask for fewer."

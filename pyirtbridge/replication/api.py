@@ -12,7 +12,7 @@ from pyirtbridge.arrays import Floats, whole
 from pyirtbridge.auditing import bias, theory
 from pyirtbridge.io import read_bank
 from pyirtbridge.items import ItemBank
-from pyirtbridge.parallel import Seed
+from pyirtbridge.parallel import Seed, recorded
 from pyirtbridge.progress import progress
 from pyirtbridge.replication.paper import Paper
 from pyirtbridge.replication.result import ITEMS, QUANTILES, STAND_IN, SUMMARIES, Replication
@@ -50,6 +50,7 @@ def replicate(
     """
     replications = whole("replications", replications, 2, _MOST_REPLICATIONS)
     engine_replications = whole("engine_replications", engine_replications, 2, _MOST_REPLICATIONS)
+    rng, seed = recorded(rng)
     paper, generator = Paper.read(), np.random.default_rng(rng)
     form, theta = paper.form, paper.abilities
     quoted = paper.table1.loc["simulation"]
@@ -76,7 +77,7 @@ def replicate(
     scored, notes, found = _in_other_programs(form, estimators, theta, engine_replications, engines, generator, workers)
     return Replication(
         table=table[["section", "quantity", "published", "computed", "difference", "basis"]],
-        settings={"replications": replications} | ({"seed": rng} if isinstance(rng, int) else {}),
+        settings={"replications": replications} | seed,
         versions=versions("scipy") | found,
         table1=table1,
         curves=curves,

@@ -1,7 +1,6 @@
 """`study`."""
 
 from itertools import combinations
-from secrets import randbits
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from pyirtbridge.cat import Design
 from pyirtbridge.cat.engine import Engine
 from pyirtbridge.errors import InputError, choose
 from pyirtbridge.items import ItemBank
-from pyirtbridge.parallel import Seed
+from pyirtbridge.parallel import Seed, recorded
 from pyirtbridge.priors import Normal, Prior, as_prior
 from pyirtbridge.reporting import versions
 from pyirtbridge.scoring import estimate
@@ -70,7 +69,7 @@ def study(
     require("alpha", alpha, is_number(alpha) and 0 < alpha < 0.5, "a level such as 0.05")
     replications = whole("replications", replications, 2, _MOST_SIMULATED // max(count, 1))
     inference = Inference(alpha, choose("correction", correction, CORRECTIONS))
-    rng = randbits(32) if rng is None else rng
+    rng, seed = recorded(rng)
     generator = np.random.default_rng(rng)
 
     found = {ADAPTIVE: design.estimate(pool, Patterns(sample.adaptive), "ml")}
@@ -107,7 +106,7 @@ def study(
     settings |= {"replications of both tests": rounds, "alpha": alpha, "correction": inference.correction}
     return Study(
         table=pd.DataFrame(scores, index=sample.people),
-        settings=settings | ({"seed": rng} if isinstance(rng, int) else {}),
+        settings=settings | seed,
         versions=versions("scipy", "statsmodels"),
         representative=against_population(
             theta[ADAPTIVE].mean(), theta[ADAPTIVE].std(), theta[ADAPTIVE].count(), target

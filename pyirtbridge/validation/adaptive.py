@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from secrets import randbits
 from typing import Any
 
 import numpy as np
@@ -134,7 +133,7 @@ def compare_adaptive(
     if others:
         raise InputError(f"A design states its own scoring, so leave out {listed(others)}.")
     Engine.of(bank, design)
-    program, rng = _program(engines), randbits(32) if rng is None else rng
+    program, (rng, seed) = _program(engines), parallel.recorded(rng)
     design, generator = _comparable(bank, design, program.name), np.random.default_rng(rng)
     if responses is None:
         theta = design.prior_for(bank).sample(_PEOPLE, generator) if theta is None else theta
@@ -155,7 +154,7 @@ def compare_adaptive(
     table = _side_by_side(engine, start, engine.run(seeds, recorded=codes), theirs)
     return AdaptiveComparison(
         table=table.set_axis(answers.index.rename("person") if answers.index.nlevels == 1 else answers.index),
-        settings=design.described() | ({"seed": rng} if isinstance(rng, int) else {}),
+        settings=design.described() | seed,
         versions=versions() | {program.name: theirs.version},
         engine=program.name,
         call=theirs.call,

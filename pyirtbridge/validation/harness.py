@@ -1,7 +1,6 @@
 """`compare`: the same answers to every program, and a verified cause for every gap."""
 
 from collections.abc import Mapping, Sequence
-from secrets import randbits
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -11,7 +10,7 @@ from numpy.typing import ArrayLike
 from pyirtbridge.arrays import Floats, finite, frozen, positive, whole
 from pyirtbridge.errors import EngineError, InputError, choose
 from pyirtbridge.items import ItemBank
-from pyirtbridge.parallel import Seed
+from pyirtbridge.parallel import Seed, recorded
 from pyirtbridge.priors import Normal, Prior, as_prior
 from pyirtbridge.reporting import person_ids, versions
 from pyirtbridge.scoring import Quadrature, simulate_responses
@@ -101,7 +100,8 @@ def compare_scores(
     margin = positive("margin", margin)
     settings: dict[str, Any] = {"methods": chosen, "mode": mode, "tolerance": tolerance, "se_tolerance": se_tolerance}
     if responses is None:
-        settings["seed"] = rng = randbits(32) if rng is None else rng
+        rng, seed = recorded(rng)
+        settings |= seed
         theta, responses = _simulated(bank, theta, replications, prior, rng)
         first_category = 0 if bank.first_category is None else None
     elif replications is not None:

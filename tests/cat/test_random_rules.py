@@ -142,3 +142,11 @@ def test_content_is_balanced_until_an_area_runs_out():
     assert areas(10, a=0.5, b=0.3, c=0.2) == [{"a": 5, "b": 3, "c": 2}]
     assert areas(10, a=1, b=1, c=8) == [{"a": 4, "b": 4, "c": 2}]
     assert areas(10, a=0, b=1, c=1) == [{"b": 5, "c": 2}]
+
+
+def test_a_simulation_without_a_seed_can_be_repeated(paper_bank):
+    design, theta = irt.cat.Design(length=3), np.zeros(30)
+    first = irt.cat.simulate(paper_bank, design, theta)
+    again = irt.cat.simulate(paper_bank, design, theta, rng=np.int64(first.settings["seed"]))
+    assert again.history.equals(first.history)
+    assert again.settings == first.settings
