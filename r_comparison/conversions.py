@@ -19,6 +19,7 @@ from pyirtbridge.errors import EngineError, InputError, choose
 from pyirtbridge.files import PathLike, replacing
 from pyirtbridge.items import ItemBank
 from pyirtbridge.priors import Normal, Prior
+from pyirtbridge.scoring.settings import prior_for
 from r_comparison import packages, session
 from r_comparison.parameters import CatRItems, catr_matrix, intercept_row, mirt_items
 
@@ -51,7 +52,7 @@ def from_mirt(model: Any, *, group: str | None = None, prior: Prior | str | None
 
 def to_mirt(bank: ItemBank, path: PathLike) -> None:
     """Save a mirt model with every parameter fixed, for `fscores(readRDS(path), response.pattern = ...)`."""
-    prior = bank.prior or Normal()
+    prior = prior_for(bank)
     if not isinstance(prior, Normal):
         raise InputError(f"A mirt model cannot hold the prior {prior!s:.60}. Give the bank a normal one.")
     if bank.first_category is None and bank.n_categories.max() > 2:

@@ -15,6 +15,7 @@ from pyirtbridge.assembly.solver import Agreement, Programme, Solution
 from pyirtbridge.cat.pool import locations
 from pyirtbridge.errors import InputError
 from pyirtbridge.items import ItemBank
+from pyirtbridge.items.bank import check_bank
 from pyirtbridge.parallel import Seed, recorded
 from pyirtbridge.priors import Prior
 from pyirtbridge.reporting import versions
@@ -64,8 +65,7 @@ def assemble(
             for one form under one sum, or a small bank. Elsewhere a proof can take hours, and the default is 0.01.
         time_limit: seconds, after which the best result so far is returned with its gap.
     """
-    if not isinstance(bank, ItemBank):
-        raise InputError(f"The bank is a {type(bank).__name__}. Make one with read_bank(path).")
+    check_bank(bank)
     plan = blueprint(bank, length, forms, content, content_column, required, excluded, enemies)
     goal = goal_of(bank, objective, population=population, cut=cut, theta=theta, target=target)
     if gap is None:

@@ -18,10 +18,20 @@ from pyirtbridge.auditing.result import Audit
 from pyirtbridge.auditing.tally import Rules, Tally, of_formulas
 from pyirtbridge.errors import InputError, choose, listed
 from pyirtbridge.items import ItemBank
+from pyirtbridge.items.bank import check_bank
 from pyirtbridge.parallel import Seed, recorded
 from pyirtbridge.priors import Prior
 from pyirtbridge.scoring.quadrature import Quadrature
-from pyirtbridge.scoring.settings import BAYESIAN, MEANS, METHODS, TUNING, Pair, Settings, resolve
+from pyirtbridge.scoring.settings import (
+    BAYESIAN,
+    MEANS,
+    METHODS,
+    Pair,
+    Settings,
+    checked_methods,
+    options_of,
+    resolve,
+)
 
 if TYPE_CHECKING:
     from pyirtbridge.cat import Design
@@ -141,20 +151,14 @@ def _cases(bank: ItemBank, methods: Any, prior: Any, design: "Design | None", op
         raise InputError(f"An adaptive test takes {listed(options)} from its design. Set that there.")
     if methods is None:
         methods = ("ml", "map", "eap", "wle") if design is None else design.final
-    names = [choose("method", name, METHODS) for name in ([methods] if isinstance(methods, str) else methods)]
-    priors = list(prior) if isinstance(prior, list | tuple) else [prior]
-    if not (names and priors):
-        raise InputError(f"{'prior' if names else 'methods'} is empty. Give at least one, or leave it out.")
-    takers = {"prior": BAYESIAN, "quadrature": MEANS, "tuning": TUNING}
-    takers |= {"se": MEANS} if options.get("se") == "posterior" else {}
+    names, priors = checked_methods(methods), list(prior) if isinstance(prior, list | tuple) else [prior]
+    if not priors:
+        raise InputError("prior is empty. Give at least one, or leave it out.")
+    with_se = MEANS if options.get("se") == "posterior" else METHODS
     cases: dict[tuple[str, str], Case] = {}
     for method in names:
         for latent in priors:
-            own = {  # an option that no method takes is passed on, to be refused
-                name: value
-                for name, value in (options | {"prior": latent}).items()
-                if method in takers.get(name, METHODS) or not set(names) & set(takers[name])
-            }
+            own = options_of(method, names, options | {"prior": latent}, se=with_se)
             settings = resolve(bank, method, **own)
             if design is not None:
                 settings = replace(design, prior=own.get("prior") or design.prior).settings(bank, method)
@@ -180,8 +184,7 @@ def _matched(bank: ItemBank, true_bank: ItemBank | None, design: "Design | None"
         return bank
     if design is not None:
         raise InputError("An adaptive test is simulated from its own bank. Give design or true_bank, not both.")
-    if not isinstance(true_bank, ItemBank):
-        raise InputError(f"true_bank is a {type(true_bank).__name__}. Make a bank with read_bank(path).")
+    check_bank(true_bank, "true_bank")
     if bank.named and true_bank.named:
         if missing := [name for name in bank if name not in true_bank.position]:
             raise InputError(f"true_bank has no item {listed(missing)}. Give it every item of the bank.")

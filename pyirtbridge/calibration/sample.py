@@ -15,6 +15,7 @@ from pyirtbridge.arrays import Flags, Floats, Ints, whole
 from pyirtbridge.calibration.kernels import tally
 from pyirtbridge.errors import InputError, choose, listed, suggestion
 from pyirtbridge.items import ItemBank
+from pyirtbridge.items.bank import check_bank
 from pyirtbridge.items.models import MOST_CATEGORIES, Logits
 from pyirtbridge.items.table import Parsed, item_name
 from pyirtbridge.reporting.document import shown
@@ -194,10 +195,7 @@ def _item_names(responses: Any) -> tuple[list[str], bool]:
 def _answered_anchors(anchors: ItemBank | None, names: list[str], named: bool) -> ItemBank | None:
     if anchors is None:
         return None
-    if not isinstance(anchors, ItemBank):
-        raise InputError(
-            f"anchors is a {type(anchors).__name__}. Give an ItemBank, such as read_bank(path) or bank[names]."
-        )
+    check_bank(anchors, "anchors")
     if not (common := [name for name in dict.fromkeys(names) if name in anchors.position]):
         raise InputError(
             f"No anchor ({listed(anchors.names, 3)}) is among the responses' items ({listed(names, 3)}). "

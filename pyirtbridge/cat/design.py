@@ -17,7 +17,7 @@ from pyirtbridge.errors import InputError, choose, suggestion
 from pyirtbridge.files import PathLike, replacing
 from pyirtbridge.items import ItemBank
 from pyirtbridge.items.table import item_name
-from pyirtbridge.priors import Histogram, Jeffreys, Normal, Prior, Uniform, as_prior
+from pyirtbridge.priors import Histogram, Jeffreys, Prior, Uniform, as_prior
 from pyirtbridge.scoring.conventions import CONVENTIONS
 from pyirtbridge.scoring.patterns import Estimates, Patterns
 from pyirtbridge.scoring.quadrature import Quadrature
@@ -30,6 +30,7 @@ from pyirtbridge.scoring.settings import (
     Pair,
     Settings,
     checked_bounds,
+    prior_for,
     resolve,
 )
 
@@ -182,7 +183,7 @@ class Design:
         return min(self.length or len(bank), len(bank))
 
     def prior_for(self, bank: ItemBank) -> Prior:
-        return self.prior or bank.prior or Normal()
+        return prior_for(bank, self.prior)
 
     def settings(self, bank: ItemBank, method: str) -> Settings:
         """The scoring settings of one method, with the options that it uses."""

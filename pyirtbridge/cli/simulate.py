@@ -50,15 +50,15 @@ def simulate(
 
     from pyirtbridge import parallel
     from pyirtbridge.io import write_table
-    from pyirtbridge.priors import Normal, as_prior
     from pyirtbridge.progress import progress
     from pyirtbridge.scoring import simulate_responses
+    from pyirtbridge.scoring.settings import prior_for
 
     if theta is not None and prior is not None:
         raise InputError("--theta and --population both give the abilities. Use one.")
     items = bank_options.read(bank)
     levels = None if theta is None else np.array(abilities(theta))
-    population = as_prior(prior or items.prior or Normal())
+    population = prior_for(items, prior)
     total, seed = people * (1 if levels is None else len(levels)), parallel.seeded(seed)
     if total * len(items) > MOST_ANSWERS:
         raise InputError(

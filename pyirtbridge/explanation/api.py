@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from pyirtbridge.arrays import Floats, Ints, finite
-from pyirtbridge.errors import InputError, choose
+from pyirtbridge.errors import InputError
 from pyirtbridge.explanation.check import Case, Check
 from pyirtbridge.explanation.recipe import UNSCALED, USUAL_D, Recipe
 from pyirtbridge.explanation.result import Explanation
@@ -17,7 +17,8 @@ from pyirtbridge.explanation.sample import Sample
 from pyirtbridge.explanation.search import Search, rank_correlation
 from pyirtbridge.explanation.targets import TOLERANCE
 from pyirtbridge.items import ItemBank
-from pyirtbridge.scoring.settings import METHODS, resolve
+from pyirtbridge.items.bank import check_bank
+from pyirtbridge.scoring.settings import METHODS, checked_methods
 
 _ROUNDS = 4
 _EQUAL = 0.25  # in cost: a few gaps just beyond the rounding
@@ -49,10 +50,8 @@ def explain(
             who share no items are taken for such groups unasked.
         tolerance: the gap allowed on the θ scale, beyond the rounding of the scores.
     """
-    resolve(bank)
-    names = METHODS if methods is None else [methods] if isinstance(methods, str) else methods
-    if not (names := [choose("method", name, METHODS) for name in names]):
-        raise InputError("methods is empty. Give at least one, or leave it out.")
+    check_bank(bank)
+    names = checked_methods(METHODS if methods is None else methods)
     if not finite("tolerance", tolerance) >= 0:
         raise InputError(f"tolerance is {tolerance:g}. Give a gap of 0 or more, on the θ scale.")
     if D is not None and bank.D is None:

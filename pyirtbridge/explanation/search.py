@@ -16,7 +16,7 @@ from pyirtbridge.explanation.sample import PRIOR, SCALE, D, Free, Sample, with_n
 from pyirtbridge.explanation.scan import promising_grids
 from pyirtbridge.explanation.targets import Misfit
 from pyirtbridge.priors import Histogram, Jeffreys, Normal, Prior, Uniform
-from pyirtbridge.scoring.settings import MEANS, TUNING, resolve
+from pyirtbridge.scoring.settings import MEANS, TUNING, prior_for, resolve
 from pyirtbridge.scoring.sum_scores import sum_scores
 
 SPARE_SCORES = 4  # distinct scores beyond one for each fitted number; with fewer, anything would fit
@@ -43,8 +43,7 @@ class Search:
         self.sample, self.methods, self.constants = sample, methods, constants
         self.found: dict[tuple[Recipe, Free], Candidate] = {}
         self.scanned: set[tuple[Recipe, Free]] = set()
-        own = sample.bank.prior
-        self.priors: list[Prior] = list(dict.fromkeys([own or Normal(), Normal()]))
+        self.priors: list[Prior] = list(dict.fromkeys([prior_for(sample.bank), Normal()]))
         # 1.702 waits until 1.7 has shown promise.
         apart = [value for value in constants if value != 1.702 or 1.7 not in constants]
         self.versions = [Recipe(value, blanks) for value in apart for blanks in sample.codes]

@@ -19,6 +19,7 @@ from pyirtbridge.io.declarations import Declarations
 from pyirtbridge.io.source import Source
 from pyirtbridge.io.tables import Batch, Table, refuse_summary
 from pyirtbridge.items import ItemBank
+from pyirtbridge.items.bank import check_bank
 from pyirtbridge.progress import progress
 from pyirtbridge.scoring.long import LongResponses
 
@@ -76,8 +77,8 @@ class ResponseFile:
     """A response file whose layout is settled. Its answers are read as `blocks` is gone through."""
 
     def __init__(self, path: PathLike, bank: ItemBank | None = None, **options: Any) -> None:
-        if bank is not None and not isinstance(bank, ItemBank):
-            raise InputError(f"The bank is a {type(bank).__name__}. Read it with read_bank first.")
+        if bank is not None:
+            check_bank(bank)
         self.bank, self.stated = bank, Declarations(**options)
         self.source = Source(path, self.stated.encoding)
         self.arranged = arrange(self.source, bank, self.stated, self._people)

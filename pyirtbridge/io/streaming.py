@@ -22,7 +22,7 @@ from pyirtbridge.parallel import Seed
 from pyirtbridge.priors import Normal, Prior, as_prior
 from pyirtbridge.progress import progress
 from pyirtbridge.scoring.answers import check_origin, match
-from pyirtbridge.scoring.settings import BAYESIAN, Pair, checked_scale, resolve
+from pyirtbridge.scoring.settings import BAYESIAN, Pair, checked_scale, prior_for, resolve
 
 _SCORING = ("se", "bounds", "quadrature", "tuning", "like")
 
@@ -67,7 +67,7 @@ def score_file(
     file = ResponseFile(path, bank, keep=keep + [name for name in (prior_mean, prior_sd) if name], **options)
     if not is_standard_output(output):
         check_output(str(output), [path, *file.stated.files.values()])
-    prior_of = _priors(file, None if prior is None else as_prior(prior), prior_mean, prior_sd)
+    prior_of = _priors(bank, file, None if prior is None else as_prior(prior), prior_mean, prior_sd)
     blocks = file.blocks(workers)
     first = next(blocks)
     everyone = chain([first], file.blocks(workers) if isinstance(first.answers, pd.DataFrame) else ())
@@ -116,14 +116,14 @@ def score_file(
 
 
 def _priors(
-    file: ResponseFile, prior: Prior | None, mean: str | None, sd: str | None
+    bank: ItemBank, file: ResponseFile, prior: Prior | None, mean: str | None, sd: str | None
 ) -> Callable[[Block], Prior | None]:
     """Gives the prior of each block: the one passed, or each person's own."""
     if prior is not None and prior.n_people is not None:
         raise InputError("A file is scored in blocks. Name its columns of priors with prior_mean and prior_sd.")
     if not (mean or sd):
         return lambda block: prior
-    rest = Normal() if mean and sd else prior or (file.bank and file.bank.prior) or Normal()
+    rest = Normal() if mean and sd else prior_for(bank, prior)
     if not isinstance(rest, Normal):
         raise InputError("The common prior is not normal. Give columns for both the mean and the SD.")
     return lambda block: Normal(

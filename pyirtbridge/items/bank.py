@@ -270,6 +270,13 @@ class ItemBank:
         return f"<p>{self._headline()}</p>{self._parsed.table.to_html(max_rows=12, index=False, na_rep='')}"
 
 
+def check_bank(bank: Any, name: str = "The bank") -> None:
+    if not isinstance(bank, ItemBank):
+        raise InputError(
+            f"{name} is a {type(bank).__name__}. Give an ItemBank, from read_bank(path) or ItemBank.from_frame(table)."
+        )
+
+
 def _answered(values: Floats, theta: Floats, items: Ints, codes: Ints | None) -> Floats:
     if codes is None:
         return values

@@ -1,5 +1,6 @@
 """The options of a scoring call, checked and completed."""
 
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, Literal, get_args
 
@@ -8,6 +9,7 @@ import numpy as np
 from pyirtbridge.arrays import positive
 from pyirtbridge.errors import InputError, choose
 from pyirtbridge.items import ItemBank
+from pyirtbridge.items.bank import check_bank
 from pyirtbridge.priors import Histogram, Jeffreys, Normal, Prior, as_prior
 from pyirtbridge.scoring.conventions import CONVENTIONS
 from pyirtbridge.scoring.quadrature import Quadrature
@@ -23,6 +25,7 @@ TUNING = {"huber": 1.0, "biweight": 4.0}  # the robust methods, with their defau
 UNBOUNDED = (-np.inf, np.inf)
 
 _STANDARD_NORMAL = Normal()
+_TAKERS: dict[str, Sequence[str]] = {"prior": BAYESIAN, "quadrature": MEANS, "tuning": tuple(TUNING)}
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,28 @@ class Settings:
         }
 
 
+def prior_for(bank: ItemBank, prior: Prior | str | None = None) -> Prior:
+    """The prior given, else the bank's, else N(0, 1)."""
+    return (bank.prior or _STANDARD_NORMAL) if prior is None else as_prior(prior)
+
+
+def checked_methods(methods: Iterable[str] | str, choices: Sequence[str] = METHODS) -> list[str]:
+    """One method or several, each once."""
+    names = [choose("method", name, choices) for name in ([methods] if isinstance(methods, str) else methods)]
+    if not names:
+        raise InputError(f"methods is empty. Choose from {', '.join(choices)}, or leave it out.")
+    return list(dict.fromkeys(names))
+
+
+def options_of(
+    method: str, among: Sequence[str], options: Mapping[str, Any], **takers: Sequence[str]
+) -> dict[str, Any]:
+    """The options that go to one of several methods. One that none of them takes is passed on, to be refused."""
+    takers = _TAKERS | takers
+    others = {name for name, some in takers.items() if method not in some and set(some).intersection(among)}
+    return {name: value for name, value in options.items() if name not in others}
+
+
 def resolve(
     bank: ItemBank,
     method: str = "eap",
@@ -63,25 +88,18 @@ def resolve(
     like: str | None = None,
 ) -> Settings:
     """Settings from the options of `score`. An option that is passed beats the convention of `like`."""
-    if not isinstance(bank, ItemBank):
-        raise InputError(
-            f"The bank is a {type(bank).__name__}. Make one with read_bank(path) or ItemBank.from_frame(table)."
-        )
+    check_bank(bank)
     method = choose("method", method, METHODS)
-    for name, value, takers in (
-        ("prior", prior, BAYESIAN),
-        ("quadrature", quadrature, MEANS),
-        ("tuning", tuning, TUNING),
-    ):
-        if value is not None and method not in takers:
-            raise InputError(f"{method} uses no {name}. Leave {name} out, or choose {' or '.join(takers)}.")
+    for name, value in (("prior", prior), ("quadrature", quadrature), ("tuning", tuning)):
+        if value is not None and method not in _TAKERS[name]:
+            raise InputError(f"{method} uses no {name}. Leave {name} out, or choose {' or '.join(_TAKERS[name])}.")
 
     rule = None if quadrature is None else Quadrature.parse(quadrature)
     if rule is not None and rule.masses is not None:
         if prior is not None:
             raise InputError("The quadrature's weights are the prior. Give the nodes alone, or leave the prior out.")
         prior, rule = rule.masses, None
-    latent = as_prior(prior if prior is not None else bank.prior or _STANDARD_NORMAL) if method in BAYESIAN else None
+    latent = prior_for(bank, prior) if method in BAYESIAN else None
     if isinstance(latent, Histogram) and (method not in MEANS or rule is not None):
         whose = "The bank's" if prior is None else "The"
         raise InputError(

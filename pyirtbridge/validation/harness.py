@@ -11,13 +11,22 @@ from pyirtbridge.arrays import Floats, finite, frozen, positive, whole
 from pyirtbridge.errors import EngineError, InputError, choose
 from pyirtbridge.items import ItemBank
 from pyirtbridge.parallel import Seed, recorded
-from pyirtbridge.priors import Normal, Prior, as_prior
+from pyirtbridge.priors import Prior
 from pyirtbridge.reporting import person_ids, versions
 from pyirtbridge.scoring import Quadrature, simulate_responses
 from pyirtbridge.scoring.answers import Answers, align
 from pyirtbridge.scoring.api import check_priors
 from pyirtbridge.scoring.patterns import Status
-from pyirtbridge.scoring.settings import BAYESIAN, MEANS, Pair, Settings, resolve
+from pyirtbridge.scoring.settings import (
+    BAYESIAN,
+    MEANS,
+    Pair,
+    Settings,
+    checked_methods,
+    options_of,
+    prior_for,
+    resolve,
+)
 from pyirtbridge.validation import gaps, recovery, runs
 from pyirtbridge.validation.comparison import Comparison
 from pyirtbridge.validation.criterion import Criterion
@@ -92,7 +101,7 @@ def compare_scores(
         margin: the mean difference in θ within which two programs are equivalent.
         workers: our threads, and the processes of a slow engine.
     """
-    named, chosen = engines is not None, _methods(methods)
+    named, chosen = engines is not None, checked_methods(METHODS if methods is None else methods, METHODS)
     ours = _settings(bank, chosen, prior=prior, se=se, bounds=bounds, quadrature=quadrature, like=like)
     mode, infinite = choose("mode", mode, get_args(Mode)), choose("infinite", infinite, recovery.RULES)
     fail_on = choose("fail_on", fail_on, ("unexplained", "gap", "never"))
@@ -164,25 +173,9 @@ def compare_scores(
     )
 
 
-def _methods(methods: Sequence[str] | str | None) -> list[str]:
-    given = METHODS if methods is None else [methods] if isinstance(methods, str) else methods
-    if not len(given):
-        raise InputError(f"methods is empty. Choose from {', '.join(METHODS)}.")
-    return list(dict.fromkeys(choose("method", method, METHODS) for method in given))
-
-
 def _settings(bank: ItemBank, methods: list[str], **options: Any) -> dict[str, Settings]:
-    """Each option goes to the methods that take it. One that none of them takes is refused."""
-    takers = {
-        "prior": BAYESIAN,
-        "quadrature": MEANS,
-        "se": MEANS if options["se"] == "posterior" else ("ml", "map", "wle"),
-    }
-    takers = {name: some for name, some in takers.items() if set(some) & set(methods)}
-    return {
-        method: resolve(bank, method, **{k: value for k, value in options.items() if method in takers.get(k, METHODS)})
-        for method in methods
-    }
+    with_se = MEANS if options["se"] == "posterior" else ("ml", "map", "wle")
+    return {method: resolve(bank, method, **options_of(method, methods, options, se=with_se)) for method in methods}
 
 
 def _our_side(bank: ItemBank, codes: Any, method: str, settings: Settings, workers: int | None) -> gaps.Ours:
@@ -203,7 +196,7 @@ def _simulated(
     generator, count = np.random.default_rng(rng), 1 if replications is None else whole("replications", replications)
     _check_size(count * np.size(theta), bank)  # type: ignore[arg-type]  # None has the size 1
     if theta is None:
-        abilities = as_prior(prior or bank.prior or Normal()).sample(count, generator)
+        abilities = prior_for(bank, prior).sample(count, generator)
     else:
         abilities = np.repeat(finite("theta", theta), count)
     return abilities, simulate_responses(bank, abilities, rng=generator)
