@@ -179,3 +179,11 @@ def as_prior(prior: Prior | str) -> Prior:
         f"The prior is {prior!r}. Give normal(mean, sd), uniform(low, high), jeffreys or "
         "histogram(node: weight, ...), with decimal points."
     )
+
+
+def as_population(population: Prior | str) -> Normal | Uniform | Histogram:
+    """One distribution for everyone, with a mean and an SD."""
+    prior = as_prior(population)
+    if not isinstance(prior, Normal | Uniform | Histogram) or prior.n_people is not None:
+        raise InputError(f"The population is {prior}. Give one normal, uniform or histogram distribution for everyone.")
+    return prior

@@ -8,7 +8,7 @@ import numpy as np
 from pyirtbridge.arrays import Flags, Floats, finite
 from pyirtbridge.errors import InputError, choose
 from pyirtbridge.items import ItemBank
-from pyirtbridge.priors import Histogram, Jeffreys, Prior, Uniform, as_prior
+from pyirtbridge.priors import Histogram, Prior, Uniform, as_population
 from pyirtbridge.scoring.panels import Panels
 from pyirtbridge.scoring.series import GAUSS
 from pyirtbridge.scoring.settings import prior_for
@@ -93,6 +93,4 @@ def _population(population: Any) -> Any:
     if not isinstance(population, Prior | str):
         abilities = finite("population", population)
         return Histogram(abilities, np.ones(abilities.shape))
-    if isinstance(population := as_prior(population), Jeffreys) or population.n_people is not None:
-        raise InputError(f"The population is {population}. Give one normal, uniform or histogram, or a sample of θ.")
-    return population
+    return as_population(population)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from pyirtbridge.arrays import Floats, Ints, finite
 from pyirtbridge.errors import InputError
 from pyirtbridge.items import ItemBank
-from pyirtbridge.priors import Histogram, Jeffreys, Normal, Prior, Uniform, as_prior
+from pyirtbridge.priors import Histogram, Jeffreys, Normal, Prior, Uniform, as_population
 
 ORDER = 8  # Gauss nodes to a panel
 STEPS = 4096  # across a panel, at which part of it can be integrated
@@ -61,11 +61,11 @@ def locate(
 ) -> tuple[Points, Population]:
     """The points for a table and a population, on a test that gives `length` of the bank's items."""
     if isinstance(population, Prior | str):
-        population = as_prior(population)
+        population = as_population(population)
     edges: Floats = np.zeros(1)
     abilities: Floats
     weights: Any
-    if isinstance(population, Normal | Uniform) and population.n_people is None:
+    if isinstance(population, Normal | Uniform):
         name, edges = str(population), _edges(bank, population, length)
         nodes, weights = legendre.leggauss(ORDER)
         halves = np.diff(edges)[:, None] / 2
@@ -74,10 +74,6 @@ def locate(
     elif isinstance(population, Histogram):
         held = population.weights > 0
         name, abilities, weights = "the histogram", population.nodes[held], population.weights[held]
-    elif isinstance(population, Prior):
-        raise InputError(
-            f"The population is {population}. Give one normal, uniform or histogram distribution, or abilities."
-        )
     else:
         sample = np.atleast_1d(finite("population", population))
         name = f"a sample of {len(sample):,}"

@@ -17,10 +17,9 @@ from pyirtbridge.cat.engine import STOPS, Engine
 from pyirtbridge.cat.results import Simulation
 from pyirtbridge.errors import InputError
 from pyirtbridge.items import ItemBank
-from pyirtbridge.items.table import first_codes
 from pyirtbridge.progress import progress
 from pyirtbridge.reporting import person_ids
-from pyirtbridge.scoring.answers import Answers, align
+from pyirtbridge.scoring.answers import Answers, align, lowest_codes
 from pyirtbridge.scoring.api import STATUS_TYPE
 from pyirtbridge.scoring.patterns import Patterns
 
@@ -61,8 +60,7 @@ def simulate(
     engine = Engine.of(bank, design)
     answers = None if responses is None else align(bank, responses, first_category)
     abilities, index = _people(theta, answers)
-    stated = bank.first_category if first_category is None else first_codes(first_category, len(bank))
-    origin = np.zeros(len(bank), dtype=int) if stated is None else stated
+    origin = lowest_codes(bank, first_category)
     rng, seed = parallel.recorded(rng)
     seeds = person_seeds(rng, len(index))
     blocks = parallel.blocks(len(index), engine.block_size * (_LARGE_TASK if executor or design.max_rate else 1))

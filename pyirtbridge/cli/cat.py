@@ -86,7 +86,7 @@ def simulate(
 
     from pyirtbridge import cat, parallel
     from pyirtbridge.io.output import write_table, writer_for
-    from pyirtbridge.priors import as_prior
+    from pyirtbridge.priors import as_population
 
     if sum(source is not None for source in (theta, population, responses)) > 1 or (responses and people):
         raise InputError("--theta, --population and --responses each say who is tested. Use one.")
@@ -102,7 +102,7 @@ def simulate(
         if responses:
             who: dict[str, Any] = {"responses": response_options.read(responses, items)}
         else:
-            distribution = as_prior(population) if population else plan.prior_for(items)
+            distribution = as_population(population) if population else plan.prior_for(items)
             true = np.tile(levels, count) if levels else distribution.sample(count, np.random.default_rng([rng, 1]))
             who = {"theta": pd.Series(true, pd.RangeIndex(1, len(true) + 1))}
         return cat.simulate(items, plan, **who, rng=rng, history=bool(history or report), workers=workers)

@@ -228,14 +228,17 @@ def match(bank: ItemBank, responses: Any) -> Answers:
 def align(bank: ItemBank, responses: Any, first_category: ArrayLike | None = None) -> Answers:
     """Match responses to a bank, and settle the code of the lowest category."""
     answers = match(bank, responses)
-    if first_category is not None:
-        answers.first_category = first_codes(first_category, len(bank))
-    elif bank.first_category is not None:
-        answers.first_category = bank.first_category
-    else:
+    if first_category is None and bank.first_category is None:
         check_origin(answers.lowest_polytomous_code(), answers.where)
-        answers.first_category = np.zeros(len(bank), dtype=np.int64)
+    answers.first_category = lowest_codes(bank, first_category)
     return answers
+
+
+def lowest_codes(bank: ItemBank, first_category: ArrayLike | None = None) -> Ints:
+    """The code of each item's lowest category: as given, else the bank's, else 0."""
+    if first_category is not None:
+        return first_codes(first_category, len(bank))
+    return np.zeros(len(bank), dtype=np.int64) if bank.first_category is None else bank.first_category
 
 
 def check_origin(lowest_polytomous_code: float, where: str) -> None:

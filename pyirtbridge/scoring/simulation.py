@@ -8,6 +8,7 @@ from pyirtbridge import parallel
 from pyirtbridge.arrays import Floats, Ints, finite
 from pyirtbridge.items import ItemBank
 from pyirtbridge.parallel import Seed
+from pyirtbridge.scoring.answers import lowest_codes
 
 _BLOCK_CELLS = 2**19
 _CACHED_CELLS = 2**15
@@ -49,7 +50,7 @@ def simulate_responses(
     A seed gives the same answers whatever the number of threads. R: mirt's simdata, catR's genPattern.
     """
     abilities = np.atleast_1d(finite("theta", theta))
-    origin = np.zeros(len(bank), dtype=int) if bank.first_category is None else bank.first_category
+    origin = lowest_codes(bank)
     small = np.abs(origin).max() + bank.n_categories.max() <= 128
     codes = np.empty((len(abilities), len(bank)), dtype=np.int8 if small else np.int32)
     blocks = parallel.blocks(len(abilities), _BLOCK_CELLS // len(bank) + 1)

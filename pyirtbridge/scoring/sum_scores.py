@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 from pyirtbridge.arrays import Floats, Ints
 from pyirtbridge.errors import InputError
 from pyirtbridge.items import ItemBank
-from pyirtbridge.items.table import first_codes
 from pyirtbridge.jit import kernel
 from pyirtbridge.priors import Prior
+from pyirtbridge.scoring.answers import lowest_codes
 from pyirtbridge.scoring.lanes import WIDTH, load, splat, store
 from pyirtbridge.scoring.patterns import Patterns
 from pyirtbridge.scoring.posterior import prior_nodes
@@ -106,8 +106,7 @@ def sum_score_table(
     """
     settings = resolve(bank, "eap_sum", prior=prior, quadrature=quadrature, like=like)
     (mean, sd), table = checked_scale(scale), posteriors(bank, settings)
-    origin = bank.first_category if first_category is None else first_codes(first_category, len(bank))
-    sums = np.arange(len(table.theta)) + (0 if origin is None else origin.sum())
+    sums = np.arange(len(table.theta)) + lowest_codes(bank, first_category).sum()
     result = pd.DataFrame(
         {
             "sum_score": sums,

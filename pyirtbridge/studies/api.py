@@ -14,7 +14,7 @@ from pyirtbridge.cat.engine import Engine
 from pyirtbridge.errors import InputError, choose
 from pyirtbridge.items import ItemBank
 from pyirtbridge.parallel import Seed, recorded
-from pyirtbridge.priors import Normal, Prior, as_prior
+from pyirtbridge.priors import Normal, Prior, as_population
 from pyirtbridge.reporting import versions
 from pyirtbridge.scoring import estimate
 from pyirtbridge.scoring.patterns import Patterns
@@ -61,7 +61,7 @@ def study(
         alpha, correction: the level of tests and intervals, and the correction within each table of tests.
     """
     Engine.of(pool, design)
-    if not isinstance(target := as_prior(population), Normal) or target.n_people is not None:
+    if not isinstance(target := as_population(population), Normal):
         raise InputError(f"population is {target}. Give one normal distribution, such as 'normal(0.57, 0.92)'.")
     estimators = fixed_estimators(form, target)
     sample = matched(form, fixed, pool, adaptive, design, first_category)
