@@ -41,3 +41,11 @@ def replacing(path: PathLike) -> Iterator[Path]:
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_text(path: PathLike | None, text: str) -> str:
+    """The text, also written to `path` if there is one."""
+    if path is not None:
+        with replacing(path) as draft:
+            draft.write_text(text, encoding="utf-8")
+    return text

@@ -12,19 +12,17 @@ from pyirtbridge import parallel
 from pyirtbridge.arrays import Floats
 from pyirtbridge.cat.estimation import STEPS
 from pyirtbridge.cat.pool import thresholds
-from pyirtbridge.errors import InputError
-from pyirtbridge.files import replacing
+from pyirtbridge.files import write_text
 from pyirtbridge.priors import Jeffreys, Normal, Uniform
 from pyirtbridge.validation.adaptive import Replay, ReplayRequest
 from pyirtbridge.validation.engine import Unavailable, Unsupported
 from r_comparison import packages, session
 from r_comparison.engines.base import r_call
-from r_comparison.parameters import catr_matrix
+from r_comparison.engines.catr import METHODS, supported_items
 from r_comparison.recordings import FOLDER
 
 RECORDING = FOLDER / "adaptive_catr.json"
 
-_METHODS = {"ml": "ML", "map": "BM", "eap": "EAP", "wle": "WL"}
 _CRITERIA = {
     "information": "MFI",
     "nearest_b": "bOpt",
@@ -66,10 +64,7 @@ def replay(request: ReplayRequest) -> Replay:
 def translate(request: ReplayRequest) -> dict[str, Any]:
     """D is folded into the slopes, and `sem.exact` is left out: catR takes even FALSE there for TRUE."""
     bank, design = request.bank, request.design
-    try:
-        items = catr_matrix(bank)
-    except InputError as error:
-        raise Unsupported(str(error).removesuffix(".")) from None
+    items = supported_items(bank)
     rule = design.step_size if design.infinite == "fixed_step" else design.infinite
     prior, grid, b = design.prior_for(bank), design.quadrature, thresholds(bank)
     steps, by_posterior = design.infinite in STEPS, "posterior" in str(design.selection)
@@ -78,7 +73,7 @@ def translate(request: ReplayRequest) -> dict[str, Any]:
     for applies, what in (
         (design.selection not in _CRITERIA, "such selection rule"),
         (design.selection == "nearest_b" and items.model, "nearest b for polytomous items"),
-        (not {design.interim, design.final} <= _METHODS.keys(), f"method here but {', '.join(_METHODS)}"),
+        (not {design.interim, design.final} <= METHODS.keys(), f"method here but {', '.join(METHODS)}"),
         (design.fictitious or rule == "fictitious", "fictitious items"),
         (rule and items.model, "rule for an infinite estimate with polytomous items, only bounds"),
         (rule and rule not in _CONSTANT_PATTERNS, "rule for infinite ML but dodd, map and steps of 0.4 or 0.7"),
@@ -103,7 +98,7 @@ def translate(request: ReplayRequest) -> dict[str, Any]:
         shared |= {"priorDist": "unif", "priorPar": (prior.low, prior.high)}
     else:
         shared |= {"priorDist": "Jeffreys"}
-    test = {"method": _METHODS[design.interim], "itemSelect": _CRITERIA[str(design.selection)]} | shared
+    test = {"method": METHODS[design.interim], "itemSelect": _CRITERIA[str(design.selection)]} | shared
     if rule and design.interim == "ml":
         test["constantPatt"] = _CONSTANT_PATTERNS[rule]
     start: dict[str, Any] = {"startSelect": "bOpt" if design.selection == "nearest_b" else "MFI"}
@@ -117,7 +112,7 @@ def translate(request: ReplayRequest) -> dict[str, Any]:
         "start": start,
         "test": test,
         "stop": {"rule": list(limits), "thr": list(limits.values()), "alpha": round(1 - design.confidence, 12)},
-        "final": {"method": _METHODS[design.final]} | shared,
+        "final": {"method": METHODS[design.final]} | shared,
         "min_length": design.min_length,
         "longest": design.longest(bank),
     }
@@ -151,8 +146,7 @@ def record(requests: Iterable[ReplayRequest], *, about: str, command: str) -> No
         rows = np.column_stack([done.items + 1, done.theta, done.se, done.final_theta, done.final_se]).round(9)
         case = {"design": request.design.described(), "rows": np.where(np.isnan(rows), None, rows).tolist()}  # type: ignore[call-overload]
         cases.append(f'"{_fingerprint(request)}": {json.dumps(case, separators=(",", ":"))}')
-    with replacing(RECORDING) as draft:
-        draft.write_text(json.dumps(head)[:-1] + ', "cases": {\n' + ",\n".join(cases) + "\n}}\n", encoding="utf-8")
+    write_text(RECORDING, json.dumps(head)[:-1] + ', "cases": {\n' + ",\n".join(cases) + "\n}}\n")
 
 
 @cache

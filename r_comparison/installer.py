@@ -6,7 +6,7 @@ from collections.abc import Callable
 from importlib.util import find_spec
 
 from pyirtbridge.errors import EngineError, InputError
-from pyirtbridge.files import replacing
+from pyirtbridge.files import write_text
 from r_comparison.installation import SETUP, folder, prefix, receipt
 
 SPECS = ("r-base=4.5", "r-mirt", "r-tam", "rpy2>=3.6", "numpy>=2")
@@ -37,8 +37,7 @@ def install(*, reticulate: bool = False, force: bool = False, say: Callable[[str
         raise EngineError(
             f"R could not be installed from conda-forge: {error}\n{SETUP} again; finished downloads are kept."
         ) from error
-    with replacing(receipt()) as draft:
-        draft.write_text("\n".join(sorted(specs)), encoding="utf-8")
+    write_text(receipt(), "\n".join(sorted(specs)))
 
 
 async def _install(specs: list[str], *, trust_prefix: bool, say: Callable[[str], None]) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyirtbridge.examples import DATA
-from pyirtbridge.files import replacing
+from pyirtbridge.files import write_text
 from pyirtbridge.items import ItemBank
 from pyirtbridge.priors import Normal
 from pyirtbridge.validation.engine import Reply, Request
@@ -41,8 +41,7 @@ class Recording:
         for method, reply in self.replies.items():
             contents[method] = {part: getattr(reply, part).tolist() for part in _PARTS}
         lines = (f"{json.dumps(name)}: {json.dumps(value)}" for name, value in contents.items())
-        with replacing(path) as draft:
-            draft.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+        write_text(path, "{\n" + ",\n".join(lines) + "\n}\n")
 
     @classmethod
     def read(cls, path: Path) -> "Recording":

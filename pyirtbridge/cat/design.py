@@ -14,7 +14,7 @@ from pyirtbridge.cat.estimation import BAYESIAN_RULES, INFINITE_RULES, LIKELIHOO
 from pyirtbridge.cat.exposure import CONTROLS
 from pyirtbridge.cat.selection import RULES, Rule
 from pyirtbridge.errors import InputError, choose, suggestion
-from pyirtbridge.files import PathLike, replacing
+from pyirtbridge.files import PathLike, write_text
 from pyirtbridge.items import ItemBank
 from pyirtbridge.items.table import item_name
 from pyirtbridge.priors import Histogram, Jeffreys, Prior, Uniform, as_prior
@@ -157,11 +157,7 @@ class Design:
         """The design as the text that `read` takes, also written to `path` if there is one."""
         if callable(self.selection):
             raise InputError("A selection rule of your own cannot be written to a file. Keep the design in code.")
-        text = "".join(f"{name} = {_toml(value)}\n" for name, value in self.described().items())
-        if path is not None:
-            with replacing(path) as draft:
-                draft.write_text(text, encoding="utf-8")
-        return text
+        return write_text(path, "".join(f"{name} = {_toml(value)}\n" for name, value in self.described().items()))
 
     def described(self) -> dict[str, Any]:
         """The main choices, and the others that are not at their defaults, as plain values."""

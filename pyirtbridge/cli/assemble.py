@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from pyirtbridge.cli.options import (
+    Amount,
     BankFile,
     BankOptions,
     Output,
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
     from pyirtbridge.assembly import Assembly
 
 _goal, _constraint, _search = (partial(option, panel) for panel in ("Objective", "Constraints", "Search"))
-Amount = float | None
 
 
 @with_options

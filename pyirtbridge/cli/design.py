@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from pyirtbridge.cli.options import File, Text, Texts, given, names, numbers, option, pairs
+from pyirtbridge.cli.options import Amount, File, Text, Texts, given, names, numbers, option, pairs
 
 if TYPE_CHECKING:
     from pyirtbridge.cat import Design
@@ -14,7 +14,6 @@ _stopping, _estimates, _selection = (
     partial(option, f"Design: {panel}") for panel in ("stopping", "start and estimates", "selection")
 )
 Count = int | None
-Amount = float | None
 
 DesignFile = Annotated[
     File, option(None, "--design", "FILE", "An adaptive design, as `cat design` writes it, or the word paper.")

@@ -40,6 +40,7 @@ _scoring, _scores = partial(option, "Scoring"), partial(option, "Score file")
 Text = str | None
 Texts = list[str] | None
 File = Path | None
+Amount = float | None
 
 BankFile = Annotated[Path, typer.Argument(metavar="BANK", help="Item parameters: a table, or a legacy program's file.")]
 ResponsesFile = Annotated[
@@ -53,6 +54,8 @@ Workers = Annotated[int | None, option(None, "--workers", "N", "Threads to use; 
 Abilities = Annotated[
     Text, option(None, "--theta", "VALUES", "True abilities: -1,0,1, or LOW:HIGH:STEP as in -3:3:0.25.")
 ]
+Scale = Annotated[Text, _scoring("--scale", "MEAN,SD", "Report mean + sd·θ: 50,10 gives T-scores.")]
+Tuning = Annotated[Amount, _scoring("--tuning", "K", "The constant of huber or biweight.")]
 PriorText = Annotated[
     Text,
     _scoring("--prior", "PRIOR", "'normal(0, 1)', 'uniform(-4, 4)' or jeffreys. Default: the bank's, else N(0, 1)."),

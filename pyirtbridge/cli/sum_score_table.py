@@ -8,8 +8,8 @@ from pyirtbridge.cli.options import (
     BankFile,
     BankOptions,
     Output,
+    Scale,
     ScoringOptions,
-    Text,
     Texts,
     names,
     numbers,
@@ -27,7 +27,7 @@ def sum_score_table(
     output: Output = None,
     bank_options: BankOptions,
     scoring: ScoringOptions,
-    scale: Annotated[Text, option("Scoring", "--scale", "MEAN,SD", "Report mean + sd·θ: 50,10 gives T-scores.")] = None,
+    scale: Scale = None,
 ) -> None:
     """Tabulate the EAP, its standard error and the probability of each sum score."""
     import pyirtbridge as irt

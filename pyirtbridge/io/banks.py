@@ -77,7 +77,7 @@ def read_bank(
         frame = legacy.read_bank(format, source, where, form=form, steps=steps, layout=layout)
         steps = None
     if frame.empty:
-        source.refuse(f"no row has {dict(where)}. Check the values" if where else "there are no items below the header")
+        source.refuse_empty(where, "items below the header")
     if sort is not None:
         order = frame.iloc[:, cells.find_column(sort, list(frame.columns), source.name)]
         frame = frame.iloc[order.reset_index(drop=True).sort_values(kind="stable", key=_sortable).index]

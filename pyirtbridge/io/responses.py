@@ -155,8 +155,7 @@ class ResponseFile:
         threads = min(parallel.cores() if workers is None else workers, MOST_THREADS)
         blocks = self._wide_blocks(threads) if isinstance(self.arranged, Wide) else iter([self._long_block(threads)])
         if (first := next(blocks, None)) is None or not len(first.lines):
-            where = self.stated.where
-            self.source.refuse(f"no row has {dict(where)}. Check the values" if where else "there are no people in it")
+            self.source.refuse_empty(self.stated.where, "people in it")
         yield first
         yield from blocks
 

@@ -61,7 +61,7 @@ def read_scores(
     columns = _columns(table, theta, se, id)
     batch = table.whole(where)
     if not len(batch.lines):
-        source.refuse(f"no row has {dict(where)}. Check the values" if where else "there are no scores in it")
+        source.refuse_empty(where, "scores in it")
 
     refuse_summary(batch.columns[0], batch.lines, source)
 

@@ -7,11 +7,11 @@ import sys
 import tempfile
 import weakref
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from pyirtbridge.errors import InputError
 from pyirtbridge.files import PathLike
@@ -54,6 +54,9 @@ class Source:
     def refuse(self, reason: str, line: int | None = None) -> NoReturn:
         place = "" if line is None else f", {'line' if self.kind == 'text' else 'row'} {line}"
         raise InputError(f"{self.name}{place}: {reason}.") from None
+
+    def refuse_empty(self, where: Mapping[str, Any] | None, what: str) -> NoReturn:
+        self.refuse(f"no row has {dict(where)}. Check the values" if where else f"there are no {what}")
 
     def _spool(self) -> None:
         """Copy a pipe to a private temporary file, which lasts as long as this object."""

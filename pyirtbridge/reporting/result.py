@@ -17,7 +17,7 @@ import pandas as pd
 
 from pyirtbridge import __version__
 from pyirtbridge.errors import InputError, choose
-from pyirtbridge.files import PathLike, replacing
+from pyirtbridge.files import PathLike, write_text
 from pyirtbridge.reporting import page, text
 from pyirtbridge.reporting.document import Facts, Report, Section, with_labels
 
@@ -66,27 +66,20 @@ class Result(ABC):
         """The whole report as one self-contained page, also written to `path` if there is one."""
         report = self.report()
         made_with = Section("Settings and versions", [Facts(self.settings), Facts(self.versions)])
-        return _written(page.page(replace(report, sections=[*report.sections, made_with])), path)
+        return write_text(path, page.page(replace(report, sections=[*report.sections, made_with])))
 
     def to_json(self, path: PathLike | None = None) -> str:
         """The verdict and every field as strict JSON: NaN is null; the infinities are "inf" and "-inf"."""
         report = self.report()
         content = {"title": report.title, "verdict": report.verdict, "passed": report.passed}
         content |= {entry.name: getattr(self, entry.name) for entry in fields(self) if entry.repr}
-        return _written(json.dumps(json_ready(content), allow_nan=False) + "\n", path)
+        return write_text(path, json.dumps(json_ready(content), allow_nan=False) + "\n")
 
     def __repr__(self) -> str:
         return str(self.summary())
 
     def _repr_html_(self) -> str:
         return page.fragment(self.report())
-
-
-def _written(content: str, path: PathLike | None) -> str:
-    if path is not None:
-        with replacing(path) as draft:
-            draft.write_text(content, encoding="utf-8")
-    return content
 
 
 def json_ready(value: Any) -> Any:

@@ -14,7 +14,7 @@ from r_comparison import packages, recordings
 from r_comparison.engines.base import Job, REngine, fine_grid, numbers, r_call
 from r_comparison.parameters import CatRItems, catr_matrix
 
-_METHODS = {"ml": "ML", "map": "BM", "eap": "EAP", "wle": "WL"}
+METHODS = {"ml": "ML", "map": "BM", "eap": "EAP", "wle": "WL"}
 _UNIROOT_TOLERANCE = float(np.finfo(float).eps ** 0.25)
 _LARGEST_LOGIT = 30  # a little further out, catR's graded probabilities cancel to 0
 
@@ -43,11 +43,8 @@ class CatR(REngine):
     def translate(self, request: Request) -> Job:
         if isinstance(request.prior, Histogram):
             raise Unsupported("catR has no histogram prior")
-        try:
-            items = catr_matrix(request.bank, D=(request.bank.D or 1.0) if request.show_slips else 1.0)
-        except InputError as error:
-            raise Unsupported(str(error).removesuffix(".")) from None
-        arguments = {"model": items.model, "D": items.D, "method": _METHODS[request.method]}
+        items = supported_items(request.bank, (request.bank.D or 1.0) if request.show_slips else 1.0)
+        arguments = {"model": items.model, "D": items.D, "method": METHODS[request.method]}
         arguments |= _prior(request) | _accuracy(request) | dict(request.arguments)
         claims = _claims(items, arguments)
         evaluations = len(claims.quadrature.nodes) if claims.quadrature else 4
@@ -72,6 +69,13 @@ class RecordedCatR:
             raise Unsupported("catR's scores were not recorded for these items, answers and settings")
         request.advance(len(request.codes))
         return replace(reply, claims=job.claims, call=job.call)
+
+
+def supported_items(bank: ItemBank, D: float = 1.0) -> CatRItems:
+    try:
+        return catr_matrix(bank, D=D)
+    except InputError as error:
+        raise Unsupported(str(error).removesuffix(".")) from None
 
 
 def _prior(request: Request) -> dict[str, Any]:

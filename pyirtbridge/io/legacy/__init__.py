@@ -60,7 +60,7 @@ def read_scores(program: str, source: Source, where: Where | None) -> Table:
             f"(--scores-where subtest={values[0]})"
         )
     if frame.empty:
-        source.refuse(f"no row has {dict(where)}. Check the values" if where else "there are no scores in it")
+        source.refuse_empty(where, "scores in it")
     batch = Batch(
         [pa.array(frame[name].tolist(), pa.string()) for name in frame.columns.drop("line")], np.array(frame["line"])
     )
