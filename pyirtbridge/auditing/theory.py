@@ -68,18 +68,12 @@ def bias(
 
     answers = align(bank, responses, first_category)
     check_priors(answers, settings)
-    abilities = per_row("theta", _in_order(theta, answers.index), answers)
+    abilities = per_row("theta", theta, answers)
 
     def work(patterns: Patterns, people: slice) -> Sequence[Floats]:
         return abilities[people], *on_answers(bank, patterns, abilities[people], settings.of(people))
 
     return per_person(dict(zip(_COLUMNS, each_block(answers, work, workers), strict=True)), answers, settings)
-
-
-def _in_order(theta: Any, people: pd.Index) -> Any:
-    """Estimates that carry the people's labels go by label, whatever their order."""
-    labelled = isinstance(theta, pd.Series) and theta.index.is_unique and people.isin(theta.index).all()
-    return theta.loc[people] if labelled else theta
 
 
 def on_whole_test(bank: ItemBank, theta: Floats, settings: Settings) -> Sequence[Floats]:

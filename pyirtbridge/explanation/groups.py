@@ -10,7 +10,7 @@ from pyirtbridge.errors import InputError
 from pyirtbridge.explanation import fitting
 from pyirtbridge.explanation.search import SPARE_SCORES
 from pyirtbridge.explanation.targets import Column
-from pyirtbridge.scoring.answers import Answers
+from pyirtbridge.scoring.answers import Answers, in_order
 from pyirtbridge.scoring.settings import Pair
 
 MOST_GROUPS = 200
@@ -44,8 +44,7 @@ def _joined(linked: Ints, left: Ints, right: Ints) -> Ints:
 
 def stated(by: Any, people: pd.Index) -> tuple[Ints, pd.Index]:
     """Each person's group by number, and the groups' names."""
-    if isinstance(by, pd.Series) and by.index.is_unique and people.isin(by.index).all():
-        by = by.loc[people]
+    by = in_order(by, people)
     if np.ndim(by) != 1 or len(by) != len(people):
         raise InputError(f"by must give a group for each of the {len(people):,} people, such as a column of subjects.")
     numbers, names = pd.Series(by).factorize()

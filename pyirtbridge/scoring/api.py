@@ -14,7 +14,7 @@ from pyirtbridge.arrays import Floats
 from pyirtbridge.errors import InputError
 from pyirtbridge.items import ItemBank
 from pyirtbridge.priors import Prior
-from pyirtbridge.scoring.answers import Answers, align, check_origin, match
+from pyirtbridge.scoring.answers import Answers, align, check_origin, in_order, match
 from pyirtbridge.scoring.estimators import estimate
 from pyirtbridge.scoring.patterns import STATUSES, Estimates, Patterns
 from pyirtbridge.scoring.quadrature import Quadrature
@@ -124,7 +124,7 @@ def _lowest_code(responses: pd.DataFrame, bank: ItemBank) -> pd.Series:
 def log_likelihood(
     bank: ItemBank, responses: Any, theta: ArrayLike, *, first_category: ArrayLike | None = None
 ) -> pd.Series:
-    """Each person's log-likelihood at one θ for all, or at their own. At ±inf it is the limit."""
+    """Each person's log-likelihood at one θ for all, or at their own; a Series goes by its labels. At ±inf it is the limit."""
     answers = align(bank, responses, first_category)
     abilities = per_row("theta", theta, answers)
 
@@ -138,7 +138,7 @@ def log_likelihood(
 
 def per_row(name: str, values: ArrayLike, answers: Answers) -> Floats:
     """One number for each person, from one for all or one each."""
-    array = np.asarray(values, dtype=float)
+    array = np.asarray(in_order(values, answers.index), dtype=float)
     if array.ndim > 1 or array.size not in (1, len(answers)):
         raise InputError(
             f"{name} has the shape {array.shape}. Give one number, or one for each of {len(answers)} people."

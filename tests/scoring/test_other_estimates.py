@@ -159,3 +159,16 @@ def test_a_seed_fixes_the_answers_on_any_number_of_threads():
         irt.simulate_responses(bank, theta, rng=1, workers=1), irt.simulate_responses(bank, theta, rng=1, workers=4)
     )
     assert not irt.simulate_responses(bank, theta[:9], rng=1).equals(irt.simulate_responses(bank, theta[:9], rng=2))
+
+
+def test_labelled_abilities_go_to_their_own_people(paper_bank):
+    theta = pd.Series([1.0, -1.5, 0.2], index=["a", "b", "c"])
+    answers = irt.simulate_responses(paper_bank, theta, rng=0)
+    for given in (theta, theta.sort_values()):
+        assert_frame_equal(
+            irt.person_fit(paper_bank, answers, theta=given),
+            irt.person_fit(paper_bank, answers, theta=theta.to_numpy()),
+        )
+        assert_allclose(
+            irt.log_likelihood(paper_bank, answers, given), irt.log_likelihood(paper_bank, answers, theta.to_numpy())
+        )
