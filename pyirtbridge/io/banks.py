@@ -117,7 +117,9 @@ def _table(
     stated = dict(columns) if isinstance(columns, Mapping) else {}
     theirs = {plain(name) for name in stated.values()}
     headed = not columns or bool(stated)
-    expected = Expected(lambda name: is_known(name) or plain(name) in theirs, header=headed, ragged=_varies_by_item)
+    expected = Expected(
+        lambda name: is_known(name) or plain(name) in theirs, header=headed, ragged=_varies_by_item, blank_rows=False
+    )
     table = open_table(source, expected, sheet)
     if not headed:
         names = cells.several(columns)

@@ -26,6 +26,7 @@ class Expected:
     header: bool | None = None
     codes: frozenset[str] = frozenset()  # declared answer codes, which are data whatever they spell
     ragged: Callable[[list[str]], bool] = lambda names: False  # whether rows may leave off their last, blank cells
+    blank_rows: bool = True  # whether a row may hold an id alone, as a person's may and an item's may not
 
 
 def split(chunk: Chunk, separator: str) -> Iterator[Row]:
@@ -80,7 +81,7 @@ def find_header(source: Source, sample: list[Row], expected: Expected) -> tuple[
     width = usual_width(rows)
     top = next((k for k, row in enumerate(rows) if not _is_title(row, rows[-1], width, expected)), 0)
     if expected.header is False:
-        return top, False
+        return _headless(source, sample, top, width, expected)
     body = [row for row in rows[max(len(rows) // 2, top + 1) :] if len(row) == width]
     columns = [[cell for cell in column if cell] for column in zip(*body[:30], strict=True)]
     coded = [k for k, cells in enumerate(columns) if sum(_is_code(cell, expected) for cell in cells) > 0.7 * len(cells)]
@@ -115,7 +116,25 @@ def find_header(source: Source, sample: list[Row], expected: Expected) -> tuple[
     first = next((k for k in range(top, len(rows)) if sum(map(bool, rows[k])) > min(1, width - 1)), top)
     if expected.header or _is_coded_header(source, sample[first][0], rows[first], rows[first + 1 :], expected):
         return first, True
+    return _headless(source, sample, top, width, expected)
+
+
+def _headless(source: Source, sample: list[Row], top: int, width: int, expected: Expected) -> tuple[int, bool]:
+    """With no header below it, a full row that holds one phrase above a column of ids may be a person."""
+    if expected.blank_rows and top and _holds_ids([row[0] for _, row in sample[top:]], expected):
+        for line, row in sample[:top]:
+            if len(row) == width and row[0].strip(PADDING) and not "".join(row[1:]).strip(PADDING):
+                source.refuse(
+                    f"{row[0]!r} could be a title, or the id of someone with no answers. Delete a title; for a "
+                    "person, add a header or write NA in the next column",
+                    line,
+                )
     return top, False
+
+
+def _holds_ids(column: list[str], expected: Expected) -> bool:
+    """Ids differ from row to row, or are words. Answers repeat."""
+    return len(set(column)) == len(column) or not all(_is_code(cell, expected) for cell in column)
 
 
 def _codes(row: list[str], expected: Expected) -> set[str]:

@@ -32,6 +32,7 @@ RAW = {"key": "BCAD", "not_presented": "9"}
         ("1  0 1 -9\n 0 0 1  1\n0\t1 -9 0\n", {"not_presented": -9}, ROWS),
         ("007,1,0,1,\nb,0,0,1,1\nc,0,1,,0\n", {}, IDS),
         ("My test\n\n007,1,0,1,\nb,0,0,1,1\nc,0,1,,0\n", {}, IDS),
+        ("My test,,,\n1,0,1,\n0,0,1,1\n0,1,,0\n", {}, ROWS),
         ("1,0,1,,007\n0,0,1,1,b\n0,1,,0,c\n", {"id": 5}, IDS),
         ("id,answers\n007,101.\nb,0011\nc,01.0\n", {}, IDS),
         ("id,answers\n007,101 \nb,0011\nc,01 0\n", {}, IDS),
@@ -140,6 +141,8 @@ def test_long_files_stay_long(saved, text, options):
         ("qq1,q2,q3,q4\n1,0,1,1\n0,0,1,1\n", {}, "no item 'qq1'"),
         ("id,q1,q2,q3,q4,sex\na,1,0,1,1,1\n", {}, "no item 'sex'.*ignore="),
         (",q2,q3,q4\n1,0,1,1\n1,0,1,1\n", {}, "no item ''.*No column is named 'q1'"),
+        ("Ann Lee,,,,\nb,0,0,1,1\nc,0,1,,0\n", {}, "line 1: 'Ann Lee' could be a title, or the id"),
+        ("Ann Lee,,,,\n1001,0,0,1,1\n1002,0,1,,0\n", {"header": False}, "line 1: 'Ann Lee' could be a title"),
         ("p1,1\np2,1,0,1,1\np3,1,0,1,1\n", {}, "line 1: there are 2 fields"),
         ("p1,BCA\np2,BCAD\np3,BCAA\n", {"key": "BCAD"}, "'BCA' could be a header"),
         ("id,item,answer\na,q1,1\na,q9,1\n", {"items": ["q1"]}, "line 3: the bank has no item 'q9'"),
@@ -169,6 +172,11 @@ def test_long_files_stay_long(saved, text, options):
 def test_refusals(saved, text, options, message):
     with pytest.raises(InputError, match=message):
         read_responses(saved(text), BANK, **options)
+
+
+@pytest.mark.parametrize("top", ["Ann Lee,NA,,,", "id,q1,q2,q3,q4\nAnn Lee,,,,"])
+def test_a_first_person_with_no_answers_is_not_lost(saved, top):
+    assert read_responses(saved(f"{top}\nb,0,0,1,1\nc,0,1,,0\n"), BANK).index.tolist() == ["Ann Lee", "b", "c"]
 
 
 def test_someone_who_answered_only_ignored_items_is_not_lost(saved):
