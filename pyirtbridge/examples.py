@@ -1,5 +1,7 @@
 """The data that ships with the package. `data/README.md` gives each file's provenance."""
 
+from __future__ import annotations
+
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,7 +17,7 @@ def path(name: str) -> Path:
     return DATA / "examples" / name
 
 
-def paper_bank() -> "ItemBank":
+def paper_bank() -> ItemBank:
     """The 20 vocabulary items (3PL, D = 1.7) of the fixed test of Abad, Olea, Real and Ponsoda."""
     from pyirtbridge.io import read_bank
 

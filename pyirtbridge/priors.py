@@ -1,5 +1,7 @@
 """Ability distributions. Each prints as the text that `as_prior` reads back."""
 
+from __future__ import annotations
+
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -19,7 +21,7 @@ class Prior:
         """How many people have a prior of their own; None where all share one."""
         return None
 
-    def __getitem__(self, people: Any) -> "Prior":
+    def __getitem__(self, people: Any) -> Prior:
         """The priors of some of the people."""
         return self
 
@@ -62,7 +64,7 @@ class Normal(Prior):
     def n_people(self) -> int | None:
         return next((len(part) for part in (self.mean, self.sd) if not isinstance(part, float)), None)
 
-    def __getitem__(self, people: Any) -> "Normal":
+    def __getitem__(self, people: Any) -> Normal:
         if self.n_people is None:
             return self
         return Normal(*(part if isinstance(part, float) else part[people] for part in (self.mean, self.sd)))

@@ -3,6 +3,8 @@
 Whenever R takes part, the bank's probabilities are checked against the R package's own.
 """
 
+from __future__ import annotations
+
 import os
 import tempfile
 import warnings

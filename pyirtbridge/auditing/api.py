@@ -1,5 +1,7 @@
 """`audit`: its options, and the choice between enumeration and simulation."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
@@ -64,7 +66,7 @@ def audit(
     population: Prior | str | ArrayLike | None = None,
     cut: float | None = None,
     level: float = 0.95,
-    design: "Design | None" = None,
+    design: Design | None = None,
     true_bank: ItemBank | None = None,
     se: str | None = None,
     bounds: Pair | None = None,
@@ -144,7 +146,7 @@ def audit(
     return Audit(source=source, overall=overall, bank=bank, table=table, settings=used)
 
 
-def _cases(bank: ItemBank, methods: Any, prior: Any, design: "Design | None", options: dict[str, Any]) -> list[Case]:
+def _cases(bank: ItemBank, methods: Any, prior: Any, design: Design | None, options: dict[str, Any]) -> list[Case]:
     if design is not None and not hasattr(design, "final"):
         raise InputError(f"design is a {type(design).__name__}. Give a design, such as cat.Design(length=20).")
     if design is not None and options:
@@ -169,7 +171,7 @@ def _cases(bank: ItemBank, methods: Any, prior: Any, design: "Design | None", op
     return list(cases.values())
 
 
-def _scorers(cases: list[Case], with_formula: list[Case], design: "Design | None") -> list[simulation.Scorer]:
+def _scorers(cases: list[Case], with_formula: list[Case], design: Design | None) -> list[simulation.Scorer]:
     if design is None:
         return [partial(simulation.by_settings, case.settings) for case in cases]
     return [
@@ -178,7 +180,7 @@ def _scorers(cases: list[Case], with_formula: list[Case], design: "Design | None
     ]
 
 
-def _matched(bank: ItemBank, true_bank: ItemBank | None, design: "Design | None") -> ItemBank:
+def _matched(bank: ItemBank, true_bank: ItemBank | None, design: Design | None) -> ItemBank:
     """The bank that produces the answers, with its items in the order of the one that scores them."""
     if true_bank is None:
         return bank
@@ -215,13 +217,13 @@ def _rules(level: Any, cut: Any) -> Rules:
     return Rules(NormalDist().inv_cdf((1 + share("level", level)) / 2), np.nan if cut is None else float(cut))
 
 
-def _replications(asked: Any, design: "Design | None", n_abilities: int) -> int:
+def _replications(asked: Any, design: Design | None, n_abilities: int) -> int:
     if asked is None:
         return 10_000 if design is None else 2_000
     return whole("replications", asked, 2, MOST_SIMULATED // n_abilities)
 
 
-def _source(asked: str | None, bank: ItemBank, design: "Design | None", by_sums: bool, points: Points) -> Any:
+def _source(asked: str | None, bank: ItemBank, design: Design | None, by_sums: bool, points: Points) -> Any:
     source = asked if asked is None else choose("source", asked, get_args(Source))
     if design is not None:
         if source not in (None, "simulation"):

@@ -1,5 +1,7 @@
 """The asymptotic bias and standard error of an estimator."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any

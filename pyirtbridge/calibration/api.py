@@ -1,5 +1,7 @@
 """`calibrate`."""
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, get_args

@@ -1,5 +1,7 @@
 """The design of an adaptive test: every choice, checked once, and its form as a file."""
 
+from __future__ import annotations
+
 import json
 import tomllib
 from collections.abc import Mapping, Sequence
@@ -131,14 +133,14 @@ class Design:
                 raise InputError(f"{name} has no effect without {needs}. Add that, or leave {name} out.")
 
     @classmethod
-    def paper(cls, **changes: Any) -> "Design":
+    def paper(cls, **changes: Any) -> Design:
         """The test of Abad, Olea, Real and Ponsoda. Dodd's rule stands in for its rule for the first estimates."""
         paper: dict[str, Any] = {"length": 20, "start": Uniform(-0.4, 0.4), "interim": "ml", "final": "ml"}
         paper |= {"infinite": "dodd", "fictitious": True, "exposure": "progressive"}
         return cls(**paper | changes)
 
     @classmethod
-    def read(cls, path: PathLike, **changes: Any) -> "Design":
+    def read(cls, path: PathLike, **changes: Any) -> Design:
         """A design from a TOML file of its keywords, or the paper's from the word "paper"."""
         if str(path) == "paper":
             return cls.paper(**changes)

@@ -1,5 +1,7 @@
 """The one engine: estimate, then stop or select, for a block of people in step."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from enum import IntEnum
 from statistics import NormalDist
@@ -80,7 +82,7 @@ class Engine:
             )
 
     @staticmethod
-    def of(bank: ItemBank, design: Design) -> "Engine":
+    def of(bank: ItemBank, design: Design) -> Engine:
         if not (isinstance(bank, ItemBank) and isinstance(design, Design)):
             raise InputError(
                 f"The bank is a {type(bank).__name__} and the design a {type(design).__name__}. Give an ItemBank, "

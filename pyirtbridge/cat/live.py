@@ -1,5 +1,7 @@
 """A live test, one item at a time, with nothing kept between calls."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple

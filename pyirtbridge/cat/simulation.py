@@ -1,5 +1,7 @@
 """Many people's adaptive tests at once, from the model or from their recorded answers."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from functools import partial

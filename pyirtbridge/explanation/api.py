@@ -1,5 +1,7 @@
 """`explain`: the search's best recipes are recomputed on everyone by `score`, and only then believed."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any

@@ -1,5 +1,7 @@
 """The result of `explain`: the settings, how to use them, and who does not match."""
 
+from __future__ import annotations
+
 import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -184,7 +186,7 @@ class Explanation(Result):
             yield Code(f"pyirtbridge score BANK RESPONSES {flags}")
             yield "Add the options with which the files were read here, such as --form, --model or --key."
 
-    def _gaps(self) -> "Figure":
+    def _gaps(self) -> Figure:
         rows = self.table[np.isfinite(self.table["gap"]) & np.isfinite(self.table["score"])]
         good = rows["match"].to_numpy(dtype=bool)
         parts = [(rows[good], "match", plots.COLOURS[0]), (rows[~good], "no match", plots.COLOURS[1])]

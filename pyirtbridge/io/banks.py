@@ -1,5 +1,7 @@
 """Item banks from files, and back."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping, Sequence
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path

@@ -1,5 +1,7 @@
 """Tables out: whole or not at all, with text that stays text."""
 
+from __future__ import annotations
+
 import math
 import re
 import shutil

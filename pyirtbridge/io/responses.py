@@ -1,5 +1,7 @@
 """People's answers from files: whole, or block by block."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple, NoReturn
@@ -69,7 +71,7 @@ class Block(NamedTuple):
     lines: Ints
     done: float
 
-    def rows(self, rows: slice) -> "Block":
+    def rows(self, rows: slice) -> Block:
         return Block(self.answers.iloc[rows], self.kept.iloc[rows], self.lines[rows], self.done)
 
 
@@ -237,7 +239,7 @@ class ResponseFile:
             LongResponses(person, item, answer, source=self.source.name), carried.iloc[first], line[first], 1.0
         )
 
-    def _long_part(self, batch: Batch) -> "_LongPart":
+    def _long_part(self, batch: Batch) -> _LongPart:
         long = self.arranged
         assert isinstance(long, Long)
         batch = batch.select(batch.filled())

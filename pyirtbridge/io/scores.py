@@ -1,5 +1,7 @@
 """Other programs' scores, from a plain table or from the programs' own files."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 
 import numpy as np

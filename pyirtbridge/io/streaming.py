@@ -1,5 +1,7 @@
 """Scores from a response file to an output file, in memory that does not grow with the file."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain

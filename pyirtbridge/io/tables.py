@@ -1,5 +1,7 @@
 """A table in any container, as batches of Arrow columns that know their lines."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
@@ -29,7 +31,7 @@ class Batch(NamedTuple):
     done: float = 1.0  # the share of the file read so far
     chosen: Flags | None = None  # after `matching`, which of the file's rows these are
 
-    def select(self, rows: Flags) -> "Batch":
+    def select(self, rows: Flags) -> Batch:
         if rows.all():
             return self
         return Batch([column.filter(rows) for column in self.columns], self.lines[rows], self.done)
@@ -43,7 +45,7 @@ class Batch(NamedTuple):
                 break
         return rows
 
-    def matching(self, where: Where, names: list[str], source: str) -> "Batch":
+    def matching(self, where: Where, names: list[str], source: str) -> Batch:
         """The rows that hold, in each of these columns, one of its values."""
         rows = np.ones(len(self.lines), bool)
         for name, values in where.items():
@@ -62,7 +64,7 @@ class Table(NamedTuple):
     has_header: bool
     parts: Callable[[], Iterator[Callable[[], Batch]]]
 
-    def mapped(self, change: Callable[[Batch], Batch]) -> "Table":
+    def mapped(self, change: Callable[[Batch], Batch]) -> Table:
         def changed(part: Callable[[], Batch]) -> Batch:
             return change(part())
 

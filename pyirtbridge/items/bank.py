@@ -1,5 +1,7 @@
 """The item bank."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property
 from textwrap import shorten
@@ -92,7 +94,7 @@ class ItemBank:
         prior: Prior | str | None = None,
         source: str | None = None,
         **spelling: Any,
-    ) -> "ItemBank":
+    ) -> ItemBank:
         """A bank from a table (or a dict of columns) with a row for each item.
 
         Args:
@@ -125,7 +127,7 @@ class ItemBank:
             table["prior"] = str(self.prior)
         return table
 
-    def replace(self, *, D: Any = _KEEP, first_category: Any = _KEEP, prior: Any = _KEEP) -> "ItemBank":
+    def replace(self, *, D: Any = _KEEP, first_category: Any = _KEEP, prior: Any = _KEEP) -> ItemBank:
         """The same table read with another D (which changes the slopes), category coding or prior."""
         table = self._parsed.table
         parsed = parse(
@@ -175,7 +177,7 @@ class ItemBank:
         except IndexError as error:
             raise InputError(f"The bank has {len(self)} items, counted from 0: {error}.") from None
 
-    def __getitem__(self, items: Any) -> "ItemBank":
+    def __getitem__(self, items: Any) -> ItemBank:
         """A bank of some of the items, in the order asked for. They keep their names."""
         chosen = self.locate(items)
         table = self._parsed.table.iloc[chosen].assign(item=[self.names[k] for k in chosen])

@@ -1,5 +1,7 @@
 """`score`, and the loop over blocks of people that every per-person result shares."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial

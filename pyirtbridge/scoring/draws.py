@@ -1,5 +1,7 @@
 """Points of each person's posterior: the ends of an interval, or random draws."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any
 

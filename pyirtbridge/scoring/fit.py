@@ -1,5 +1,7 @@
 """Person fit: how likely each pattern is, beside the patterns that the model expects at that ability."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,5 +1,7 @@
 """Answers as a list of (person, item, answer), for designs in which most people see few of the items."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

@@ -1,5 +1,7 @@
 """Fixed grids for EAP, as other programs use them. Without one, EAP is the integral itself."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -36,17 +38,17 @@ class Quadrature:
         vars(self).update(text=text, nodes=points, masses=masses, _widths=np.ones(len(points)), _standardised=False)
 
     @classmethod
-    def even(cls, low: float, high: float, n: int) -> "Quadrature":
+    def even(cls, low: float, high: float, n: int) -> Quadrature:
         """`n` equally spaced nodes from `low` to `high`, each weighted by the prior's density."""
         return cls._spaced("even", low, high, n, end_weight=1.0)
 
     @classmethod
-    def trapezoid(cls, low: float, high: float, n: int) -> "Quadrature":
+    def trapezoid(cls, low: float, high: float, n: int) -> Quadrature:
         """As `even`, with the weights of the two ends halved."""
         return cls._spaced("trapezoid", low, high, n, end_weight=0.5)
 
     @classmethod
-    def gauss_hermite(cls, n: int) -> "Quadrature":
+    def gauss_hermite(cls, n: int) -> Quadrature:
         """The `n` Gauss-Hermite nodes of the normal prior."""
         nodes, weights = np.polynomial.hermite_e.hermegauss(_check_count(n, _MOST_HERMITE_NODES))
         rule = cls(nodes)
@@ -54,7 +56,7 @@ class Quadrature:
         return rule
 
     @classmethod
-    def _spaced(cls, name: str, low: float, high: float, n: int, end_weight: float) -> "Quadrature":
+    def _spaced(cls, name: str, low: float, high: float, n: int, end_weight: float) -> Quadrature:
         if not np.diff(finite("An end of the quadrature", [low, high]))[0] > 0:
             raise InputError(f"The quadrature runs from {low:g} to {high:g}. Give low, high, then the node count.")
         rule = cls(np.linspace(low, high, _check_count(n, MOST_NODES)))
@@ -63,7 +65,7 @@ class Quadrature:
         return rule
 
     @classmethod
-    def parse(cls, text: "str | Quadrature") -> "Quadrature":
+    def parse(cls, text: str | Quadrature) -> Quadrature:
         """A quadrature from itself or from the text that it prints as, such as "even(-4, 4, 40)"."""
         if isinstance(text, Quadrature):
             return text

@@ -1,5 +1,7 @@
 """Responses drawn from the model."""
 
+from __future__ import annotations
+
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray

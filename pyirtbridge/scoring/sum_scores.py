@@ -1,5 +1,7 @@
 """The sum score: its distribution at each θ, and the posterior of θ given it."""
 
+from __future__ import annotations
+
 from typing import NamedTuple
 
 import numpy as np

@@ -1,5 +1,7 @@
 """`study`."""
 
+from __future__ import annotations
+
 from itertools import combinations
 from typing import Any
 

@@ -1,5 +1,7 @@
 """The same answers through our adaptive test and another program's, with a verified cause for each departure."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any

@@ -1,5 +1,7 @@
 """A calibration beside another program's calibration of the same answers, under the same priors and grid."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -94,7 +96,7 @@ class CalibrationComparison(Result):
             headline = f"The estimates agree with {self.engine}'s, but the standard errors do not."
         return f"{headline}\n{gaps}{errors}."
 
-    def _draw(self) -> "Figure":
+    def _draw(self) -> Figure:
         with plots.figure(2, columns=2) as (figure, (left, right)):
             for name, rows in self.table.groupby(self.table["parameter"].str.rstrip("0123456789"), sort=False):
                 left.plot(rows["ours"], rows["gap"], "o", label=name)

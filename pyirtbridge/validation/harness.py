@@ -1,5 +1,7 @@
 """`compare`: the same answers to every program, and a verified cause for every gap."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, get_args
 
