@@ -126,7 +126,7 @@ def _lowest_code(responses: pd.DataFrame, bank: ItemBank) -> pd.Series:
 def log_likelihood(
     bank: ItemBank, responses: Any, theta: ArrayLike, *, first_category: ArrayLike | None = None
 ) -> pd.Series:
-    """Each person's log-likelihood at one θ for all, or at their own; a Series goes by its labels. At ±inf it is the limit."""
+    """Each person's log-likelihood at one θ for all, or at their own (by label, in a Series). At ±inf, the limit."""
     answers = align(bank, responses, first_category)
     abilities = per_row("theta", theta, answers)
 

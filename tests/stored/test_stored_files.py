@@ -1,0 +1,74 @@
+"""Files that released versions wrote still open whole. Never regenerate or edit one: add the new version's."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+from numpy.testing import assert_allclose
+
+import pyirtbridge as irt
+
+HERE = Path(__file__).parent
+_ = np.nan
+
+# name: model, lowest code, then the slope and the intercept of each category from 1, worked out from the file's cells
+ITEMS = {
+    "007": ("1PL", 0, [1.7, _, _], [0.85, _, _]),
+    "Größe": ("2PL", 0, [1.25, _, _], [0.3, _, _]),
+    "=three": ("3PL", 0, [3.4, _, _], [-0.85, _, _]),
+    "four": ("4PL", 0, [-0.85, _, _], [0.85, _, _]),
+    "graded": ("GRM", 1, [2.55, 2.55, 2.55], [2.55, 0, -5.1]),
+    "general": ("GPCM", 1, [0.75, 1.5, _], [0.5, -0.25, _]),
+    "partial": ("PCM", 1, [1.7, 3.4, _], [-1.7, -0.85, _]),
+    "rating": ("RSM", 1, [1.7, 3.4, _], [0.85, -1.7, _]),
+    "nominal": ("NRM", 1, [-0.5, 1.5, _], [0.25, -1, _]),
+}
+NOUNS, VERBS = "nouns", "verbs, irregular"
+
+
+def test_a_bank_of_version_0_1_0():
+    bank = irt.read_bank(HERE / "bank-0.1.0.csv")
+    models, codes, slopes, intercepts = zip(*ITEMS.values(), strict=True)
+    assert (bank.names, bank.models, tuple(bank.first_category), bank.D) == (tuple(ITEMS), models, codes, 1.7)
+    assert_allclose(bank.slopes[:, 1:], slopes, rtol=1e-14)
+    assert_allclose(bank.intercepts[:, 1:], intercepts, rtol=1e-14)
+    assert bank.intercepts[1, 1] == 0.30000000000000004
+    assert bank.lower.tolist() == [0, 0, 0.2, 0.1, 0, 0, 0, 0, 0]
+    assert bank.upper.tolist() == [1, 1, 1, 0.95, 1, 1, 1, 1, 1]
+    assert (bank.prior.nodes.tolist(), bank.prior.weights.tolist()) == ([-1.5, 0, 2], [0.25, 0.5, 0.25])
+    assert bank.attributes.to_dict("list") == {"content": [NOUNS, VERBS, NOUNS, NOUNS, VERBS, *[NOUNS] * 3, VERBS]}
+
+
+def test_a_design_of_version_0_1_0():
+    """The file leaves out acceleration, content_column and tuning, whose defaults must therefore stay."""
+    expected = {
+        "length": 6,
+        "min_length": 2,
+        "target_se": 0.3,
+        "cut": (-0.5, 1),
+        "confidence": 0.9,
+        "min_information": 0.05,
+        "start": {"low": -0.4, "high": 0.4},
+        "start_items": ("007", "Größe"),
+        "interim": "ml",
+        "final": "eap",
+        "infinite": "fixed_step",
+        "step_size": 0.4,
+        "fictitious": True,
+        "selection": "posterior_kl",
+        "exposure": "randomesque",
+        "candidates": 3,
+        "acceleration": 1,
+        "max_rate": 0.8,
+        "sitting": 50,
+        "content": {NOUNS: 0.6, VERBS: 0.4},
+        "content_column": "content",
+        "prior": {"mean": 0.57, "sd": 0.92},
+        "se": "expected",
+        "bounds": (-4, np.inf),
+        "tuning": None,
+        "like": "catR",
+    }
+    design = irt.cat.Design.read(HERE / "design-0.1.0.toml")
+    assert {name: value for name, value in asdict(design).items() if name in expected} == expected
+    assert design.quadrature == irt.Quadrature.trapezoid(-4, 4, 33)
