@@ -14,7 +14,7 @@ from benchmarks.measure import print_table, python, timed
 from tests.banks import random_bank
 
 SIZES = ("tiny", "usual", "ten times")
-PEOPLE, FEW, ITEMS = (10, 100_000, 1_000_000), (200, 5_000, 50_000), (10, 100, 1_000)
+PEOPLE, FEW, ITEMS = (10, 100_000, 1_000_000), (500, 5_000, 50_000), (10, 100, 1_000)
 DESIGN = irt.cat.Design(length=20)
 
 # name: (what is counted, how many at each size, the call, the command). `at` holds the inputs of `prepare`.
@@ -82,7 +82,7 @@ VERBS = {
             at.bank, at.answers, at.pool, at.adaptive, design=irt.cat.Design.paper(), population=irt.Normal(), rng=1
         ),
         "study bank.csv answers.csv pool.csv adaptive.csv --adaptive-long person,item,response --design paper "
-        "--population 'normal(0, 1)' --seed 1 --fail-on never",
+        "--population 'normal(0, 1)' --seed 1",
     ),
     "replicate": (
         "replications",
@@ -94,9 +94,9 @@ VERBS = {
 
 
 def prepare(verb, n):
-    """The inputs, also written to the current folder: 40 3PL items or 100 people, unless they are what is counted."""
+    """The inputs, also written to the current folder: 40 items or 100 people, unless they are what is counted."""
     counted = VERBS[verb][0]
-    at = SimpleNamespace(n=n, bank=random_bank("3PL", n if counted == "items" else 40, 7))
+    at = SimpleNamespace(n=n, bank=random_bank("2PL" if verb == "calibrate" else "3PL", n if counted == "items" else 40, 7))
     at.pool = irt.read_bank(irt.examples.path("pool.csv"))
     at.theta = np.random.default_rng(1).normal(size=n if counted == "people" else 100)
     at.answers = irt.simulate_responses(at.bank, at.theta, rng=2).rename_axis("id")

@@ -35,7 +35,7 @@ SURE, ROOT_IN_DOUBT, CHOICE_IN_DOUBT = range(3)
 
 
 class Search(NamedTuple):
-    """The tables' chunks are the panels, then the scan's nodes, then the score's integral on each panel."""
+    """The tables' chunks are the panels, then the scan's nodes followed by the score's integral up to each edge."""
 
     edges: Floats
     nodes: Floats  # θ in the panels' and the scan's chunks, with NaN as padding
@@ -58,9 +58,9 @@ class Modes(NamedTuple):
 class Work(NamedTuple):
     """Room for one thread."""
 
-    sums: Floats  # [score, numerator or denominator; person of the tile; node of the scan, then area]
+    sums: Floats  # [score, numerator or denominator; person of the tile; node of the scan, then edge]
     scan: Floats  # f at the scan's nodes, with a NaN on either side
-    opened: Ints  # by which person each panel was last opened, counted from 1
+    opened: Ints  # the panels to sum in full
     padded: Floats  # f on one panel, with NaN on either side
     series: Floats
     integral: Floats
@@ -89,9 +89,9 @@ def _falls_and_dips(values: Floats, start: int) -> tuple[int, int]:
 
 
 @inner
-def _open_panels(scan: Floats, scanned: int, opened: Ints, mark: int) -> tuple[int, int]:
-    """Mark the panels on which f falls or dips, and return the first and the last."""
-    first, last = len(opened), -1
+def _open_panels(scan: Floats, scanned: int, opened: Ints) -> int:
+    """List the panels on which f falls or dips, in order, and count them."""
+    count, last = 0, -1
     for start in range(0, len(scan) - 2, WIDTH):
         falls, dips = _falls_and_dips(scan, start)
         dips *= scanned > 1
@@ -99,10 +99,32 @@ def _open_panels(scan: Floats, scanned: int, opened: Ints, mark: int) -> tuple[i
         while marks:
             lane = trailing_zeros(marks)
             marks &= marks - 1
-            left, right = (start + lane - (dips >> lane & 1)) // scanned, (start + lane) // scanned
-            opened[left] = opened[right] = mark
-            first, last = min(first, left), right
-    return first, last
+            for panel in ((start + lane - (dips >> lane & 1)) // scanned, (start + lane) // scanned):
+                opened[count] = panel
+                count, last = count + (panel > last), max(last, panel)
+    return count
+
+
+@inner
+def _height(search: Search, integrals: Floats, edge: int, shift: float, precision: float) -> float:
+    """The curve at an edge of the panels, if f has no ratio."""
+    return integrals[edge] + search.edges[edge] * (shift - 0.5 * precision * search.edges[edge])
+
+
+@inner
+def _drop_low_panels(search: Search, work: Work, count: int, integrals: Floats, shift: float, precision: float) -> int:
+    """Close the panels, such as those with ripples in a tail, on which no peak could be a rival."""
+    top, kept = -np.inf, 0
+    for k in range(count):
+        top = max(top, _height(search, integrals, work.opened[k], shift, precision))
+    for k in range(count):
+        panel, steepest = work.opened[k], 0.0
+        for node in range(panel * search.scanned, (panel + 1) * search.scanned + 1):
+            steepest = max(steepest, abs(work.scan[1 + node]))
+        rise = 2 * steepest * (search.edges[panel + 1] - search.edges[panel])
+        work.opened[kept] = panel
+        kept += _height(search, integrals, panel, shift, precision) + rise > top - RIVAL - 1
+    return kept
 
 
 @inner
@@ -200,7 +222,7 @@ def find_modes(search: Search, rows: Rows, shifts: Floats, precisions: Floats) -
     work = Work(
         np.empty((3, min(_TILE, n), (len(search.score) - n_panels) * WIDTH)),
         np.full(len(search.nodes) - n_panels * WIDTH + 2, np.nan),
-        np.zeros(n_panels, np.intp),
+        np.empty(n_panels + 1, np.intp),
         np.full(WIDTH + 3, np.nan),
         np.empty(WIDTH),
         np.empty(WIDTH),
@@ -217,7 +239,7 @@ def _find_modes(
     search: Search, rule: Rule, rows: Ints, counts: Ints, shifts: Floats, precisions: Floats, modes: Modes, work: Work
 ) -> None:
     sums, scan, opened, peaks = work.sums, work.scan, work.opened, work.peaks
-    edges, n_panels, n_scanned = search.edges, len(opened), len(scan) - 2
+    edges, n_panels, n_scanned = search.edges, len(search.edges) - 1, len(scan) - 2
     has_ratio = len(search.numerator) > 0
     scores, numerators, denominators = sums[0], sums[1], sums[2]
     for person in range(len(counts)):
@@ -235,28 +257,37 @@ def _find_modes(
             at = own * sums.shape[2] + node
             f = load(scores, at) + (shift - precision * load(search.nodes, n_panels * WIDTH + node))
             store(scan, 1 + node, f + 0.5 * (load(numerators, at) / load(denominators, at)) if has_ratio else f)
-        first, last = _open_panels(scan, search.scanned, opened, person + 1)
+        n_open = _open_panels(scan, search.scanned, opened)
 
         # A bound competes if f points at it. Infinity does if the curve levels off or rises toward it.
         at_lower, at_upper = scan[1], scan[1 + n_panels * search.scanned]
         lower = search.lower_end != CLOSED and at_lower <= (TIE if search.lower_end == INFINITE else 0.0)
         upper = search.upper_end != CLOSED and at_upper >= (-TIE if search.upper_end == INFINITE else 0.0)
-        first, last = 0 if lower else first, n_panels - 1 if upper else last
 
-        found, height, error = np.intp(0), 0.0, 0.0
+        integrals = scores[own, n_panels * search.scanned + 1 :]
+        if has_ratio:  # no table holds its integral, so every panel between the rivals is summed
+            first = 0 if lower or not n_open else opened[0]
+            n_open = (n_panels if upper or not n_open else opened[n_open - 1] + 1) - first
+            for k in range(n_open):
+                opened[k] = first + k
+        elif n_open > 1:
+            n_open = _drop_low_panels(search, work, n_open, integrals, shift, precision)
+
+        found, error = np.intp(0), 0.0
+        height = 0.0 if has_ratio else _height(search, integrals, np.intp(0), shift, precision)
         if lower:
             found = _note_end(peaks, found, search.lower_end, edges[0], -np.inf, height)
-        for panel in range(first, last + 1):
-            if opened[panel] != person + 1 and not has_ratio:
-                width, middle = edges[panel + 1] - edges[panel], (edges[panel + 1] + edges[panel]) / 2
-                height += scores[own, n_scanned + panel] + width * (shift - precision * middle)
-                continue
+        for k in range(n_open):
+            panel = opened[k]
             f = fold(search.score, panel, rows, person, count) + (shift - precision * load(search.nodes, panel * WIDTH))
             if has_ratio:
                 numerator = fold(search.numerator, panel, rows, person, count)
                 f = f + 0.5 * (numerator / fold(search.denominator, panel, rows, person, count))
+            else:
+                height = _height(search, integrals, panel, shift, precision)
             found, area, area_error = _find_peaks(search, rule, panel, f, height, work, found)
             height, error = height + area, error + area_error
         if upper:
+            height = height if has_ratio else _height(search, integrals, n_panels, shift, precision)
             found = _note_end(peaks, found, search.upper_end, edges[-1], np.inf, height)
         _choose(peaks, found, error, modes, person)

@@ -112,25 +112,23 @@ def _search(bank: ItemBank, equation: Equation, pulled: bool, reach: float, spli
     picks = [0] if concave else _SCANNED_NODES
     scanned = np.append((np.arange(len(panels))[:, None] * WIDTH + picks).ravel(), nodes.size - 1)
 
-    def table(quantity: Quantity, with_areas: bool = False) -> Floats:
+    def table(quantity: Quantity) -> Floats:
         curves = category_curves(bank, quantity, nodes.ravel())
-        parts = [curves, chunked(curves[:, scanned], 0.0)]
-        if with_areas:
-            parts.append(chunked(curves.reshape(-1, *nodes.shape) @ LOBATTO.weights * panels.half_widths, 0.0))
-        return tabulate(bank, np.hstack(parts))
+        integrals = [] if equation.numerator else [_integrals(curves, panels)]
+        return tabulate(bank, chunked(np.hstack([curves, curves[:, scanned], *integrals]), 0.0))
 
     ratio = (NO_TABLE, NO_TABLE) if equation.numerator is None else (table(equation.numerator), table("information"))
     open_end = mode_kernel.CLOSED if pulled or equation.numerator else mode_kernel.INFINITE
     ends = [mode_kernel.BOUND if np.isfinite(end) else open_end for end in equation.bounds]
     every_node = np.append(nodes, chunked(nodes.ravel()[scanned]))
-    return Search(
-        panels.edges,
-        every_node,
-        len(picks),
-        table(equation.score, with_areas=equation.numerator is None),
-        *ratio,
-        *ends,
-    )
+    return Search(panels.edges, every_node, len(picks), table(equation.score), *ratio, *ends)
+
+
+def _integrals(curves: Floats, panels: Panels) -> Floats:
+    """Each curve's integral up to every edge. It starts near 0, as the far tails' areas would swamp the rest."""
+    areas = curves.reshape(-1, len(panels), WIDTH) @ LOBATTO.weights * panels.half_widths
+    below, above = np.hsplit(areas, [np.abs(panels.edges).argmin()])
+    return np.hstack([-below[:, ::-1].cumsum(axis=1)[:, ::-1], np.zeros((len(areas), 1)), above.cumsum(axis=1)])
 
 
 def _polish(bank: ItemBank, equation: Equation, patterns: Patterns, pull: Pull, modes: Modes) -> Floats:

@@ -10,9 +10,9 @@ from pyirtbridge.arrays import Floats, Ints
 from pyirtbridge.items import ItemBank
 from pyirtbridge.items.families import Quantity
 from pyirtbridge.jit import kernel
-from pyirtbridge.scoring.lanes import WIDTH, store
+from pyirtbridge.scoring.lanes import WIDTH, load, total
 from pyirtbridge.scoring.patterns import Patterns
-from pyirtbridge.scoring.series import LOBATTO, Rule, last_terms, remainder, transform, value_and_slope
+from pyirtbridge.scoring.series import LOBATTO, Rule, remainder
 from pyirtbridge.scoring.tables import Rows, category_curves, check_size, exact_sum, fold, sweep, tabulate
 
 _SCORE_TOLERANCE = 1e-8  # of one item's score function, times the panel's half-width
@@ -20,6 +20,8 @@ _INFORMATION_TOLERANCE = 1e-7  # of the test's information, relatively
 _NEGLIGIBLE_INFORMATION = 1e-4  # as a share of the steepest slope squared
 _SUM_TOLERANCE = 4e-7  # of a person's sum, relatively
 _NARROWEST = 1e-9  # as a share of |θ|; a split below it would only chase rounding
+# The nodes, their barycentric weights, and the weights of the series' last two terms
+_BARYCENTRIC = np.array([LOBATTO.nodes, LOBATTO.to_series[:, -1], *LOBATTO.to_series[:, -2:].T])
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +112,7 @@ def sum_at(
         ("sum", quantity, grid), lambda: tabulate(bank, category_curves(bank, quantity, grid.nodes().ravel()))
     )
     sums = np.empty(len(theta))
-    if _interpolate(table, grid.edges, LOBATTO.to_series, rows.rows, rows.n_rows, theta, sums, *np.empty((2, WIDTH))):
+    if _interpolate(table, grid.edges, _BARYCENTRIC, rows.rows, rows.n_rows, theta, sums):
         doubtful = np.isnan(sums) & np.isfinite(theta)
         sums[doubtful] = exact_sum(bank, quantity, patterns[doubtful], theta[doubtful])
     return sums
@@ -118,15 +120,7 @@ def sum_at(
 
 @kernel
 def _interpolate(
-    table: Floats,
-    edges: Floats,
-    to_series: Floats,
-    rows: Ints,
-    count: Ints,
-    theta: Floats,
-    sums: Floats,
-    values: Floats,
-    series: Floats,
+    table: Floats, edges: Floats, rule: Floats, rows: Ints, count: Ints, theta: Floats, sums: Floats
 ) -> int:
     """Fill in the sums that it can certify, leave NaN for the others, and count those."""
     doubts = 0
@@ -137,11 +131,12 @@ def _interpolate(
             panel = 0
             for k in range(1, len(edges) - 1):
                 panel += edges[np.uintp(k)] <= at
-            store(values, 0, fold(table, panel, rows, person, count[person]))
-            store(series, 0, transform(values, 0, to_series))
+            values = fold(table, panel, rows, person, count[person])
             x = 2 * (at - edges[panel]) / (edges[panel + 1] - edges[panel]) - 1
-            value = value_and_slope(series, x)[0]
-            if last_terms(series) <= _SUM_TOLERANCE * abs(value):
+            weights = load(rule, WIDTH) / (x - load(rule, 0) + 1e-100)  # on a node, that node's weight is all
+            value = total(weights * values) / total(weights)
+            last_terms = abs(total(values * load(rule, 2 * WIDTH))) + abs(total(values * load(rule, 3 * WIDTH)))
+            if last_terms <= _SUM_TOLERANCE * abs(value):
                 sums[person] = value
                 continue
         doubts += abs(at) < np.inf

@@ -22,7 +22,7 @@ LARGEST_TABLE = 2**31  # bytes
 
 NO_TABLE = np.empty((0, 0, WIDTH))  # has no chunks, for a kernel's table that is not needed
 _CELLS = 2**15  # evaluated at once, so that temporaries stay in the cache
-_COMBINATIONS = ((400, 36), (1000, 9))  # the most rows to a group, by the most items in the bank
+_COMBINATIONS = ((120, 81), (400, 36), (1000, 9))  # the most rows to a group, by the most items in the bank
 
 
 class Layout(NamedTuple):
@@ -72,26 +72,37 @@ def _lay_out(n_categories: Ints) -> Layout:
 def rows_of(bank: ItemBank, patterns: Patterns) -> Rows:
     layout = layout_of(bank)
     people, width = patterns.codes.shape
-    rows = Rows(np.empty((people, width + 1), np.int32), np.empty(people, np.int32), np.empty(people, np.int64))
+    if len(patterns.items) == 1:  # one row for each run of items from the same group
+        starts = layout.start[patterns.items[0]]
+        width = int(np.count_nonzero(starts[1:] != starts[:-1])) + 1
+    rows = Rows(np.empty((people, width), np.int32), np.empty(people, np.int32), np.empty(people, np.int64))
     _find_rows(patterns.codes, patterns.items, layout.start, layout.stride, *rows)
     return rows
 
 
 @kernel
 def _find_rows(codes: Ints, items: Ints, start: Ints, stride: Ints, rows: Ints, count: Ints, answered: Ints) -> None:
+    width, n_runs = codes.shape[1], 0
+    steps, running = np.empty(width, np.int32), np.empty(width, np.int32)
+    bases, ends = np.empty(width, np.int32), np.empty(width, np.uint32)
     for person in range(len(codes)):
-        own = min(person, len(items) - 1)
-        group = offset = found = given = 0
-        for k in range(codes.shape[1]):
-            item = np.uintp(items[own, k])
-            if start[item] != group:
-                rows[person, np.uintp(found)] = group + offset
-                found += offset > 0  # a group left blank needs no row
-                group, offset = start[item], 0
-            offset += (codes[person, k] + 1) * stride[item]
+        if person < len(items):  # items that all people share are laid out once
+            n_runs, base = 0, -1
+            for k in range(width):
+                item = np.uintp(items[person, k])
+                n_runs, base = n_runs + (start[item] != base), start[item]
+                steps[k], bases[np.uintp(n_runs - 1)], ends[np.uintp(n_runs - 1)] = stride[item], base, k
+        offset = before = found = given = 0
+        for k in range(width):
             given += codes[person, k] >= 0
-        rows[person, found] = group + offset
-        count[person], answered[person] = found + (offset > 0), given
+        for k in range(width):
+            offset += (codes[person, k] + 1) * steps[k]
+            running[k] = offset
+        for run in range(n_runs):
+            offset = running[ends[np.uintp(run)]]
+            rows[person, np.uintp(found)] = bases[np.uintp(run)] + offset - before
+            found, before = found + (offset > before), offset  # a group left blank needs no row
+        count[person], answered[person] = found, given
 
 
 @inner
