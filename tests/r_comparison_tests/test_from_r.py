@@ -50,6 +50,8 @@ def test_the_pages_r_code_gets_data_frames_through_reticulate(r, tmp_path, paper
         capture_output=True,
         text=True,
     )
+    if "Python shared library not found" in ran.stderr:
+        pytest.skip("reticulate needs a Python that was built with its shared library")
     assert ran.returncode == 0, ran.stderr
     answers = pd.read_csv(tmp_path / "answers.csv", index_col="id").astype(float)
     answers.iloc[0, 1] = np.nan
