@@ -11,7 +11,7 @@ import pandas as pd
 from mirt.cat import CATEngine
 
 import pyirtbridge as irt
-from benchmarks.measure import machine, print_table, rate, seconds, timed
+from benchmarks.measure import print_table, rate, seconds, timed
 from benchmarks.scoring import peer_model
 from pyirtbridge.cat import Design, next_item, simulate
 from pyirtbridge.cat.selection import RULES
@@ -102,7 +102,6 @@ def in_a_new_process(name, *arguments):
 
 
 def main():
-    print(machine())
     with tempfile.TemporaryDirectory() as folder:
         replicate = ("-m", "pyirtbridge", "replicate", "--no-r", "--report", f"{folder}/report.html")
         jobs = [in_a_new_process("replicate without R, with its report", *replicate)]

@@ -9,7 +9,7 @@ from multiprocessing import get_context
 import numpy as np
 
 import pyirtbridge as irt
-from benchmarks.measure import machine, print_table, rate, seconds, timed
+from benchmarks.measure import print_table, rate, seconds, timed
 from tests.banks import random_bank
 
 THETA = np.linspace(-3, 3, 61)
@@ -55,7 +55,6 @@ def explanation(n_people, noise):
 
 
 def main():
-    print(machine())
     with ProcessPoolExecutor(1, mp_context=get_context("spawn"), max_tasks_per_child=1) as pool:
         rows = list(pool.map(exact, ["the paper's 20 items", "500 Rasch items"]))
     print_table("Exact audit of four methods at 61 values of θ", rows)

@@ -10,7 +10,7 @@ from multiprocessing import get_context
 import numpy as np
 
 import pyirtbridge as irt
-from benchmarks.measure import machine, print_table, seconds, timed
+from benchmarks.measure import print_table, seconds, timed
 from r_comparison import packages, session
 from tests import r_fixtures
 from tests.banks import random_bank
@@ -110,5 +110,4 @@ def main():
 
 
 if __name__ == "__main__":
-    print(machine())
     main()

@@ -39,9 +39,12 @@ def python(*arguments, **options):
 
 
 def timed(call, budget=2.0, most=200):
-    """The best wall time of a call, repeated until the budget in seconds is spent, and its result."""
+    """The best wall time of a call, repeated until the budget in seconds is spent, and its result.
+
+    It runs twice at least, unless `most` is 1, as the first call may compile.
+    """
     times = []
-    while sum(times) < budget and len(times) < most:
+    while len(times) < most and (len(times) < 2 or sum(times[1:]) < budget):
         start = time.perf_counter()
         result = call()
         times.append(time.perf_counter() - start)

@@ -46,7 +46,7 @@ VERBS = {
     ),
     "read_responses": ("people", PEOPLE, lambda at: irt.read_responses("answers.csv", at.bank), None),
     "read_bank": ("items", ITEMS, lambda at: irt.read_bank("bank.csv"), "convert bank.csv -o out.csv"),
-    "sum_score_table": ("items", ITEMS, lambda at: irt.sum_score_table(at.bank), "sum-score-table bank.csv"),
+    "sum_score_table": ("items", ITEMS, lambda at: irt.sum_score_table(at.bank[:]), "sum-score-table bank.csv"),
     "bias": ("items", ITEMS, lambda at: irt.bias(at.bank, np.linspace(-3, 3, 61)), "bias bank.csv"),
     "audit": ("items", (10, 40, 400), lambda at: irt.audit(at.bank, rng=1), "audit bank.csv"),
     "compare": (
@@ -96,7 +96,8 @@ VERBS = {
 def prepare(verb, n):
     """The inputs, also written to the current folder: 40 items or 100 people, unless they are what is counted."""
     counted = VERBS[verb][0]
-    at = SimpleNamespace(n=n, bank=random_bank("2PL" if verb == "calibrate" else "3PL", n if counted == "items" else 40, 7))
+    model = "2PL" if verb == "calibrate" else "3PL"
+    at = SimpleNamespace(n=n, bank=random_bank(model, n if counted == "items" else 40, 7))
     at.pool = irt.read_bank(irt.examples.path("pool.csv"))
     at.theta = np.random.default_rng(1).normal(size=n if counted == "people" else 100)
     at.answers = irt.simulate_responses(at.bank, at.theta, rng=2).rename_axis("id")
@@ -116,7 +117,6 @@ def prepare(verb, n):
 def time_call(verb, n):
     """In a process of its own, whose peak memory then belongs to this verb and its inputs."""
     at, call = prepare(verb, int(n)), VERBS[verb][2]
-    call(at)
     print(timed(lambda: call(at), budget=0.5)[0])
 
 
