@@ -70,15 +70,15 @@ def curves(
     *,
     x: str = "theta",
     by: str | None = None,
-    band: str | tuple[str, str] | None = None,
+    band: str | None = None,
     palette: Mapping[Any, str] | None = None,
     zero: bool = False,
     **line: Any,
 ) -> None:
     """Draw column `y` along `x`, a line for each value of column `by`.
 
-    `band` names a column of half-widths, or the columns of the lower and upper edge. `zero` draws the line
-    y = 0, and `line` goes to `plot` (linestyle, marker, label).
+    `band` names a column of half-widths, `zero` draws the line y = 0,
+    and `line` goes to `plot` (linestyle, marker, label).
     """
     groups = list(frame.groupby(by, sort=False, observed=True)) if by else [(None, frame)]
     palette = palette or colours(name for name, _ in groups)
@@ -90,7 +90,7 @@ def curves(
         style["marker"] = "o" if len(rows) == 1 else ""
         (drawn,) = axes.plot(rows[x], rows[y], **style | line)
         if band:
-            edges = (rows[y] - rows[band], rows[y] + rows[band]) if isinstance(band, str) else (rows[e] for e in band)
+            edges = rows[y] - rows[band], rows[y] + rows[band]
             axes.fill_between(rows[x], *edges, color=drawn.get_color(), alpha=0.16, linewidth=0)
     axes.set(xlabel="θ" if x == "theta" else x, ylabel=y)
 

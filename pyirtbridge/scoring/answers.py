@@ -11,6 +11,7 @@ from pyirtbridge import parallel
 from pyirtbridge.arrays import Ints
 from pyirtbridge.errors import InputError, listed, suggestion
 from pyirtbridge.items import ItemBank
+from pyirtbridge.items.bank import check_bank
 from pyirtbridge.items.table import first_codes, item_name
 from pyirtbridge.scoring.encoding import INVALID, column_cells, encode_column, encode_rows, numbers
 from pyirtbridge.scoring.long import LongResponses
@@ -197,6 +198,7 @@ class _Long(Answers):
 
 def match(bank: ItemBank, responses: Any) -> Answers:
     """Match the items of responses in any form that `score` takes, leaving `first_category` open."""
+    check_bank(bank)
     if hasattr(responses, "to_pandas"):  # Arrow and Polars tables, whose names an array would lose
         responses = responses.to_pandas()
     where = getattr(responses, "attrs", {}).get("source") or "The responses"

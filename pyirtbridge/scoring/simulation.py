@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from pyirtbridge import parallel
 from pyirtbridge.arrays import Floats, Ints, finite
 from pyirtbridge.items import ItemBank
+from pyirtbridge.items.bank import check_bank
 from pyirtbridge.parallel import Seed
 from pyirtbridge.scoring.answers import lowest_codes
 
@@ -51,6 +52,7 @@ def simulate_responses(
 
     A seed gives the same answers whatever the number of threads. R: mirt's simdata, catR's genPattern.
     """
+    check_bank(bank)
     abilities = np.atleast_1d(finite("theta", theta))
     origin = lowest_codes(bank)
     small = np.abs(origin).max() + bank.n_categories.max() <= 128

@@ -79,9 +79,9 @@ class ScoreFile:
     """One method's scores from a file or a table. They say nothing of how they were made, so the known
     conventions are tried on them."""
 
-    def __init__(self, scores: Any, people: pd.Index, name: str | None = None, scale: Pair | None = None) -> None:
+    def __init__(self, scores: Any, people: pd.Index, scale: Pair | None = None) -> None:
         table = as_scores(scores)
-        self.name = name or table.attrs.get("program") or Path(table.attrs.get("source", "scores")).name
+        self.name = table.attrs.get("program") or Path(table.attrs.get("source", "scores")).name
         self.scores, self.scale = for_people(table, people), checked_scale(scale)
         self.unused = len(table) - len(self.scores)
 
