@@ -27,7 +27,7 @@ def install(*, reticulate: bool = False, force: bool = False, say: Callable[[str
             f"R cannot run from {folder()}, which has a space. Set PYIRTBRIDGE_R_FOLDER to a path with none."
         )
     if not find_spec("rattler"):
-        raise EngineError(f"Installing R needs py-rattler. Run `pip install py-rattler`. Then: {SETUP}.")
+        raise EngineError("Installing R needs py-rattler: install pyirtbridge with its extra r, then run this again.")
     folder().mkdir(parents=True, exist_ok=True)
     try:
         asyncio.run(_install(sorted(specs), trust_prefix=bool(held) and not force, say=say))
