@@ -195,6 +195,5 @@ def _where(rows: pd.DataFrame, column: str) -> str:
         return "at every θ audited" if rows[column].all() else "at no θ audited"
     pairs = sorted(zip(rows["theta"], rows[column], strict=True))
     runs = [[theta for theta, _ in run] for holds, run in groupby(pairs, key=lambda pair: pair[1]) if holds]
-    longest = sorted(sorted(runs, key=len, reverse=True)[:3])
-    spans = [f"from {run[0]:z.3g} to {run[-1]:z.3g}" if len(run) > 1 else f"at {run[0]:z.3g}" for run in longest]
-    return ", ".join(spans) + ", and in shorter stretches" * (len(runs) > 3)
+    long = [run for run in runs if 3 * len(run) >= max(map(len, runs))]  # in a short one, two curves merely cross
+    return ", ".join(f"from {run[0]:z.3g} to {run[-1]:z.3g}" if len(run) > 1 else f"at {run[0]:z.3g}" for run in long)

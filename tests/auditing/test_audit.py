@@ -261,6 +261,12 @@ def test_the_summary_says_where_the_formulas_fail(paper):
     assert "its bias formula holds from 0 to 1." in summary
 
 
+def test_a_formula_is_not_trusted_where_it_merely_crosses_the_truth(paper_bank):
+    result = irt.audit(paper_bank, methods="ml")
+    assert result.trust.set_index("theta")["bias_holds"][-1.5]
+    assert "its bias formula holds from -0.25 to 2.25." in " ".join(result.summary().split())
+
+
 def test_an_estimator_does_not_win_by_leaving_people_out(paper_bank):
     result = irt.audit(paper_bank[:6])
     assert result.overall.set_index("method")["pooled_rmse"].idxmin() == "ml"
