@@ -78,7 +78,8 @@ def eap(table, patterns, method, prior, bounds):
         theta = np.mean(bounds) + np.ptp(bounds) / 2 * np.tanh(inner)
         widths = np.cosh(LINE / 2.4) / np.cosh(inner) ** 2
     else:
-        theta, widths = 2 * np.sinh(LINE), np.cosh(LINE)
+        line = np.linspace(-13, 13, 13001) if prior == "jeffreys" else LINE  # its tails can be very long
+        theta, widths = 2 * np.sinh(line), np.cosh(line)
     at = sums(table, patterns, theta)
     weights = softmax(at["l"] + log_prior(prior, at, theta) + np.log(widths), axis=1)
     mean = weights @ theta

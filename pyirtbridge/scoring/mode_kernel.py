@@ -83,8 +83,9 @@ def _falls_and_dips(values: Floats, start: int) -> tuple[int, int]:
     """A bit for each of the 16 nodes after `start`: f falls through 0 after it; f dips at it toward 0, so
     sharply that two roots may hide beside it."""
     before, here, after = load(values, start), load(values, start + 1), load(values, start + 2)
-    size = magnitude(here)
-    dips = (size <= magnitude(before)) & (size <= magnitude(after)) & (2 * size < magnitude(before + after - 2 * here))
+    size, left, right = magnitude(here), magnitude(before), magnitude(after)
+    reach = magnitude(before + after - 2 * here) + 0.5 * magnitude(before + after) + 0.05 * (left + right)
+    dips = (size <= left) & (size <= right) & (2 * size < reach)
     return (0.0 <= here) & (after < 0.0), dips  # noqa: SIM300
 
 
@@ -176,8 +177,9 @@ def _choose(peaks: Floats, found: int, error: float, modes: Modes, person: int) 
 def _may_hide_roots(padded: Floats, falls: int, dips: int, error: float) -> bool:
     """Whether f dips, or falls so gently that one root may be three, on a panel whose series could show them."""
     before, here, after, beyond = load(padded, 0), load(padded, 1), load(padded, 2), load(padded, 3)
-    gentle = magnitude(after - here) < magnitude(beyond - before - 3 * (after - here))
-    if not (falls & gentle) | (dips & ~(falls | falls << 1)):
+    wiggle = magnitude(beyond - before - 3 * (after - here))  # the third difference
+    gentle, small = magnitude(after - here) < 3 * wiggle, magnitude(here) < wiggle
+    if not (falls & gentle) | (dips & ~(falls | falls << 1)) | (small & (small - 1)):
         return False
     steps = magnitude(here - before) + magnitude(after - here)
     return not steps < 10 * error
