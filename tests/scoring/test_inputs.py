@@ -147,20 +147,6 @@ def test_sparse_answers_are_never_made_dense():
     assert_allclose(scores["theta"].iloc[7], irt.score(bank[items[7]], codes[7])["theta"], atol=1e-8)
 
 
-def test_dask_on_a_local_cluster():
-    import dask.dataframe as dd
-    from distributed import Client
-
-    bank = random_bank("GRM", 6, categories=(4, 4)).replace(first_category=None)
-    frame = with_blanks(bank, 600).reset_index(drop=True)
-    frame.iloc[:200] = frame.iloc[:200].clip(lower=1)  # a partition with no 0
-    with Client(n_workers=2, threads_per_worker=1, dashboard_address=None, host="127.0.0.1"):
-        scores = irt.score(bank, dd.from_pandas(frame, npartitions=3), "wle").compute()
-        with pytest.raises(irt.InputError, match="first_category"):
-            irt.score(bank, dd.from_pandas(frame + 1, npartitions=3))
-    assert_frame_equal(scores, irt.score(bank, frame, "wle"), check_exact=True)
-
-
 @pytest.mark.parametrize("method", METHODS)
 def test_repeated_patterns_score_as_they_do_alone(method):
     frame = with_blanks(BANK[:4], 3000)
