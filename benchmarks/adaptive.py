@@ -1,8 +1,5 @@
 """Adaptive tests beside PyPI's mirt, each with its error; then a live step, memory, assembly and `replicate`."""
 
-import resource
-import subprocess
-import sys
 import tempfile
 from functools import partial
 
@@ -11,7 +8,7 @@ import pandas as pd
 from mirt.cat import CATEngine
 
 import pyirtbridge as irt
-from benchmarks.measure import print_table, rate, seconds, timed
+from benchmarks.measure import print_table, python, rate, seconds, timed
 from benchmarks.scoring import peer_model
 from pyirtbridge.cat import Design, next_item, simulate
 from pyirtbridge.cat.selection import RULES
@@ -95,10 +92,8 @@ def assembly():
 
 
 def in_a_new_process(name, *arguments):
-    """The peak is that of the largest child so far, so the larger job comes later."""
-    elapsed, _ = timed(partial(subprocess.run, [sys.executable, *arguments], check=True, capture_output=True), most=1)
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / (2**30 if sys.platform == "darwin" else 2**20)
-    return {"Job": name, "Time": seconds(elapsed), "Peak memory, at most": f"{peak:.2f} GB"}
+    elapsed, peak, _ = python(*arguments)
+    return {"Job": name, "Time": seconds(elapsed), "Peak memory": f"{peak:,.0f} MB"}
 
 
 def main():

@@ -1,7 +1,5 @@
 """The exact audit's time and memory, simulation beside `score`, and `explain`: python -m benchmarks.audit"""
 
-import resource
-import sys
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
@@ -9,7 +7,7 @@ from multiprocessing import get_context
 import numpy as np
 
 import pyirtbridge as irt
-from benchmarks.measure import print_table, rate, seconds, timed
+from benchmarks.measure import peak_megabytes, print_table, rate, seconds, timed
 from tests.banks import random_bank
 
 THETA = np.linspace(-3, 3, 61)
@@ -21,7 +19,7 @@ def exact(name):
     bank = irt.examples.paper_bank() if name == "the paper's 20 items" else random_bank("1PL", 500)
     irt.audit(bank[:5], THETA)  # loads the kernels
     elapsed, result = timed(partial(irt.audit, bank, THETA))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    peak = peak_megabytes()
     scored = result.settings.get("patterns") or result.settings["sum_scores"]
     return {"Test": name, "Patterns scored": f"{scored:,}", "Time": seconds(elapsed), "Peak memory": f"{peak:.0f} MB"}
 

@@ -1,7 +1,5 @@
 """Calibration beside PyPI's mirt and R's mirt, on synthetic answers: python -m benchmarks.calibration"""
 
-import resource
-import sys
 import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor
@@ -10,7 +8,7 @@ from multiprocessing import get_context
 import numpy as np
 
 import pyirtbridge as irt
-from benchmarks.measure import print_table, seconds, timed
+from benchmarks.measure import peak_megabytes, print_table, seconds, timed
 from r_comparison import packages, session
 from tests import r_fixtures
 from tests.banks import random_bank
@@ -84,13 +82,13 @@ def million(model):
     start = time.perf_counter()
     fit = irt.calibrate(codes, model)
     elapsed = time.perf_counter() - start
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    peak = peak_megabytes()
     return {
         "Items": f"60 {model}",
         "Grid": fit.settings["quadrature"],
         "Iterations": fit.iterations,
         "Time": seconds(elapsed),
-        "Peak memory": f"{peak / 1e9:.2f} GB",
+        "Peak memory": f"{peak / 1e3:.2f} GB",
     }
 
 

@@ -1,6 +1,7 @@
 """What every benchmark shares: the clock, the machine's description, and Markdown tables."""
 
 import platform
+import resource
 import subprocess
 import sys
 import time
@@ -9,12 +10,14 @@ from typing import NamedTuple
 
 from pyirtbridge.parallel import cores
 
+_MEGABYTES = (1 if sys.platform == "darwin" else 1024) / 1e6  # in a unit of ru_maxrss
+
 # Linux counts the parent's peak memory as its child's too, so a small process starts each measured one.
 _LAUNCH = """
 import os, sys, time
 start = time.perf_counter()
 _, status, usage = os.wait4(os.posix_spawn(sys.executable, [sys.executable, *sys.argv[1:]], os.environ), 0)
-print(time.perf_counter() - start, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6)
+print(time.perf_counter() - start, usage.ru_maxrss)
 sys.exit(status != 0)
 """
 
@@ -35,7 +38,13 @@ def python(*arguments, **options):
     if done.returncode:
         sys.exit(f"{arguments} failed:\n{done.stdout[-2000:]}{done.stderr}")
     *output, figures = done.stdout.splitlines()
-    return Process(*map(float, figures.split()), "\n".join(output))
+    elapsed, peak = map(float, figures.split())
+    return Process(elapsed, peak * _MEGABYTES, "\n".join(output))
+
+
+def peak_megabytes():
+    """The most memory that this process has held."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _MEGABYTES
 
 
 def timed(call, budget=2.0, most=200):
