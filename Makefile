@@ -13,10 +13,10 @@ test: r  ## the tests, on reduced samples
 validate: r  ## the tests, at full size
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile --full
 
-check: .venv/installed  ## style and types
+check: .venv/installed  ## style and types; the seed is fixed because mypy's inferences vary with hash order
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/mypy
+	PYTHONHASHSEED=0 $(BIN)/mypy
 
 benchmarks: r  ## the tables of docs/benchmarks.md
 	$(BIN)/pip install --quiet --editable ".[benchmarks]"

@@ -61,7 +61,8 @@ def item_statistics(sample: Sample) -> pd.DataFrame:
         possible = np.bincount(person, most[item], people)[person] - most[item]
         rest = (np.bincount(person, points, people)[person] - points) / np.maximum(possible, 1)
         weights = block.weights[person] * (possible > 0)
-        for total, term in zip(sums, (1, points, rest, points**2, rest**2, points * rest), strict=True):
+        terms = (np.ones_like(points), points, rest, points**2, rest**2, points * rest)
+        for total, term in zip(sums, terms, strict=True):
             total += np.bincount(item, weights * term, len(most))
     with np.errstate(divide="ignore", invalid="ignore"):
         x, y, xx, yy, xy = sums[1:] / sums[0]
