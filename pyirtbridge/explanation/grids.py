@@ -19,6 +19,12 @@ _REACHES = (2, 2.5, 3, 3.5, 4, 4.5, 5, 5.5, 6, 7, 8, 9, 10)
 _COUNTS = (*range(3, 102), 120, 121, 141, 150, 151, 161, 181, 200, 201, 241, 401)
 _FAMILIAR = {(4, 30), (4, 33), (4, 40), (4, 41), (4, 81), (4.5, 91), (5, 41), (6, 21), (6, 49), (6, 61), (6, 121)}
 
+_LATTICE_MEAN, _LATTICE_SDS = 1.6, (0.5, 2.1)
+_LATTICE_STEP = 0.2  # of the spacing of the nodes
+_COARSE = 0.35  # nodes closer than this leave EAP so near the integral that its prior is a good start
+_ALIAS_REACH = 8  # nodes more or fewer
+_HERMITE_REACH = 5  # SDs, beyond which a node is too light to matter for a start
+
 
 class Grid(NamedTuple):
     """A `relative` grid is in SDs from the prior's mean. The kind "integral" stands for no quadrature."""
@@ -114,16 +120,39 @@ def alone(grid: Grid) -> Stack:
     return _stacked([grid])
 
 
-def lookalikes(grid: Grid, prior: Normal, centre: float) -> Iterator[tuple[Grid, Normal]]:
-    """Gauss-Hermite rules, each with a prior that gives it this grid's node and spacing at the centre."""
-    nodes = prior.mean + prior.sd * alone(grid).nodes if grid.relative else alone(grid).nodes
-    k = int(np.clip(np.searchsorted(nodes, centre), 1, len(nodes) - 1))
-    for rule in _HERMITE:
-        standard = alone(rule).nodes
-        sds = (nodes[k] - nodes[k - 1]) / np.diff(standard)
-        for mean, sd in zip(nodes[k] - sds * standard[1:], sds, strict=True):
-            if abs(mean) < 2 and 0.5 < sd < 2.2:
-                yield rule, Normal(mean, sd)
+@cache
+def hermite_lattice() -> tuple[list[tuple[Grid, float, float]], Stack]:
+    """Coarse Gauss-Hermite rules, each under many means and SDs of the prior, and their stack, which holds the prior.
+
+    These nodes move with the prior, so a fit finds it only from a start whose nodes are nearly in place already.
+    The steps in the mean and in the SD therefore move the nodes by a set share of their spacing.
+    """
+    points, nodes, widths = [], [], []
+    for grid in _HERMITE:
+        standard, weights = hermite_e.hermegauss(grid.n)
+        kept, sd = np.abs(standard) < _HERMITE_REACH, _LATTICE_SDS[1]
+        while sd > _LATTICE_SDS[0] and (spacing := sd * _spacing(grid)) > _COARSE:
+            step = min(spacing, 1) * _LATTICE_STEP
+            for mean in np.arange(-_LATTICE_MEAN, _LATTICE_MEAN, step):
+                points.append((grid, mean, sd))
+                nodes.append(mean + sd * standard[kept])
+                widths.append(weights[kept])
+            sd *= 1 - step / 2
+    starts = np.cumsum([0, *map(len, nodes)])
+    return points, Stack(np.concatenate(nodes), np.concatenate(widths), starts, np.zeros(len(points), dtype=bool))
+
+
+def aliases(grid: Grid, prior: Normal) -> Iterator[tuple[Grid, Normal]]:
+    """Gauss-Hermite rules of about this size, each with a prior that puts its central nodes where these are."""
+    spacing = prior.sd * _spacing(grid)
+    for other in (rule for rule in _HERMITE if abs(rule.n - grid.n) <= _ALIAS_REACH):
+        for shift in (-0.5, 0.5) if (other.n - grid.n) % 2 else (-1, 0, 1):
+            yield other, Normal(prior.mean + shift * spacing, spacing / _spacing(other))
+
+
+def _spacing(grid: Grid) -> float:
+    """Between the central nodes of a Gauss-Hermite rule, in SDs."""
+    return float(np.pi / np.sqrt(grid.n + 0.5))
 
 
 @np.errstate(invalid="ignore", divide="ignore")  # a grid may miss a likelihood altogether

@@ -32,14 +32,14 @@ def choose_people(scores: Floats, n_answered: Ints, eligible: Flags) -> Ints:
     people = people[np.argsort(scores[people], kind="stable")]
     values = scores[people]
     distinct = people[np.diff(values, prepend=-np.inf) > 0]
-    piles = [_spread(people[values == end], 4) for end in values[[0, -1]]]
+    piles = [spread(people[values == end], 4) for end in values[[0, -1]]]
     inner = people[(values > values[0]) & (values < values[-1])]
     sparse = inner[np.argsort(np.where(n_answered[inner], n_answered[inner], np.inf), kind="stable")[:_SPARSE]]
     ends = [distinct[:_TAIL], distinct[-_TAIL:]]
-    return np.unique(np.concatenate([*piles, *ends, sparse, _spread(inner, _SPREAD), _spread(distinct, _TAIL)]))
+    return np.unique(np.concatenate([*piles, *ends, sparse, spread(inner, _SPREAD), spread(distinct, _TAIL)]))
 
 
-def _spread(people: Ints, most: int) -> Ints:
+def spread(people: Ints, most: int) -> Ints:
     return people[np.linspace(0, len(people) - 1, min(most, len(people))).round().astype(int)]
 
 

@@ -8,10 +8,11 @@ import numpy as np
 from pyirtbridge.arrays import Floats
 from pyirtbridge.explanation import fitting, grids
 from pyirtbridge.explanation.recipe import UNSCALED, Recipe
-from pyirtbridge.explanation.sample import PRIOR, SCALE, Free, Sample
-from pyirtbridge.priors import Uniform
+from pyirtbridge.explanation.sample import PRIOR, SCALE, Free, Sample, spread
+from pyirtbridge.priors import Normal, Uniform
 
 _GRIDS_KEPT = 5
+_LATTICE_PEOPLE, _LATTICE_KEPT = 40, 12
 
 
 def promising_grids(sample: Sample, start: Recipe, freedoms: Sequence[Free]) -> Iterator[tuple[Recipe, Free]]:
@@ -31,6 +32,26 @@ def promising_grids(sample: Sample, start: Recipe, freedoms: Sequence[Free]) -> 
         for k in _promising(misfit.price(grids.oddness(flat)), misfit.loss, flat):
             grid = grids.catalogue(flat)[k]
             yield replace(start, grid=grid, prior=Uniform(grid.low, grid.high) if flat else start.prior), free
+
+
+def promising_hermite_rules(sample: Sample, start: Recipe) -> Iterator[Recipe]:
+    """The recipe with the best few points of the lattice, each with the scale that suits it."""
+    points, stack = grids.hermite_lattice()
+    likelihood, theirs = sample.likelihood(start.D, start.blanks, start.method), sample.theta.values
+    inner = np.flatnonzero((theirs > theirs.min()) & (theirs < theirs.max()) & np.isfinite(likelihood[0]))  # no bound
+    people = spread(inner[np.argsort(theirs[inner])], _LATTICE_PEOPLE)
+    if len(people) < len(PRIOR + SCALE):
+        return
+    ours = grids.posteriors(np.ascontiguousarray(likelihood[:, people]), stack, None)[0]
+    left = _unexplained(theirs[people] - ours, [np.ones(ours.shape), ours], sample.theta.floor(start.scale[1]))
+    losses, rules = np.abs(left).mean(axis=1), {}
+    for k in np.argsort(losses):
+        grid, mean, sd = points[k]
+        if rules.setdefault((grid, round(2 * mean)), k) == k:  # its neighbours would lead to the same fit
+            scale = fitting.rough_scale(ours[k], theirs[people]) or start.scale
+            yield replace(start, grid=grid, prior=Normal(mean, sd), scale=scale)
+        if len(rules) == _LATTICE_KEPT:
+            return
 
 
 def _promising(prices: Floats, losses: Floats, flat: bool) -> Iterator[int]:

@@ -13,7 +13,7 @@ from pyirtbridge.explanation import fitting, grids
 from pyirtbridge.explanation.ends import with_ends
 from pyirtbridge.explanation.recipe import UNSCALED, Recipe
 from pyirtbridge.explanation.sample import PRIOR, SCALE, D, Free, Sample, with_numbers
-from pyirtbridge.explanation.scan import promising_grids
+from pyirtbridge.explanation.scan import promising_grids, promising_hermite_rules
 from pyirtbridge.explanation.targets import Misfit
 from pyirtbridge.priors import Histogram, Jeffreys, Normal, Prior, Uniform
 from pyirtbridge.scoring.settings import MEANS, TUNING, prior_for, resolve
@@ -22,7 +22,7 @@ from pyirtbridge.scoring.sum_scores import sum_scores
 SPARE_SCORES = 4  # distinct scores beyond one for each fitted number; with fewer, anything would fit
 _RELATED = 0.5  # a rank correlation
 _FLAT_SD = 5.0  # a normal prior this wide probably stands in for a uniform one
-_LOOKALIKES = 10
+_MOST_ALIASES = 8
 _JEFFREYS_GRIDS = (grids.INTEGRAL, grids.Grid("even", -6, 6, 121), grids.Grid("trapezoid", -4, 4, 33))
 _FINALISTS = 6
 
@@ -55,14 +55,7 @@ class Search:
         if not self.versions:
             scale = fitting.rough_scale(self.sample.estimates(plain)[0], self.sample.theta.values)
             return [replace(plain, scale=scale or UNSCALED)]
-        for stage in (
-            self._usual,
-            self._grids,
-            self._moving_grids,
-            self._moving_grids,
-            self._rarer,
-            self._other_constants,
-        ):
+        for stage in (self._usual, self._grids, self._hermite_rules, self._rarer, self._other_constants):
             stage()
             self._neighbours()
             if self._settled() and stage != self._usual:
@@ -114,18 +107,26 @@ class Search:
             if self._settled():
                 break
 
-    def _moving_grids(self) -> None:
-        """Coarse Gauss-Hermite nodes pass for an even grid. Try the priors that would put them on that grid's nodes."""
-        for _, recipe, _, _ in self.ranked(MEANS)[:2]:
-            if self._settled() or recipe.grid.kind == "integral" or not isinstance(recipe.prior, Normal):
-                continue
-            centre = float(np.nanmedian(self.sample.estimates(recipe)[0]))
-            trials = [
-                self._candidate(replace(recipe, grid=grid, prior=prior), ())
-                for grid, prior in grids.lookalikes(recipe.grid, recipe.prior, centre)
-            ]
-            for trial in sorted(trials, key=lambda found: found.price)[:_LOOKALIKES]:
-                self._fit(trial.recipe, PRIOR + SCALE)
+    def _hermite_rules(self) -> None:
+        """Their nodes move with the prior, and many rules and priors share nearly the same nodes."""
+        for start in self._starts():
+            if self._settled():
+                break
+            for recipe in promising_hermite_rules(self.sample, start.recipe):
+                self._fit(recipe, PRIOR + SCALE)
+            self._climb_aliases()
+
+    def _climb_aliases(self) -> None:
+        """Step from the best Gauss-Hermite rule to a better one with the same central nodes, while there is one."""
+        last = np.inf
+        for _ in range(_MOST_ALIASES):
+            best = next((found for found in self.ranked(MEANS) if found.recipe.grid.kind == "gauss_hermite"), None)
+            if best is None or best.price > last - 0.01 or self._settled():
+                return
+            last, recipe = best.price, best.recipe
+            assert isinstance(recipe.prior, Normal)
+            for grid, prior in grids.aliases(recipe.grid, recipe.prior):
+                self._fit(replace(recipe, grid=grid, prior=prior), PRIOR + SCALE)
             self._neighbours()
 
     def _starts(self) -> list[Candidate]:

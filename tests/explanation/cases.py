@@ -66,6 +66,14 @@ def draw(seed):
     )
 
 
+def draw_coarse_hermite(seed):
+    """The hardest kind: few nodes, which move with a prior that is not known."""
+    case, rng = draw(seed), np.random.default_rng(seed + 7)
+    prior = irt.Normal(round(rng.uniform(-1, 1), 2), round(rng.uniform(0.7, 1.6), 2))
+    settings = {"method": "eap", "prior": prior, "quadrature": f"gauss_hermite({rng.integers(5, 30)})"}
+    return case._replace(settings=settings | {"scale": case.settings["scale"]})
+
+
 def recovers(case, result):
     """Whether the method and D are named, at least as fitting equally, and new people get their scores."""
     named = [{"D": result.D, **result.settings}, *result.alternatives]
