@@ -1,5 +1,6 @@
 """pyirtbridge explain"""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -52,11 +53,12 @@ def explain(
 
     def work() -> "Explanation":
         import pyirtbridge as irt
+        from pyirtbridge.cli.rescoring import score_command
 
         items, theirs = bank_options.read_assuming(bank, D=1.0), score_file_options.read(scores)
         if by is not None:
             theirs[by] = _column(scores, by, score_file_options)
-        return irt.explain(
+        found = irt.explain(
             items,
             response_options.read(responses, items),
             theirs,
@@ -66,6 +68,7 @@ def explain(
             tolerance=tolerance,
             workers=workers,
         )
+        return replace(found, command=score_command(found, bank, responses, bank_options, response_options))
 
     deliver(work, report=report, json=json, output=output)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -45,6 +44,7 @@ class Explanation(Result):
         se_matched: whether a kind of SE was found too; None if there were no SEs.
         alternatives: other settings that fit as well, each with its D, blanks and caps.
         closest: if nothing fits, the settings that came nearest. The table then holds their scores.
+        command: set by `pyirtbridge explain`: the `score` command for the same files, if one gives these scores.
         table: for each person, both programs' scores and SEs, the gaps, and `match` (NA if either has no score).
     """
 
@@ -63,6 +63,7 @@ class Explanation(Result):
     left_over: int  # scores of people who are not in the responses
     bank: ItemBank = field(repr=False)
     item_groups: Ints | None = field(repr=False)  # each item's row of `scales`
+    command: str | None = None
 
     @property
     def unmatched(self) -> pd.DataFrame:
@@ -178,13 +179,8 @@ class Explanation(Result):
         yield Code(
             f"irt.score({f'bank.replace(D={number_text(self.D)})' if self.D else 'bank'}, responses, {keywords})"
         )
-        if not extras:
-            options = ({"D": self.D} if self.D else {}) | plain
-            flags = " ".join(
-                f"--{name.replace('_', '-')} {shlex.quote(_text(value, ','))}" for name, value in options.items()
-            )
-            yield Code(f"pyirtbridge score BANK RESPONSES {flags}")
-            yield "Add the options with which the files were read here, such as --form, --model or --key."
+        if self.command:
+            yield Code(self.command)
 
     def _gaps(self) -> Figure:
         rows = self.table[np.isfinite(self.table["gap"]) & np.isfinite(self.table["score"])]
@@ -220,11 +216,11 @@ _ADVICE = Section(
 )
 
 
-def _text(value: Any, comma: str = ", ") -> str:
+def _text(value: Any) -> str:
     if isinstance(value, Caps):
         return f"{_text(value[:2])}, for {'all' if value.clip else 'infinite'} estimates"
     if isinstance(value, tuple):
-        return comma.join(map(number_text, value))
+        return ", ".join(map(number_text, value))
     return number_text(value) if isinstance(value, float) else str(value)
 
 

@@ -12,7 +12,7 @@ import pyirtbridge as irt
 from pyirtbridge.explanation.targets import rounding_of
 from tests import reference
 from tests.banks import random_bank, random_table
-from tests.explanation.cases import draw, recovers
+from tests.explanation.cases import draw, draw_coarse_hermite, recovers
 
 TABLE = random_table("2PL", 12, 3, slopes=(0.6, 1.4))
 BANK = irt.ItemBank.from_frame(TABLE)
@@ -25,7 +25,16 @@ def scores_of(method="eap", bank=BANK, answers=ANSWERS, decimals=5, **options):
 
 def test_randomly_drawn_settings_are_found(size):
     """Found means that they also give new people their scores."""
-    cases = {seed: draw(seed) for seed in range(1000, 1000 + size(8, 100))}
+    cases = {seed: draw(seed) for seed in range(5000, 5000 + size(8, 100))}
+    missed = [
+        seed for seed, case in cases.items() if not recovers(case, irt.explain(case.bank, *case.people(500, seed)))
+    ]
+    assert len(missed) <= 0.05 * len(cases), missed
+
+
+def test_coarse_gauss_hermite_rules_under_unusual_priors_are_found(size):
+    """The first two have lookalikes: another rule, under another prior, with nearly the same nodes."""
+    cases = {seed: draw_coarse_hermite(seed) for seed in [12, 41, *range(7000, 7000 + size(0, 100))]}
     missed = [
         seed for seed, case in cases.items() if not recovers(case, irt.explain(case.bank, *case.people(500, seed)))
     ]
@@ -194,7 +203,7 @@ def test_the_command_needs_no_d_and_prints_a_command_that_works(command, tmp_pat
     code, printed, _ = command("explain", *files)
     assert code == 0
     line = next(line for line in printed.splitlines() if "pyirtbridge score" in line)
-    again = pd.read_csv(StringIO(command("score", *files[:2], *shlex.split(line)[4:])[1]))
+    again = pd.read_csv(StringIO(command(*shlex.split(line)[1:])[1]))
     np.testing.assert_allclose(again[["theta", "se"]], theirs, atol=5.1e-4)
 
     theirs.loc["<script>", "theta"] += 1
