@@ -1,9 +1,10 @@
-"""An adaptive design as the arguments of catR's `randomCAT`, run live or read from a recording."""
+"""An adaptive design as catR's arguments, run live or read from a recording."""
 
 import json
 from collections.abc import Iterable
 from functools import cache
 from hashlib import sha256
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,12 +17,12 @@ from pyirtbridge.files import write_text
 from pyirtbridge.priors import Jeffreys, Normal, Uniform
 from pyirtbridge.validation.adaptive import Replay, ReplayRequest
 from pyirtbridge.validation.engine import Unavailable, Unsupported
+from pyirtbridge.validation.following import Followed
+from pyirtbridge.validation.steps import FICTITIOUS_ANSWERS, with_fictitious_items
 from r_comparison import packages, session
 from r_comparison.engines.base import r_call
 from r_comparison.engines.catr import METHODS, supported_items
 from r_comparison.recordings import FOLDER
-
-RECORDING = FOLDER / "adaptive_catr.json"
 
 _CRITERIA = {
     "information": "MFI",
@@ -31,13 +32,14 @@ _CRITERIA = {
     "likelihood_kl": "KL",
     "posterior_kl": "KLP",
     "posterior_variance": "MEPV",
+    "random": "random",
 }
 _CONSTANT_PATTERNS = {"dodd": "var", "map": "BM", 0.4: "fixed4", 0.7: "fixed7"}
 _PEOPLE_A_CALL = 5  # catR takes from a twentieth of a second to a minute for each
 
 
-def replay(request: ReplayRequest) -> Replay:
-    """catR's tests. Without catR, a request that was recorded is answered from the recording, and says so."""
+def run(request: ReplayRequest) -> Replay | Followed:
+    """catR's own tests or, if the request holds ours, its view of those. Without catR, a recording may answer."""
     arguments = translate(request)
     try:
         version = packages.require("catR")
@@ -46,26 +48,34 @@ def replay(request: ReplayRequest) -> Replay:
             return RecordedReplays().replay(request)
         except Unsupported:
             raise absent from None
+    rows, warnings = _live(request, arguments)
+    return _reply(request, rows, version=version, warnings=warnings)
 
-    def run(people: slice) -> session.Reply:
+
+def _live(request: ReplayRequest, arguments: dict[str, Any]) -> tuple[Floats, list[str]]:
+    def call(people: slice) -> session.Reply:
         answers = np.where(request.codes[people] < 0, np.nan, request.codes[people])
-        own = {"answers": answers, "start": arguments["start"] | {"theta": request.start[people]}}
-        return session.call("adaptive.R", "replay", arguments | own, timeout=None)
+        own = arguments | {"answers": answers, "start": arguments["start"] | {"theta": request.start[people]}}
+        if (tests := request.tests) is not None:
+            parts = {"items": tests.items + 1, "theta": tests.theta, "se": tests.se}
+            own["ours"] = {name: np.where(tests.given[people], part[people], np.nan) for name, part in parts.items()}
+        return session.call("adaptive.R", "replay" if tests is None else "follow", own, timeout=None)
 
     rows, warnings = [], []
-    for reply in parallel.run(run, parallel.blocks(len(request.codes), _PEOPLE_A_CALL), workers=request.workers):
+    for reply in parallel.run(call, parallel.blocks(len(request.codes), _PEOPLE_A_CALL), workers=request.workers):
         rows.append(reply.value)
         warnings += reply.warnings
         request.advance(len(reply.value))
     session.close(keep=1)
-    return _as_replay(np.vstack(rows), arguments, version, warnings=list(dict.fromkeys(warnings)))
+    return np.vstack(rows), list(dict.fromkeys(warnings))
 
 
 def translate(request: ReplayRequest) -> dict[str, Any]:
     """D is folded into the slopes, and `sem.exact` is left out: catR takes even FALSE there for TRUE."""
     bank, design = request.bank, request.design
     items = supported_items(bank)
-    rule = design.step_size if design.infinite == "fixed_step" else design.infinite
+    rule = {"fixed_step": design.step_size, "fictitious": None}.get(str(design.infinite), design.infinite)
+    by_amounts = design.exposure not in (None, "randomesque")
     prior, grid, b = design.prior_for(bank), design.quadrature, thresholds(bank)
     steps, by_posterior = design.infinite in STEPS, "posterior" in str(design.selection)
     outside = request.start.min() < np.nanmin(b) or request.start.max() > np.nanmax(b)
@@ -74,7 +84,7 @@ def translate(request: ReplayRequest) -> dict[str, Any]:
         (design.selection not in _CRITERIA, "such selection rule"),
         (design.selection == "nearest_b" and items.model, "nearest b for polytomous items"),
         (not {design.interim, design.final} <= METHODS.keys(), f"method here but {', '.join(METHODS)}"),
-        (design.fictitious or rule == "fictitious", "fictitious items"),
+        (by_amounts and design.selection != "information", f"{design.exposure} method but on information"),
         (rule and items.model, "rule for an infinite estimate with polytomous items, only bounds"),
         (rule and rule not in _CONSTANT_PATTERNS, "rule for infinite ML but dodd, map and steps of 0.4 or 0.7"),
         (steps and len(design.start_items) > 1, "step after each of several first items"),
@@ -107,7 +117,11 @@ def translate(request: ReplayRequest) -> dict[str, Any]:
     limits = {"length": design.length, "precision": design.target_se, "minInfo": design.min_information}
     limits["classification"] = design.cut[0] if design.cut else None
     limits = {name: limit for name, limit in limits.items() if limit is not None}
-    return {
+    fictitious = {}
+    if design.fictitious or design.infinite == "fictitious":
+        added = supported_items(with_fictitious_items(bank)).matrix[len(bank) :]
+        fictitious["fictitious"] = {"matrix": added, "answers": FICTITIOUS_ANSWERS}
+    return fictitious | {
         "items": {"matrix": items.matrix, "model": items.model},
         "start": start,
         "test": test,
@@ -118,10 +132,20 @@ def translate(request: ReplayRequest) -> dict[str, Any]:
     }
 
 
-def _as_replay(rows: Floats, arguments: dict[str, Any], version: str, **notes: Any) -> Replay:
-    items, theta, se = np.split(rows[:, :-2], 3, axis=1)
-    call = r_call("randomCAT", {name: arguments[name] for name in ("start", "test", "stop", "final")})
-    return Replay(np.nan_to_num(items).astype(int) - 1, theta, se, rows[:, -2], rows[:, -1], version, call, **notes)
+def _reply(request: ReplayRequest, rows: Floats, **notes: Any) -> Replay | Followed:
+    arguments, steps, final = translate(request), rows[:, :-2], rows[:, -2:].T
+    if request.tests is None:
+        items, theta, se = np.split(steps, 3, axis=1)
+        call = r_call("randomCAT", {name: arguments[name] for name in ("start", "test", "stop", "final")})
+        return Replay(np.nan_to_num(items).astype(int) - 1, theta, se, *final, call=call, **notes)
+    test = dict(arguments["test"])
+    calls = [
+        r_call("nextItem", {"criterion": test.pop("itemSelect")}) + "  # for the merits",
+        r_call("thetaEst", test) + "  # and semTheta",
+        r_call("checkStopRule", {"stop": arguments["stop"]}),
+        r_call("thetaEst", arguments["final"]) + "  # final",
+    ]
+    return Followed(*np.split(steps, 5, axis=1), *final, call="\n".join(calls), **notes)
 
 
 class RecordedReplays:
@@ -129,32 +153,39 @@ class RecordedReplays:
 
     name = "catR"
 
-    def replay(self, request: ReplayRequest) -> Replay:
-        arguments, recording = translate(request), _recording()
+    def replay(self, request: ReplayRequest) -> Replay | Followed:
+        recording = _read(path := _recording(request))
         if (case := recording["cases"].get(_fingerprint(request))) is None:
             raise Unsupported("catR's tests were not recorded for this bank, design and answers")
         request.advance(len(request.codes))
-        origin = f"catR {recording['version']}, recorded in data/recorded/{RECORDING.name}"
-        return _as_replay(np.array(case["rows"], dtype=float), arguments, recording["version"], recorded=origin)
+        origin = f"catR {recording['version']}, recorded in data/recorded/{path.name}"
+        return _reply(request, np.array(case["rows"], dtype=float), version=recording["version"], recorded=origin)
+
+    follow = replay
 
 
 def record(requests: Iterable[ReplayRequest], *, about: str, command: str) -> None:
-    """Each row holds a person's items (from 1), interim θ and SE, then the final θ and SE."""
+    """Write the rows that adaptive.R returns. The requests must all be to replay, or all to follow."""
     head, cases = {"about": about, "command": command, "version": packages.require("catR")}, []
     for request in requests:
-        done = replay(request)
-        rows = np.column_stack([done.items + 1, done.theta, done.se, done.final_theta, done.final_se]).round(9)
+        rows = _live(request, translate(request))[0].round(9)
         case = {"design": request.design.described(), "rows": np.where(np.isnan(rows), None, rows).tolist()}  # type: ignore[call-overload]
         cases.append(f'"{_fingerprint(request)}": {json.dumps(case, separators=(",", ":"))}')
-    write_text(RECORDING, json.dumps(head)[:-1] + ', "cases": {\n' + ",\n".join(cases) + "\n}}\n")
+    write_text(_recording(request), json.dumps(head)[:-1] + ', "cases": {\n' + ",\n".join(cases) + "\n}}\n")
+
+
+def _recording(request: ReplayRequest) -> Path:
+    return FOLDER / ("adaptive_catr.json" if request.tests is None else "followed_catr.json")
 
 
 @cache
-def _recording() -> dict[str, Any]:
-    return json.loads(RECORDING.read_text(encoding="utf-8"))
+def _read(path: Path) -> dict[str, Any]:
+    return json.loads(path.read_text(encoding="utf-8"))
 
 
 def _fingerprint(request: ReplayRequest) -> str:
-    """A digest of all that catR would be given."""
+    """A digest of what catR would be given, less our estimates, whose last digits depend on the machine."""
     given = translate(request) | {"answers": request.codes, "theta": request.start}
+    if request.tests is not None:
+        given["ours"] = request.tests.items
     return sha256(json.dumps(given, default=lambda array: np.round(array, 8).tolist()).encode()).hexdigest()[:16]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -20,21 +20,16 @@ from pyirtbridge.errors import InputError, listed
 from pyirtbridge.items import ItemBank
 from pyirtbridge.progress import progress
 from pyirtbridge.reporting import Bullets, Code, Facts, Report, Result, Section, Table, counted, versions
-from pyirtbridge.scoring import estimate, simulate_responses
+from pyirtbridge.scoring import simulate_responses
 from pyirtbridge.scoring.answers import align
-from pyirtbridge.scoring.patterns import Patterns
-from pyirtbridge.scoring.settings import UNBOUNDED, Settings
 from pyirtbridge.validation import causes
-from pyirtbridge.validation.criterion import Criterion
 from pyirtbridge.validation.engine import Unsupported, find_engine
+from pyirtbridge.validation.following import must_be_followed, scope, step_by_step
+from pyirtbridge.validation.steps import EQUAL, MIXED, estimate_causes, interim_causes
 
 _PEOPLE = 50  # simulated if none are given
-_ROOT_TOLERANCE = 1.3e-4  # of R's uniroot, which catR cannot tighten
-_MEAN_TOLERANCE = 1e-8
-_SE_TOLERANCE = 1e-3  # relative: what the tolerance in θ can move an SE by
-_TIE = 1e-9
 
-SAME, NEAR_TIE, TIE, MIXED = "same", "near tie", "tie", "mixed pattern"
+SAME, NEAR_TIE, TIE = "same", "near tie", "tie"
 MEANINGS = {
     NEAR_TIE: "The estimates agree to its solver's tolerance, and at its own estimate our rule decides as it does.",
     TIE: "Two items have the same merit. It draws one, and we take the first in the bank.",
@@ -44,7 +39,7 @@ MEANINGS = {
 
 @dataclass(frozen=True, eq=False)
 class ReplayRequest:
-    """For an engine's `replay` method. The design has no random element, apart from the start that is given."""
+    """For an engine's `replay`, which runs the design by itself, or its `follow`, which goes along our `tests`."""
 
     bank: ItemBank
     design: Design
@@ -52,6 +47,7 @@ class ReplayRequest:
     start: Floats
     workers: int | None = None
     advance: Callable[[float], None] = lambda people: None
+    tests: Tests | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,8 +72,12 @@ class AdaptiveComparison(Result):
     `same_items` says whether the sequences are equal. If not, `step` is where they part, with our `item` and
     `their_item` (blank for a test that had ended). `cause` explains that, or else a gap in an estimate.
     `interim_gap` is the largest up to there; `theta`, `their_theta` and `gap` are final.
+
+    Where the program followed our items, `scope` says what was compared. `step`, `item` and `differs_in` then
+    locate the difference that `cause` explains.
     """
 
+    scope: Mapping[str, str] | None
     engine: str
     call: str
     recorded: str | None
@@ -92,22 +92,27 @@ class AdaptiveComparison(Result):
         table, counts = self.table, self.table["cause"].value_counts()
         others = table[table["cause"] != SAME]
         open_cases = int(counts.get(causes.UNEXPLAINED, 0) + counts.get(causes.FAILED, 0))
-        verdict = (
-            f"{table['same_items'].sum():,} of {counted(len(table), 'test')} give the same items as {self.engine}. "
-        )
+        tests, agreeing = counted(len(table), "test"), table[table["cause"] == SAME]
+        if self.scope:
+            verdict = f"{self.engine} followed our items, and agrees at every step of {len(agreeing):,} of {tests}. "
+        else:
+            verdict = f"{table['same_items'].sum():,} of {tests} give the same items as {self.engine}. "
         if open_cases:
             verdict += f"No cause was verified for {counted(open_cases, 'difference')}."
-        else:
-            verdict += "Every difference has a verified cause." if len(others) else "Every estimate agrees too."
+        elif len(others):
+            verdict += "Every difference has a verified cause."
+        elif not self.scope:
+            verdict += "Every estimate agrees too."
         verdict += f"\nBoth sides used {self.engine}'s bounds and grid, unless the design gives its own."
         verdict += f"\nNot a live run: {self.recorded}." if self.recorded else ""
-        agreeing = table[table["cause"] == SAME]
         gaps = {f"largest {name}": f"{agreeing[column].abs().max():.1e}" for name, column in _GAPS.items()}
-        sections = [Section("Where they agree", [Facts(gaps)])] if len(agreeing) else []
+        sections = [Section("What this shows", [Facts(self.scope)])] if self.scope else []
+        if len(agreeing):
+            sections.append(Section("Where they agree", [Facts(gaps)]))
         if len(others):
             meanings = MEANINGS | {name: cause.meaning for name, cause in causes.CAUSES.items()}
             lines = [f"{name} ({count}): {meanings[str(name)]}" for name, count in counts.items() if name != SAME]
-            shown = Table(others.drop(columns=["same_items", "interim_gap"]), most=15)
+            shown = Table(others.drop(columns=["same_items", "interim_gap"], errors="ignore"), most=15)
             sections.append(Section("Differences", [Bullets([*lines, *self.warnings]), shown]))
         sections.append(Section("What ran", [Facts(self.settings), Code(self.call)]))
         return Report("Adaptive replay", verdict, sections, self.passed)
@@ -130,13 +135,14 @@ def compare_adaptive(
 ) -> AdaptiveComparison:
     """Replay a design in catR's `randomCAT`, and compare every step.
 
+    If the two could not give the same items, as under exposure control, catR follows ours instead.
     Without `responses`, answers to the whole bank are simulated at `theta`, or for 50 people from the prior.
     """
     if others:
         raise InputError(f"A design states its own scoring, so leave out {listed(others)}.")
     Engine.of(bank, design)
     program, (rng, seed) = _program(engines), parallel.recorded(rng)
-    design, generator = _comparable(bank, design, program.name), np.random.default_rng(rng)
+    design, generator = _comparable(bank, design), np.random.default_rng(rng)
     if responses is None:
         theta = design.prior_for(bank).sample(_PEOPLE, generator) if theta is None else theta
         responses = simulate_responses(bank, theta, rng=generator)
@@ -147,15 +153,18 @@ def compare_adaptive(
     if not len(answers):
         raise InputError("There is nobody to test: theta or responses is empty.")
     engine, codes, seeds = Engine.of(bank, design), answers.dense(), person_seeds(generator, len(answers))
-    start = engine.begin(seeds, codes >= 0)
+    start, ours, followed = engine.begin(seeds, codes >= 0), engine.run(seeds, recorded=codes), must_be_followed(design)
     try:
         with progress(program.name, len(codes)) as advance:
-            theirs = program.replay(ReplayRequest(bank, design, codes, start.theta, workers, advance))
+            request = ReplayRequest(bank, design, codes, start.theta, workers, advance, ours if followed else None)
+            theirs = program.follow(request) if followed else program.replay(request)
     except Unsupported as reason:
         raise InputError(f"This design cannot be replayed: {reason}. Change that part for the comparison.") from None
-    table = _side_by_side(engine, start, engine.run(seeds, recorded=codes), theirs)
+    table = (step_by_step if followed else _side_by_side)(engine, start, ours, theirs)
+    table["cause"] = table["cause"].replace("", SAME)
     return AdaptiveComparison(
         table=table.set_axis(answers.index.rename("person") if answers.index.nlevels == 1 else answers.index),
+        scope=scope(design, program.name) if followed else None,
         settings=design.described() | seed,
         versions=versions() | {program.name: theirs.version},
         engine=program.name,
@@ -174,13 +183,7 @@ def _program(engines: Any) -> Any:
     return programs[0]
 
 
-def _comparable(bank: ItemBank, design: Design, program: str) -> Design:
-    for name in ("exposure", "max_rate", "content", *["selection"] * (design.selection == "random")):
-        if getattr(design, name):
-            raise InputError(
-                f"With {name}={getattr(design, name)!r} the items depend on {program}'s random numbers or on other "
-                f"people, so no two sequences can be compared. Leave {name} out for the comparison."
-            )
+def _comparable(bank: ItemBank, design: Design) -> Design:
     if design.like not in (None, "catR"):
         raise InputError(
             f"The design follows {design.like}'s conventions, but the replay needs catR's. Leave like out."
@@ -197,15 +200,13 @@ def _side_by_side(engine: Engine, start: State, ours: Tests, theirs: Replay) -> 
     common = np.where(same, ours.length, (mine != others).argmax(axis=1))
 
     # Every interim estimate that the two made from the same answers, then the final ones.
-    who, steps = np.nonzero((np.arange(width) < common[:, None]) & ~np.isnan(theirs.theta[:, :width]))
-    prefixes = Patterns(np.where(np.arange(width) <= steps[:, None], ours.codes[who], -1), ours.items[who])
-    found, gaps = np.full((len(start), width + 1), "", dtype=object), np.zeros((len(start), width))
-    pairs = [side[who, steps] for side in (ours.theta, ours.se, theirs.theta, theirs.se)]
-    found[who, steps] = _estimate_causes(engine.bank, engine.interim.settings, prefixes, pairs, engine.interim.rule)
-    gaps[who, steps] = np.abs(pairs[0] - pairs[2])
-    final = engine.final.final(ours.patterns)
-    pairs = [side[same] for side in (final.theta, final.se, theirs.final_theta, theirs.final_se)]
-    found[same, -1] = _estimate_causes(engine.bank, engine.final.settings, ours.patterns[same], pairs)
+    estimates = theirs.theta[:, :width], theirs.se[:, :width]
+    found, gaps = interim_causes(
+        engine, ours, estimates, (np.arange(width) < common[:, None]) & ~np.isnan(estimates[0])
+    )
+    found, final = np.pad(found, ((0, 0), (0, 1)), constant_values=""), engine.final.final(ours.patterns)
+    finals = (final.theta[same], final.se[same]), (theirs.final_theta[same], theirs.final_se[same])
+    found[same, -1] = estimate_causes(engine.final, ours.patterns[same], *finals)
 
     verdicts = [next(filter(None, row), SAME) for row in found]
     for person in np.flatnonzero(~same):
@@ -242,37 +243,5 @@ def _departure(engine: Engine, state: State, theirs: int, estimate_cause: str) -
     if item == theirs:
         return estimate_cause or NEAR_TIE
     merit = merits(state)[0]
-    tied = min(item, theirs) >= 0 and state.available[0, theirs] and abs(merit[item] - merit[theirs]) <= _TIE
+    tied = min(item, theirs) >= 0 and state.available[0, theirs] and abs(merit[item] - merit[theirs]) <= EQUAL
     return (estimate_cause or TIE) if tied else causes.UNEXPLAINED
-
-
-def _estimate_causes(
-    bank: ItemBank, settings: Settings, patterns: Patterns, pairs: list[Floats], rule: str | None = None
-) -> np.ndarray:
-    """Nothing where θ and its SE agree. Else, what the likelihood shows the program's θ to be."""
-    theta, se, their_theta, their_se = pairs
-    tolerance = _MEAN_TOLERANCE if settings.method == "eap" else _ROOT_TOLERANCE
-    close = np.isclose(theta, their_theta, rtol=0, atol=tolerance, equal_nan=True)
-    their_se = np.where(np.isinf(se) & np.isnan(their_se), np.inf, their_se)
-    agree = close & np.isclose(se, their_se, rtol=_SE_TOLERANCE, atol=0, equal_nan=True)
-    found = np.where(agree, "", causes.UNEXPLAINED).astype(object)
-    rows = np.flatnonzero(~agree)
-    if settings.method == "eap" or not len(rows):
-        return found
-
-    some, at, (low, high) = patterns[rows], their_theta[rows], settings.bounds or UNBOUNDED
-    curve = Criterion(bank, some.dense(len(bank)), settings.method, settings.prior)
-    before, after = (curve.slope(at + side * tolerance) for side in (-1, 1))
-    at_bound = np.minimum(np.abs(at - low), np.abs(at - high)) <= tolerance
-    peak, dip = (before >= 0) & (after <= 0), (before <= 0) & (after >= 0)
-    lower = ~close[rows] & (curve.rise(at, theta[rows]) >= -_TIE)
-    mixed = np.zeros(len(rows), dtype=bool)
-    if rule:
-        infinite = ~np.isfinite(estimate(bank, some, replace(settings, bounds=None)).theta)
-        mixed = infinite & (some.codes == 0).any(axis=1) & (some.codes == 1).any(axis=1) & (at_bound | peak | dip)
-    found[rows] = np.select(
-        [mixed, lower & at_bound, lower & peak, lower & dip],
-        [MIXED, causes.WRONG_BOUND, causes.LOCAL_MAXIMUM, causes.MINIMUM],
-        causes.UNEXPLAINED,
-    )
-    return found

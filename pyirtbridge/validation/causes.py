@@ -64,6 +64,12 @@ SANDWICH = _cause(
     "Its SE is √I / abs(I − r′), where r is the prior's or Warm's term of the estimating equation.",
     "that formula at its θ reproduces the SE",
 )
+EXACT_SE = _cause(
+    "exact SE",
+    "convention",
+    "Its SE is the SD of its estimator over every pattern of the answered items, were its θ the true one.",
+    "scoring every pattern, within its bounds or on its grid, reproduces the SE",
+)
 ADJUSTED = _cause(
     "adjusted score",
     "convention",

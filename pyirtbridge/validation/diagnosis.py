@@ -19,6 +19,7 @@ from pyirtbridge.scoring.settings import UNBOUNDED, Settings
 from pyirtbridge.validation import arithmetic, causes
 from pyirtbridge.validation.criterion import Criterion
 from pyirtbridge.validation.engine import Claims, Flag, Reply
+from pyirtbridge.validation.sampling import sampling_sd
 
 Names = NDArray[np.object_]
 Evidence = Iterator[tuple[Any, Flags]]  # a cause (or one a person), and for whom it holds; the first wins
@@ -216,6 +217,10 @@ def _mode_evidence(cases: _Cases, exact: Floats) -> Evidence:
 
 def _se_evidence(cases: _Cases, theta_causes: Names) -> Evidence:
     claims, criterion = cases.claims, cases.criterion
+    if claims.se == "exact":
+        spread = sampling_sd(criterion, cases.theta, claims)
+        yield causes.EXACT_SE, cases.has_se(spread - cases.precision, spread + cases.precision)
+        return
     if criterion.method == "eap":
         yield from _grid_evidence(cases, "se")
         yield np.where(cases.requested, causes.REQUESTED, causes.TOLERANCE), cases.has_se(criterion.solve().se)

@@ -73,7 +73,7 @@ class Claims:
     adjustment: float | None = None  # ML moves a perfect or zero weighted score inward by this much
 
     # The standard error
-    se: Literal["expected", "observed", "posterior", "sandwich"] | None = None  # sandwich: √I / |I − r′|
+    se: Literal["expected", "observed", "posterior", "sandwich", "exact"] | None = None  # see the causes of these names
     weight_curvature: bool = False  # the curvature of the Jeffreys prior is added to the information
     hessian_step: float = 0.0  # the curvature is taken at theta + step · max(theta, 1)
 

@@ -48,14 +48,18 @@ class CatR(REngine):
         arguments |= _prior(request) | _accuracy(request) | dict(request.arguments)
         claims = _claims(items, arguments)
         evaluations = len(claims.quadrature.nodes) if claims.quadrature else 4
+        if claims.se == "exact":
+            evaluations *= 2 ** min(len(request.bank), 20)
         cost = evaluations * (6e-6 if items.model is None else 6e-5)
         return Job({"matrix": items.matrix}, request.codes, arguments, claims, r_call("thetaEst", arguments), cost)
 
     def replay(self, request: Any) -> Any:
         """Adaptive tests on given answers."""
-        from r_comparison.adaptive import replay
+        from r_comparison.adaptive import run
 
-        return replay(request)
+        return run(request)
+
+    follow = replay
 
 
 class RecordedCatR:
@@ -102,9 +106,10 @@ def _widest_range(bank: ItemBank) -> tuple[float, float]:
 
 def _claims(items: CatRItems, arguments: dict[str, Any]) -> Claims:
     method, prior = arguments["method"], arguments.get("priorDist")
+    exact = arguments.get("sem.exact") and items.model is None  # catR ignores it for polytomous items
     if method == "EAP":
         low, high, count = numbers("parInt", arguments, (-4, 4, 33))
-        return Claims(quadrature=Quadrature.trapezoid(low, high, int(count)), se="posterior")
+        return Claims(quadrature=Quadrature.trapezoid(low, high, int(count)), se="exact" if exact else "posterior")
     low, high = numbers("range", arguments, (-4, 4))
     if method == "BM" and prior == "unif":
         ends = numbers("priorPar", arguments, (0, 1))
@@ -115,7 +120,7 @@ def _claims(items: CatRItems, arguments: dict[str, Any]) -> Claims:
     return Claims(
         bounds=(low, high),
         tolerance=_UNIROOT_TOLERANCE,
-        se=None if arguments.get("sem.exact") and items.model is None else "sandwich" if sandwich else "expected",
+        se="exact" if exact else "sandwich" if sandwich else "expected",
         weight_curvature=jeffreys,
         derivatives_omit_D=items.D if items.D != 1 and items.model == "GPCM" else None,
         weight_omits_D=items.D if items.D != 1 and items.model is None and weighted else None,

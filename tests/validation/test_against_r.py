@@ -1,6 +1,8 @@
 """Every gap with the live R programs has a cause, and a fault planted in them does not."""
 
+from dataclasses import replace
 from functools import cache
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -11,7 +13,7 @@ from pyirtbridge.validation import find_engine
 from tests.banks import random_bank
 from tests.r_fixtures import need
 from tests.scoring.test_accuracy import HARD_CASES, hard_table
-from tests.validation.engines import shifted, swapped, wrong_prior
+from tests.validation.engines import Scripted, shifted, swapped, wrong_prior
 from tests.validation.samples import SAMPLES, sample
 
 PROGRAMS = ["mirt", "catR", "TAM"]
@@ -106,3 +108,25 @@ def test_the_example(r, command):
     code, output, _ = command("compare", "--example")
     assert code == 0
     assert output.splitlines()[2] == "The programs differ, and every gap has a verified cause."
+
+
+def test_catrs_exact_se_is_verified_by_scoring_every_pattern():
+    bank, rng = random_bank("2PL", 4, 2), np.random.default_rng(1)
+    answers = irt.simulate_responses(bank, rng.normal(size=8), rng=rng).astype(float)
+    answers.iloc[:3, 0] = np.nan
+    options = {"prior": irt.Normal(np.arange(8) % 2, 1.2), "arguments": {"catR": {"sem.exact": True}}}
+    exact = irt.compare(bank, answers, live("catR"), **options)
+    assert set(exact.table["se_cause"]) - {""} == {"exact SE"}
+
+    def inflated(request):
+        return replace(reply := live("catR").score(request), se=reply.se * 1.002)
+
+    wrong = irt.compare(bank, answers, Scripted(inflated, "catR"), ["map", "eap"], **options)
+    assert set(wrong.table["se_cause"]) == {"unexplained"}
+
+
+def test_an_exact_se_stays_unexplained_if_catr_misses_the_maximum_of_some_pattern():
+    bank, patterns = random_bank("3PL", 3, 2), np.array(list(product((0, 1), repeat=3)))
+    result = irt.compare(bank, patterns, live("catR"), "ml", arguments={"catR": {"sem.exact": True}}).table
+    assert set(result["theta_cause"]) - {"", "clipped at a bound"}
+    assert "unexplained" in set(result["se_cause"])

@@ -1,0 +1,133 @@
+"""A design that another program cannot run in step with us, checked by leading that program through our own tests.
+
+It is given our items and our last estimate at every step, so that each step is checked apart from the others.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from pyirtbridge.arrays import Flags, Floats
+from pyirtbridge.cat import Design, State
+from pyirtbridge.cat.engine import Engine, Stop, Tests
+from pyirtbridge.cat.selection import merits
+from pyirtbridge.validation import causes
+from pyirtbridge.validation.steps import EQUAL, estimate_causes, interim_causes
+
+_SHARE_TOLERANCE = 1e-6
+_PARTS = ("item", "estimate", "stop")  # of a step, in order
+
+
+@dataclass(frozen=True, eq=False)
+class Followed:
+    """What a program made of our tests, as [person, step], with NaN beyond a test's end."""
+
+    rank: Floats  # the unused items that its rule prefers to ours, at our last estimate
+    share: Floats  # our item's merit over the best one's
+    theta: Floats  # after the answer
+    se: Floats
+    stops: Floats  # 1 where its stopping rules are met, at our estimate and SE
+    final_theta: Floats
+    final_se: Floats
+    version: str = ""
+    call: str = ""
+    recorded: str | None = None
+    warnings: Sequence[str] = ()
+
+
+def must_be_followed(design: Design) -> bool:
+    """Whether its items depend on random numbers or on other people, or its ML has items of its own."""
+    fictitious = design.fictitious or design.infinite == "fictitious"
+    return bool(design.exposure or design.max_rate or design.content or design.selection == "random" or fictitious)
+
+
+def scope(design: Design, program: str) -> dict[str, str]:
+    """What is compared and what is not, in words."""
+    compared = "Every interim and final estimate and its SE, from our items and answers. Each decision to stop."
+    omitted = [f"The sequences that {program} would give by itself"]
+    if design.selection != "random":
+        compared += f" That {program} ranks each item that we gave where we do, at our estimate."
+        if design.content or design.max_rate:
+            omitted.append("which items the content shares or max_rate left open")
+        elif design.exposure != "proportional":  # which allows any
+            compared += " That by its merits the selection rule allows that item."
+    if design.exposure or design.selection == "random":
+        omitted.append("the random draws, and so the exposure rates")
+    return {"compared": compared, "not compared": "; ".join(omitted) + "."}
+
+
+def step_by_step(engine: Engine, start: State, ours: Tests, theirs: Followed) -> pd.DataFrame:
+    """A row for each person, which names the first difference or, if there is one, the first without a cause."""
+    people, (count, width) = np.arange(len(start)), ours.items.shape
+    found = np.full((count, width + 1, len(_PARTS)), "", dtype=object)  # the last step is the final estimate
+    found[:, :-1, 0][_wrong_items(engine, start, ours, theirs)] = causes.UNEXPLAINED
+    found[:, :-1, 1], gaps = interim_causes(engine, ours, (theirs.theta, theirs.se), ours.given)
+    found[:, :-1, 2][_wrong_stops(engine.design, ours, theirs)] = causes.UNEXPLAINED
+    final = engine.final.final(ours.patterns)
+    found[:, -1, 1] = estimate_causes(engine.final, ours.patterns, final[:2], (theirs.final_theta, theirs.final_se))
+
+    found = found.reshape(count, -1)
+    first = ((found != "").astype(int) + (found == causes.UNEXPLAINED)).argmax(axis=1)
+    cause, (step, part) = found[people, first], np.divmod(first, len(_PARTS))
+    step, agrees = np.minimum(step, ours.length - 1), cause == ""
+    return pd.DataFrame(
+        {
+            "length": ours.length,
+            "step": pd.Series(step + 1, dtype="Int64").mask(agrees),
+            "item": np.where(agrees, None, np.array(engine.bank.names)[ours.items[people, step]]),  # type: ignore[call-overload]
+            "differs_in": np.select([agrees, first >= width * len(_PARTS)], ["", "final"], np.array(_PARTS)[part]),
+            "interim_gap": gaps.max(axis=1),
+            "theta": final.theta,
+            "their_theta": theirs.final_theta,
+            "gap": theirs.final_theta - final.theta,
+            "cause": np.where(np.isnan(theirs.theta[:, 0]) & (ours.length > 0), causes.FAILED, cause),
+        }
+    )
+
+
+def _wrong_items(engine: Engine, start: State, ours: Tests, theirs: Followed) -> Flags:
+    """Where the program ranks our item otherwise than we do, or where by its merits the rule would not give it."""
+    design, wrong, available = engine.design, np.zeros(ours.items.shape, dtype=bool), start.available.copy()
+    before = [np.column_stack(pair) for pair in ((start.theta, ours.theta), (start.se, ours.se))]
+    for step in range(ours.length.max() if design.selection != "random" else 0):
+        people = np.flatnonzero(ours.length > step)
+        item, rank, share = (part[people, step] for part in (ours.items, theirs.rank, theirs.share))
+        if step >= len(design.start_items):
+            so_far = [part[people, step] for part in before] + [part[people, :step] for part in ours[:2]]
+            state = State(engine.bank, design, start.seeds[people], *so_far, available[people])  # type: ignore[call-arg, arg-type]
+            merit = np.where(state.available, merits(state), -np.inf)
+            own = merit[np.arange(len(people)), item, None]
+            ahead, level = (merit > own + EQUAL).sum(axis=1), (merit >= own - EQUAL).sum(axis=1)
+            right = (ahead <= rank) & (rank < level)
+            if design.exposure not in (None, "randomesque"):  # these weigh amounts, not ranks
+                right &= np.abs(share - own[:, 0] / merit.max(axis=1)) <= _SHARE_TOLERANCE
+            wrong[people, step] = ~(right & _allowed(state, ahead, share))
+        available[people, item] = False
+    return wrong
+
+
+def _allowed(state: State, ahead: np.ndarray, share: Floats) -> Flags | bool:
+    """Whether some draw would give an item with so many ahead of it, and this share of the best merit."""
+    design, longest = state.design, state.design.longest(state.bank)
+    if design.content or design.max_rate or design.exposure == "proportional":
+        return True
+    if design.exposure in (None, "randomesque"):
+        return ahead < (design.candidates if design.exposure else 1)
+    if design.exposure == "progressive":
+        weight = state.step / longest
+    elif design.target_se:
+        done = np.maximum((design.target_se / state.se) ** 2, state.step / max(longest - 1, 1))
+        weight = np.minimum(done, 1) ** design.acceleration
+    else:
+        powers = np.arange(1, max(longest, 2)) ** design.acceleration
+        weight = powers[: state.step].sum() / powers.sum()
+    return weight * share + (1 - weight) >= weight - EQUAL  # with the highest draw, against the best with the lowest
+
+
+def _wrong_stops(design: Design, ours: Tests, theirs: Followed) -> Flags:
+    given = np.arange(1, ours.items.shape[1] + 1)
+    stopped = (given == ours.length[:, None]) & (ours.stop != Stop.EXHAUSTED)[:, None]
+    may_stop = ours.given & (given >= max(design.min_length, len(design.start_items)))
+    return may_stop & (theirs.stops[:, : len(given)] != stopped)

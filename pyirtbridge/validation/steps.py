@@ -1,0 +1,76 @@
+"""The estimates of an adaptive test beside another program's from the same answers, and why any of them differ."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pyirtbridge.arrays import Flags, Floats
+from pyirtbridge.cat.engine import Engine, Tests
+from pyirtbridge.cat.estimation import Estimator
+from pyirtbridge.cat.pool import joined
+from pyirtbridge.items import ItemBank
+from pyirtbridge.scoring import estimate
+from pyirtbridge.scoring.patterns import Patterns
+from pyirtbridge.scoring.settings import UNBOUNDED
+from pyirtbridge.validation import causes
+from pyirtbridge.validation.criterion import Criterion
+from pyirtbridge.validation.diagnosis import Names
+
+EQUAL = 1e-9  # merits, or heights of a curve, that differ by less
+MIXED = "mixed pattern"
+FICTITIOUS_ANSWERS = (1, 0)
+
+_ROOT_TOLERANCE = 1.3e-4  # of R's uniroot, which catR cannot tighten
+_MEAN_TOLERANCE = 1e-8
+_SE_TOLERANCE = 1e-3  # relative: what the tolerance in θ can move an SE by
+
+Pair = tuple[Floats, Floats]  # θ and its SE
+
+
+def with_fictitious_items(bank: ItemBank) -> ItemBank:
+    """As the manual states them. They are not taken from the engine, which is what is being checked."""
+    return joined(bank, ItemBank.from_frame({"a": [1, 1], "b": [-4, 4]}, D=1.7))
+
+
+def interim_causes(engine: Engine, ours: Tests, theirs: Pair, compared: Flags) -> tuple[Names, Floats]:
+    """The cause and the size of each gap, as [person, step]."""
+    who, steps = np.nonzero(compared)
+    so_far = Patterns(np.where(np.arange(compared.shape[1]) <= steps[:, None], ours.codes[who], -1), ours.items[who])
+    found, gaps = np.full(compared.shape, "", dtype=object), np.zeros(compared.shape)
+    theta, se, their_theta, their_se = (part[who, steps] for part in (ours.theta, ours.se, *theirs))
+    found[who, steps] = estimate_causes(engine.interim, so_far, (theta, se), (their_theta, their_se), interim=True)
+    gaps[who, steps] = np.abs(their_theta - theta)
+    return found, gaps
+
+
+def estimate_causes(estimator: Estimator, patterns: Patterns, ours: Pair, theirs: Pair, interim: bool = False) -> Names:
+    """Nothing where θ and its SE agree. Else, what the likelihood shows the program's θ to be."""
+    (theta, se), (their_theta, their_se), bank, settings = ours, theirs, estimator.bank, estimator.settings
+    tolerance = _MEAN_TOLERANCE if settings.method == "eap" else _ROOT_TOLERANCE
+    close = np.isclose(theta, their_theta, rtol=0, atol=tolerance, equal_nan=True)
+    their_se = np.where(np.isinf(se) & np.isnan(their_se), np.inf, their_se)
+    agree = close & np.isclose(se, their_se, rtol=_SE_TOLERANCE, atol=0, equal_nan=True)
+    found = np.where(agree, "", causes.UNEXPLAINED).astype(object)
+    rows = np.flatnonzero(~agree & np.isfinite(their_theta))
+    if settings.method == "eap" or not len(rows):
+        return found
+
+    some, at, (low, high) = patterns[rows], their_theta[rows], settings.bounds or UNBOUNDED
+    curve = Criterion(bank, some.dense(len(bank)), settings.method, settings.prior)
+    if estimator.fictitious:
+        added = np.tile(np.array(FICTITIOUS_ANSWERS, dtype=np.int8), (len(rows), 1))
+        curve = replace(curve, bank=with_fictitious_items(bank), codes=np.hstack([curve.codes, added]))
+    before, after = (curve.slope(at + side * tolerance) for side in (-1, 1))
+    at_bound = np.minimum(np.abs(at - low), np.abs(at - high)) <= tolerance
+    peak, dip = (before >= 0) & (after <= 0), (before <= 0) & (after >= 0)
+    lower = ~close[rows] & (curve.rise(at, theta[rows]) >= -EQUAL)
+    mixed = np.zeros(len(rows), dtype=bool)
+    if interim and estimator.rule:
+        infinite = ~np.isfinite(estimate(bank, some, replace(settings, bounds=None)).theta)
+        mixed = infinite & (some.codes == 0).any(axis=1) & (some.codes == 1).any(axis=1) & (at_bound | peak | dip)
+    found[rows] = np.select(
+        [mixed, lower & at_bound, lower & peak, lower & dip],
+        [MIXED, causes.WRONG_BOUND, causes.LOCAL_MAXIMUM, causes.MINIMUM],
+        causes.UNEXPLAINED,
+    )
+    return found
