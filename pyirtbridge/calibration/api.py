@@ -56,6 +56,7 @@ def calibrate(
 
     Args:
         responses: a DataFrame or an array of people by items, or `LongResponses`. NaN and None are blanks.
+            A column that is evidently no item, such as sex, is refused unless `model` names it.
         model: "Rasch" (a = 1), "1PL" (one estimated slope), "2PL", "3PL", "GRM", "PCM" (a = 1) or "GPCM". Give one
             for all items, one for each, or a dict by item name, in which "*" stands for the rest.
         anchors: a bank. Those of its items that the responses hold are fixed, and the others join their scale.

@@ -1,6 +1,7 @@
 """The climb to the maximum, on a grid that is refined until a finer and wider one changes nothing."""
 
 from collections.abc import Callable
+from functools import partial
 from math import ceil, floor, log, log10, pi, sqrt
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from pyirtbridge.arrays import Flags, Floats
 from pyirtbridge.calibration.ascent import ascend
 from pyirtbridge.calibration.item_priors import ItemPriors
 from pyirtbridge.calibration.objective import Objective, Point
-from pyirtbridge.calibration.parameters import LATENT, MEAN, SD, SLOPE, Parameters
+from pyirtbridge.calibration.parameters import GUESSING, LATENT, MEAN, SD, SLOPE, Parameters
 from pyirtbridge.priors import Histogram
 from pyirtbridge.scoring.lanes import WIDTH
 from pyirtbridge.scoring.quadrature import Quadrature
@@ -22,6 +23,7 @@ _FEWEST_NODES, _MOST_NODES = 48, 2048
 _MOST_ROUNDS = 30
 _MOST_REFINEMENTS = 5
 _ROUGH = 1e-3  # the first round's tolerance, for each person
+_FLAT = 0.005  # a 3PL curve lies on c if it adds a smaller share of right answers
 _NARROWEST = 0.02  # a latent SD that falls below this share of its start has collapsed
 
 
@@ -66,8 +68,47 @@ def fit(
     workers: int | None,
     advance: Callable[[float], None],
 ) -> Fit:
+    """Climb from the starting values, and again wherever a 3PL item may have taken a lower peak."""
+    climb = partial(_climb, parameters, priors, quadrature, tolerance, max_iterations, workers, advance)
+    best = climb(parameters.start)
+    while best.converged and (values := _restarted(best.point)) is not None:
+        other = climb(values)
+        if not other.converged or other.point.height < best.point.height + 10 * GRID_TOLERANCE:
+            break
+        best = other._replace(iterations=best.iterations + other.iterations)
+    return best
+
+
+def _restarted(point: Point) -> Floats | None:
+    """A new start for the 3PL items, if any, whose curve lies flat on c or runs against their answers.
+
+    A reversed item that starts out rising can end so, and no step then turns it round.
+    """
+    objective, parameters, values = point.objective, point.objective.parameters, point.values.copy()
+    for kind, curves in zip(parameters.kinds, point.curves, strict=True):
+        if kind.name == "3PL":
+            counts, items = point.counts[objective.categories(kind)], kind.items
+            wrong, right = counts @ objective.nodes / counts.sum(axis=-1)  # the mean θ of each answer
+            lift = np.average(curves.p[1], axis=-1, weights=counts.sum(axis=0)) - values[items, GUESSING]
+            stuck = (lift < _FLAT) | ((right > wrong) != (values[items, SLOPE] > 0))
+            rising, falling = parameters.start[items], _mirrored(parameters, parameters.start)[items]
+            values[items[stuck]] = np.where((right > wrong)[:, None], rising, falling)[stuck]
+    values = np.where(objective.admits(parameters.packed(values))[:, None], values, point.values)
+    return None if np.array_equal(values, point.values) else values
+
+
+def _climb(
+    parameters: Parameters,
+    priors: ItemPriors,
+    quadrature: Quadrature | None,
+    tolerance: float,
+    max_iterations: int,
+    workers: int | None,
+    advance: Callable[[float], None],
+    values: Floats,
+) -> Fit:
     """Each round makes a grid for the estimates so far, unless one is given, and climbs on it."""
-    values, sample = parameters.start, parameters.sample
+    sample = parameters.sample
     discrete = isinstance(parameters.latent(values), Histogram)
     automatic = quadrature is None and not discrete
     unit = sample.size / np.count_nonzero(sample.n_answered)  # tolerances follow the weights' scale
@@ -99,13 +140,19 @@ def _upright(point: Point) -> Floats:
     symmetric = parameters.free[:LATENT, SLOPE].all() and not isinstance(parameters.latent(values), Histogram)
     if not symmetric or np.sign(values[:LATENT, SLOPE]).sum() >= 0:
         return values
+    mirrored = _mirrored(parameters, values)
+    before, after = (point.objective.priors.log_density(each).sum() for each in (values, mirrored))
+    return mirrored if after >= before - 1e-9 else values
+
+
+def _mirrored(parameters: Parameters, values: Floats) -> Floats:
+    """Every item's curves, reflected about the latent mean."""
     mirrored = values.copy()
     for kind in parameters.kinds:
         shift = 2 * values[LATENT, MEAN] * values[kind.items, SLOPE, None] * kind.multiples
         mirrored[kind.items, 1 : kind.n_categories] += shift
     mirrored[:LATENT, SLOPE] *= -1
-    before, after = (point.objective.priors.log_density(each).sum() for each in (values, mirrored))
-    return mirrored if after >= before - 1e-9 else values
+    return mirrored
 
 
 def _grid_error(point: Point, fineness: float, wider: float) -> float:

@@ -1,6 +1,7 @@
 """Priors on item parameters. Each is a density of the parameter that it names, as a bank table writes it."""
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass
 from math import isfinite, lgamma, log, pi
 from typing import Any, NamedTuple
@@ -102,6 +103,11 @@ class ItemPriors:
             if priors and not terms and parameter in (stated or {}):
                 raise InputError(f"item_priors has a prior on {parameter}, which no item here estimates. Remove it.")
             self.terms += terms
+
+    def including(self, term: Term) -> "ItemPriors":
+        more = copy(self)
+        more.terms = [*self.terms, term]
+        return more
 
     def described(self) -> dict[str, str]:
         found: dict[str, dict[str, None]] = {}

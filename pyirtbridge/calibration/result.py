@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import log
-from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,6 +12,7 @@ import pandas as pd
 
 from pyirtbridge.arrays import share
 from pyirtbridge.calibration import classical, item_fit, report
+from pyirtbridge.calibration.intervals import Interval, intervals
 from pyirtbridge.calibration.parameters import LATENT
 from pyirtbridge.calibration.ratio import LikelihoodRatio, likelihood_ratio
 from pyirtbridge.calibration.solution import Solution, ordered
@@ -108,17 +108,15 @@ class Calibration(Result):
         labels = pd.MultiIndex.from_frame(table.iloc[free][["item", "parameter"]])
         return pd.DataFrame(jacobian[free] @ (jacobian[free] @ self._covariance()).T, index=labels, columns=labels)
 
-    def confint(self, level: float = 0.95, form: Form = "threshold") -> pd.DataFrame:
-        """Wald intervals. Those of c and the latent SD are made on the logit and the log, to stay in range."""
-        level = share("level", level)
+    def confint(self, level: float = 0.95, form: Form = "threshold", *, method: Interval | None = None) -> pd.DataFrame:
+        """Intervals for the estimated parameters. `.attrs["method"]` says which method was used.
+
+        Args:
+            method: for 3PL items, whose likelihood is skewed; all others get Wald intervals. "profile" refits the
+                model at each end. It is the default with observed SEs, up to 5·10⁷ answers × parameters.
+        """
         self._covariance()
-        table = self.solution.estimates(form).table.query("not fixed")
-        x, name = table["estimate"].to_numpy(), table["parameter"].to_numpy()
-        half = NormalDist().inv_cdf((1 + level) / 2) * table["se"].to_numpy() * np.array([[-1.0], [1.0]])
-        with np.errstate(all="ignore"):
-            on_logit, on_log = 1 / (1 + (1 - x) / x * np.exp(-half / (x * (1 - x)))), x * np.exp(half / x)
-        lower, upper = np.where(name == "c", on_logit, np.where(name == "sd", on_log, x + half))
-        return table.set_index(["item", "parameter"])[["estimate", "se"]].assign(lower=lower, upper=upper)
+        return intervals(self.solution, share("level", level), form, method)
 
     def _covariance(self) -> np.ndarray:
         if self.solution.covariance is None:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from pyirtbridge import parallel
 from pyirtbridge.arrays import Flags, Floats, Ints, whole
 from pyirtbridge.calibration.kernels import tally
+from pyirtbridge.calibration.strays import refuse_strays
 from pyirtbridge.errors import InputError, choose, listed, suggestion
 from pyirtbridge.items import ItemBank
 from pyirtbridge.items.bank import check_bank
@@ -133,6 +134,8 @@ def gather(
         ANCHOR if name in fixed else _model(name, choice)
         for name, choice in zip(names, per_item("model", model, names), strict=True)
     )
+    if named and isinstance(responses, pd.DataFrame):
+        refuse_strays(responses, names, {*fixed, *_named_in(model, names)})
     stated = [
         fixed.get(name) or (2 if kind in DICHOTOMOUS else _category_count(name, count))
         for name, kind, count in zip(names, models, per_item("n_categories", n_categories, names), strict=True)
@@ -213,6 +216,13 @@ def _model(name: str, choice: Any) -> str:
     if choice is None:
         raise InputError(f"model names none for item {name!r}. Add it, or give the rest a model under '*'.")
     return choose("model", "GRM" if choice == "graded" else choice, DICHOTOMOUS + POLYTOMOUS)
+
+
+def _named_in(model: Any, names: list[str]) -> list[str]:
+    """The items that have a model of their own."""
+    if isinstance(model, Mapping):
+        return [item_name(name) for name in model]
+    return names if pd.api.types.is_list_like(model) else []
 
 
 def _category_count(name: str, count: Any) -> int | None:

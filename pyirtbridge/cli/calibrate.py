@@ -78,10 +78,13 @@ def calibrate(
         from pyirtbridge import calibration, io
 
         answers, case_weights = _read(responses, response_options, weights)
+        models = _models(names(model) or ["2PL"], answers.columns)
+        if response_options.items and "*" in models:  # listing the items declares them
+            models = dict.fromkeys(answers.columns, models["*"]) | models
         with warnings.catch_warnings(action="ignore", category=calibration.CalibrationWarning):  # the summary says it
             result = calibration.calibrate(
                 answers,
-                _models(names(model) or ["2PL"], answers.columns),
+                models,
                 anchors=None if anchors is None else BankOptions().read_assuming(anchors, D),
                 weights=case_weights,
                 item_priors=pairs(item_prior or [], "--item-prior"),

@@ -85,10 +85,10 @@ def troubled(responses, message, **options):
 
 
 def test_a_runaway_slope_is_named_and_a_prior_cures_it():
-    repeated = RIGHT_WRONG.assign(copy=RIGHT_WRONG["q3"])
-    fit, status = troubled(repeated, "'q3', 'copy': the slope ran away")
-    assert [name for name in status if status[name] != "ok"] == ["q3", "copy"]
-    assert fit.coef(se=True)["se_a"].isna().tolist() == [name in ("q3", "copy") for name in status]
+    repeated = RIGHT_WRONG.assign(q9=RIGHT_WRONG["q3"])
+    fit, status = troubled(repeated, "'q3', 'q9': the slope ran away")
+    assert [name for name in status if status[name] != "ok"] == ["q3", "q9"]
+    assert fit.coef(se=True)["se_a"].isna().tolist() == [name in ("q3", "q9") for name in status]
     assert not irt.calibrate(repeated, item_priors={"slope": "normal(1, 0.5)"}).problems
 
 
@@ -219,8 +219,8 @@ def test_s_x2_keeps_its_level_in_booklets_and_finds_a_misfit():
     assert fit.booklets[["people", "items"]].to_numpy().tolist() == [[800, 12]] * 3
     assert np.isnan(fit.alpha)
     total = answers.sum(axis=1)
-    answers["odd"] = np.random.default_rng(0).random(2400) < np.where(abs(total - total.mean()) > 6, 0.7, 0.3)
-    assert "S-X² rejects the fit of 'odd' " in irt.calibrate(answers, "GRM").summary()
+    answers["q19"] = np.random.default_rng(0).random(2400) < np.where(abs(total - total.mean()) > 6, 0.7, 0.3)
+    assert "S-X² rejects the fit of 'q19' " in irt.calibrate(answers, "GRM").summary()
 
 
 def test_observed_shares_lie_on_the_true_curves():
@@ -231,7 +231,7 @@ def test_observed_shares_lie_on_the_true_curves():
 
 
 def test_the_views():
-    fit = irt.calibrate(RIGHT_WRONG.rename(columns={"q1": "<b>$x^$"}))
+    fit = irt.calibrate(RIGHT_WRONG.rename(columns={"q1": "<b>$x^$1"}))
     page = fit.to_html()
     assert "&lt;b&gt;$x^$" in page and "<b>$x" not in page and "Observed and fitted curves" in page
     assert len(fit.plot_items(["q2", "q5"]).axes) == 2

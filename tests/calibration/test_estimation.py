@@ -1,5 +1,7 @@
 """The estimates and their errors, against a naive likelihood and against the truth."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import stats
+from scipy.optimize import minimize
 from scipy.special import logit
 
 import pyirtbridge as irt
@@ -190,12 +193,48 @@ def test_a_stated_latent_distribution_only_moves_the_scale():
     )
 
 
+@pytest.mark.parametrize("seed", [6, 25])
+def test_a_reversed_3pl_item_does_not_stay_flat_on_its_guessing(seed):
+    """From the usual start, one easy reversed item ends flat, 18 and 8 below the top."""
+    rng = np.random.default_rng([seed, 1000])
+    table = random_table("3PL", 15, seed, slopes=(0.4, 2.5), D=1.0, reverse=0.2)
+    table["b"] *= 1.3
+    answers = irt.simulate_responses(irt.ItemBank.from_frame(table), rng.normal(size=1000), rng=rng)
+    found = irt.calibrate(answers, "3PL").coef()
+    assert_allclose(np.sign(found["a"]), np.sign(table["a"]))
+    assert found["b"].abs().max() < 5
+
+
+def test_a_3pl_interval_ends_where_the_naive_profile_has_fallen_enough():
+    _, answers = simulated(["3PL", "2PL", "2PL", "2PL"], 4, 4000, 3)
+    tally = answers.value_counts()
+    patterns, weights = tally.index.to_frame(index=False), tally.to_numpy()
+    fit = irt.calibrate(patterns, {"q1": "3PL", "*": "2PL"}, weights=weights, D=1.7)
+    likelihood, found = naive.Likelihood(fit, patterns), fit.confint(0.9)
+    prior = log_prior(BETA, likelihood.labels)
+
+    def fall(others, k, value):
+        x = np.insert(others, k, value)
+        return fit.log_likelihood + fit.log_prior - weights @ likelihood(x) - prior(x)
+
+    bounds = [(0.1, 9), (-9, 9), (0.01, 0.9), *[(0.1, 9), (-9, 9)] * 3]
+    for k, end in product(range(3), ("lower", "upper")):
+        options = {"args": (k, found[end].iloc[k]), "bounds": bounds[:k] + bounds[k + 1 :], "method": "SLSQP"}
+        deviance = 2 * minimize(fall, np.delete(likelihood.x, k), **options).fun
+        assert deviance**0.5 == pytest.approx(stats.norm.ppf(0.95), abs=0.005)
+    assert found.attrs["method"] == "profile"
+    assert found[3:].equals(fit.confint(0.9, method="wald")[3:])
+    assert_allclose(fit.confint(0.9, "intercept").loc["q1", "slope"], 1.7 * found.loc["q1", "a"], rtol=2e-3)
+    a, se, *ends = fit.confint(0.9, method="wald").loc["q1", "a"]
+    assert_allclose(ends, np.exp(stats.norm.interval(0.9, np.log(a), se / a)))
+
+
 @pytest.mark.parametrize("model", ["Rasch", "1PL", "2PL", "3PL", "GRM", "PCM", "GPCM"])
 @pytest.mark.filterwarnings("ignore::pyirtbridge.calibration.CalibrationWarning")
 def test_intervals_cover_the_truth(model, size):
     """Each replication has a new bank. The 3PL's true c is drawn from its prior. `pytest -s` prints the figures."""
     rows = []
-    for seed in range(size(15, 300)):
+    for seed in range(size(4 if model == "3PL" else 15, 300)):
         rng = np.random.default_rng([seed, 1])
         table = random_table(model.replace("Rasch", "1PL"), 15, seed, slopes=(0.8, 2.2), categories=(3, 4), D=1.0)
         table = table.assign(**{"1PL": {"a": 1.4}, "3PL": {"c": rng.beta(5, 17, 15)}}.get(model, {}))
