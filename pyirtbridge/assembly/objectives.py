@@ -6,12 +6,12 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from pyirtbridge.arrays import Flags, Floats, finite
+from pyirtbridge.cat.pool import latent_of
 from pyirtbridge.errors import InputError, choose
 from pyirtbridge.items import ItemBank
 from pyirtbridge.priors import Histogram, Prior, Uniform, as_population
 from pyirtbridge.scoring.panels import Panels
 from pyirtbridge.scoring.series import GAUSS
-from pyirtbridge.scoring.settings import prior_for
 from pyirtbridge.scoring.tables import sweep
 
 Objective = Literal["population", "cut", "maximin", "target", "paper"]
@@ -64,7 +64,7 @@ def goal_of(bank: ItemBank, objective: str | None, **given: Any) -> Goal:
             raise InputError("target must map each θ to the information wanted there, such as {-1: 4, 0: 8, 1: 4}.")
         return Goal(name, bank.item_information(theta), theta, target=target)
 
-    population = _population(given.get("population", prior_for(bank)))
+    population = _population(given.get("population", latent_of(bank)))
     theta = population.mean + population.sd * np.array([-1.0, 0.0, 1.0])
     if name in ("cut", "maximin"):
         theta = np.unique(finite("cut" if name == "cut" else "theta", given.get("cut", given.get("theta", theta))))

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pyirtbridge.assembly.objectives import Goal
+from pyirtbridge.cat.pool import latent_of
 from pyirtbridge.errors import InputError
 from pyirtbridge.items import ItemBank
 from pyirtbridge.reporting import Chart, Facts, Report, Result, Section, Table, counted, plots
@@ -85,12 +86,13 @@ class Assembly(Result):
         )
 
     def _plot(self) -> Figure:
-        curves = self._curves(np.linspace(self.goal.theta.min() - 2, self.goal.theta.max() + 2, 201))
+        unit = latent_of(self.banks[0]).sd
+        curves = self._curves(np.linspace(self.goal.theta.min() - 2 * unit, self.goal.theta.max() + 2 * unit, 201))
         curves["SE"] = curves["information"] ** -0.5
         with plots.figure(2) as (figure, axes):
             plots.curves(axes[0], curves, "information", by="form")
             plots.curves(axes[1], curves, "SE", by="form")
-            axes[1].set_ylim(0, max(1, 3 * curves["SE"].min()))
+            axes[1].set_ylim(0, max(unit, 3 * curves["SE"].min()))
             if self.goal.target is not None:
                 axes[0].scatter(self.goal.theta, self.goal.target, color=plots.INK, zorder=3, label="target")
             elif self.goal.population is None:

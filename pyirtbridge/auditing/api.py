@@ -7,7 +7,7 @@ from concurrent.futures import Executor
 from dataclasses import replace
 from functools import partial
 from statistics import NormalDist
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 import pandas as pd
@@ -15,9 +15,11 @@ from numpy.typing import ArrayLike
 
 from pyirtbridge.arrays import Floats, finite, share, whole
 from pyirtbridge.auditing import exact, figures, simulation, theory
-from pyirtbridge.auditing.points import Points, Population, latent_of, locate, usual_abilities
+from pyirtbridge.auditing.points import Points, Population, locate, usual_abilities
 from pyirtbridge.auditing.result import Audit
 from pyirtbridge.auditing.tally import Rules, Tally, of_formulas
+from pyirtbridge.cat import Design
+from pyirtbridge.cat.pool import latent_of
 from pyirtbridge.errors import InputError, choose, listed
 from pyirtbridge.items import ItemBank
 from pyirtbridge.items.bank import check_bank
@@ -34,9 +36,6 @@ from pyirtbridge.scoring.settings import (
     options_of,
     resolve,
 )
-
-if TYPE_CHECKING:
-    from pyirtbridge.cat import Design
 
 Source = Literal["theory", "exact", "simulation"]
 
@@ -94,7 +93,8 @@ def audit(
         cut: a cut score, for the accuracy of passing those with θ̂ ≥ cut.
         level: of the interval θ̂ ± z·SE.
         design: an adaptive test on this bank. Every method scores the same tests, under the design's options.
-        true_bank: the items that produce the answers, where `bank` holds wrong parameters or a wrong D.
+        true_bank: the items that produce the answers, where `bank` holds wrong parameters or a wrong D. An
+            adaptive test then also selects and stops by the wrong ones.
         se, bounds, quadrature, tuning, like: as in `score`, for the methods that take them.
         rng, workers, executor: a seed gives the same result on any number of threads, and on an executor
             such as a process pool or a Dask client, which only simulation uses.
@@ -102,11 +102,11 @@ def audit(
     options = {"se": se, "bounds": bounds, "quadrature": quadrature, "tuning": tuning, "like": like}
     given = {name: value for name, value in options.items() if value is not None}
     cases = _cases(bank, methods, prior, design, given)
-    truth = _matched(bank, true_bank, design)
-    latent = latent_of(truth)
-    abilities = usual_abilities(truth) if theta is None else _abilities(theta)
+    truth = _matched(bank, true_bank)
+    scale = bank if truth.prior is None else truth
+    abilities = usual_abilities(scale) if theta is None else _abilities(theta)
     length = len(bank) if design is None else design.longest(bank)
-    points, people = locate(bank, abilities, latent if population is None else population, length)
+    points, people = locate(bank, abilities, latent_of(scale) if population is None else population, length)
     rules = _rules(level, cut)
     estimators = [case.settings for case in cases]
     by_sums = design is None and exact.sum_score_suffices(bank, truth, estimators)
@@ -147,7 +147,7 @@ def audit(
 
 
 def _cases(bank: ItemBank, methods: Any, prior: Any, design: Design | None, options: dict[str, Any]) -> list[Case]:
-    if design is not None and not hasattr(design, "final"):
+    if design is not None and not isinstance(design, Design):
         raise InputError(f"design is a {type(design).__name__}. Give a design, such as cat.Design(length=20).")
     if design is not None and options:
         raise InputError(f"An adaptive test takes {listed(options)} from its design. Set that there.")
@@ -180,12 +180,10 @@ def _scorers(cases: list[Case], with_formula: list[Case], design: Design | None)
     ]
 
 
-def _matched(bank: ItemBank, true_bank: ItemBank | None, design: Design | None) -> ItemBank:
+def _matched(bank: ItemBank, true_bank: ItemBank | None) -> ItemBank:
     """The bank that produces the answers, with its items in the order of the one that scores them."""
     if true_bank is None:
         return bank
-    if design is not None:
-        raise InputError("An adaptive test is simulated from its own bank. Give design or true_bank, not both.")
     check_bank(true_bank, "true_bank")
     if bank.named and true_bank.named:
         if missing := [name for name in bank if name not in true_bank.position]:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from pyirtbridge.cat.pool import latent_of
 from pyirtbridge.items import ItemBank
 from pyirtbridge.reporting import plots
 
@@ -54,7 +55,8 @@ def side_by_side(table: pd.DataFrame, source: str, figure: str, target: float | 
 def information(bank: ItemBank, low: float, high: float) -> "Figure":
     from matplotlib.collections import LineCollection
 
-    margin = 0 if high - low >= 2 else 3
+    unit = latent_of(bank).sd
+    margin = 0 if high - low >= 2 * unit else 3 * unit
     theta = np.linspace(low - margin, high + margin, 241)
     items = bank.item_information(theta)
     with plots.figure(2) as (canvas, (each, whole)):

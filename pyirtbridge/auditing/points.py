@@ -8,9 +8,10 @@ from numpy.polynomial import legendre
 from numpy.typing import ArrayLike
 
 from pyirtbridge.arrays import Floats, Ints, finite
+from pyirtbridge.cat.pool import latent_of
 from pyirtbridge.errors import InputError
 from pyirtbridge.items import ItemBank
-from pyirtbridge.priors import Histogram, Jeffreys, Normal, Prior, Uniform, as_population
+from pyirtbridge.priors import Histogram, Normal, Prior, Uniform, as_population
 
 ORDER = 8  # Gauss nodes to a panel
 STEPS = 4096  # across a panel, at which part of it can be integrated
@@ -43,11 +44,6 @@ class Population(NamedTuple):
     places: Ints  # among the points
     weights: Floats
     bounded: bool = True
-
-
-def latent_of(bank: ItemBank) -> Any:
-    """The bank's prior if it is a distribution, else N(0, 1)."""
-    return Normal() if bank.prior is None or isinstance(bank.prior, Jeffreys) else bank.prior
 
 
 def usual_abilities(bank: ItemBank) -> Floats:

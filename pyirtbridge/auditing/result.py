@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from pyirtbridge.auditing import charts
+from pyirtbridge.cat.pool import latent_of
 from pyirtbridge.items import ItemBank
 from pyirtbridge.reporting import Chart, Report, Result, Section, Table, counted
 
-BIAS_TOLERANCE = 0.05  # on the θ scale
+BIAS_TOLERANCE = 0.05  # in latent SDs
 SE_TOLERANCE = 0.10  # as a share of the true SE
 
 _SHARES = dict.fromkeys(("finite", "clipped", "coverage", "accuracy", "false_pass", "false_fail"), ".1%")
@@ -38,7 +39,7 @@ class Audit(Result):
 
     @property
     def trust(self) -> pd.DataFrame:
-        """At each θ, the formulas' errors and whether they are within 0.05 (bias) and 10% (SE).
+        """At each θ, the formulas' errors and whether they are within 0.05 latent SDs (bias) and 10% (SE).
 
         A simulation's figures get the benefit of two Monte Carlo errors.
         """
@@ -47,9 +48,13 @@ class Audit(Result):
         both = table[table["source"] != "theory"].merge(theory, on=keys, suffixes=("", "_theory"))
         gaps = both[keys].assign(bias_gap=both["bias_theory"] - both["bias"], se_gap=both["se_theory"] - both["se"])
         return gaps.assign(
-            bias_holds=gaps["bias_gap"].abs() <= BIAS_TOLERANCE + 2 * both["bias_mc"],
+            bias_holds=gaps["bias_gap"].abs() <= self._bias_tolerance + 2 * both["bias_mc"],
             se_holds=gaps["se_gap"].abs() <= SE_TOLERANCE * both["se"] + 2 * both["se_mc"],
         )
+
+    @property
+    def _bias_tolerance(self) -> float:
+        return float(BIAS_TOLERANCE * latent_of(self.bank).sd)
 
     def report(self) -> Report:
         table, overall = self._named(self.table), self._named(self.overall)
@@ -153,7 +158,7 @@ class Audit(Result):
     def _trust_caption(self) -> str:
         without = " EAP has no formula." * bool(self.table["method"].str.startswith("eap").any())
         return (
-            f"Holds: the formula is within {BIAS_TOLERANCE:g} of the bias, or {SE_TOLERANCE:.0%} of the SE. "
+            f"Holds: the formula is within {self._bias_tolerance:.2g} of the bias, or {SE_TOLERANCE:.0%} of the SE. "
             f"Do not trust it elsewhere.{without}"
         )
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -13,15 +13,13 @@ from pyirtbridge.arrays import Floats, Ints
 from pyirtbridge.auditing.points import Points, Population
 from pyirtbridge.auditing.tally import ALL, N_FEATURES, Rules, Tally, count
 from pyirtbridge.auditing.theory import on_answers
+from pyirtbridge.cat import Design, administer
 from pyirtbridge.items import ItemBank
 from pyirtbridge.progress import progress
 from pyirtbridge.scoring import estimate
 from pyirtbridge.scoring.lanes import WIDTH
 from pyirtbridge.scoring.patterns import Patterns
 from pyirtbridge.scoring.settings import Settings
-
-if TYPE_CHECKING:
-    from pyirtbridge.cat import Design
 
 # (bank, patterns, true θ) -> θ, SE and status
 Scorer = Callable[[ItemBank, Patterns, Floats], Sequence[Any]]
@@ -36,7 +34,7 @@ def by_settings(settings: Settings, bank: ItemBank, patterns: Patterns, theta: F
     return estimate(bank, patterns, settings)[:3]
 
 
-def by_design(design: "Design", method: str, bank: ItemBank, patterns: Patterns, theta: Floats) -> Sequence[Any]:
+def by_design(design: Design, method: str, bank: ItemBank, patterns: Patterns, theta: Floats) -> Sequence[Any]:
     return design.estimate(bank, patterns, method)[:3]
 
 
@@ -61,7 +59,7 @@ class Trial:
 
     bank: ItemBank
     true_bank: ItemBank
-    design: "Design | None"
+    design: Design | None
     scorers: Sequence[Scorer]
     points: Points
     rules: Rules
@@ -94,12 +92,10 @@ class Trial:
                     some += (bits.reshape(some.shape) < limit).view(np.int8)
         return Patterns(codes)
 
-    def _adaptive(self, design: "Design", theta: Floats, rng: np.random.Generator) -> Patterns:
+    def _adaptive(self, design: Design, theta: Floats, rng: np.random.Generator) -> Patterns:
         """People come in random order, which matters where exposure is limited."""
-        from pyirtbridge.cat import administer
-
         order = rng.permutation(len(theta))
-        return administer(self.bank, design, theta[order], rng).patterns[np.argsort(order)]
+        return administer(self.bank, design, theta[order], rng, self.true_bank).patterns[np.argsort(order)]
 
 
 @lru_cache(maxsize=2)

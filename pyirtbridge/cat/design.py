@@ -14,6 +14,7 @@ import numpy as np
 from pyirtbridge.arrays import finite, is_number, positive, require, share, whole
 from pyirtbridge.cat.estimation import BAYESIAN_RULES, INFINITE_RULES, LIKELIHOODS, Estimator
 from pyirtbridge.cat.exposure import CONTROLS
+from pyirtbridge.cat.pool import latent_of
 from pyirtbridge.cat.selection import RULES, Rule
 from pyirtbridge.errors import InputError, choose, suggestion
 from pyirtbridge.files import PathLike, write_text
@@ -54,7 +55,8 @@ class Design:
         min_information: stop when no remaining item has more information than this.
 
     Start:
-        start: θ before any answer, or the distribution to draw it from, such as "uniform(-0.4, 0.4)".
+        start: θ before any answer, or the distribution to draw it from, such as "uniform(-0.4, 0.4)". The
+            default is the prior's mean.
         start_items: the names of items that everyone gets first.
 
     Estimates:
@@ -78,7 +80,7 @@ class Design:
     cut: Any = None
     confidence: float = 0.95
     min_information: float | None = None
-    start: Any = 0.0
+    start: Any = None
     start_items: Sequence[str] = ()
     interim: Method | str = "eap"
     final: Method | str = "eap"
@@ -166,7 +168,7 @@ class Design:
         values = {
             entry.name: getattr(self, entry.name)
             for entry in fields(self)
-            if getattr(self, entry.name) != entry.default or entry.name in ("start", "interim", "final", "selection")
+            if getattr(self, entry.name) != entry.default or entry.name in ("interim", "final", "selection")
         }
         return {
             name: str(value) if isinstance(value, Prior | Quadrature) else getattr(value, "__name__", value)
@@ -182,6 +184,13 @@ class Design:
 
     def prior_for(self, bank: ItemBank) -> Prior:
         return prior_for(bank, self.prior)
+
+    def population_for(self, bank: ItemBank) -> Any:
+        """The prior if it is a distribution, else the bank's latent one."""
+        return latent_of(bank) if self.prior is None or isinstance(self.prior, Jeffreys) else self.prior
+
+    def start_for(self, bank: ItemBank) -> Any:
+        return float(self.population_for(bank).mean) if self.start is None else self.start
 
     def settings(self, bank: ItemBank, method: str) -> Settings:
         """The scoring settings of one method, with the options that it uses."""

@@ -67,7 +67,7 @@ class Engine:
     def __init__(self, bank: ItemBank, design: Design) -> None:
         self.bank, self.design = bank, design
         self.interim, self.final = Estimator(bank, design, design.interim), Estimator(bank, design, design.final)
-        self.start_items = bank.locate(list(design.start_items))
+        self.start, self.start_items = design.start_for(bank), bank.locate(list(design.start_items))
         self.longest = design.longest(bank)
         if design.content:
             self.areas = exposure.content_areas(bank, design.content_column, list(design.content))
@@ -96,7 +96,7 @@ class Engine:
         return self.design.sitting if self.design.max_rate else max(_BLOCK_CELLS // len(self.bank), 64)
 
     def begin(self, seeds: Ints, available: Flags) -> State:
-        count, start = len(seeds), self.design.start
+        count, start = len(seeds), self.start
         if isinstance(start, Uniform):
             start = start.low + (start.high - start.low) * Draws(seeds, Purpose.START).random()
         elif isinstance(start, Normal):
@@ -169,10 +169,12 @@ class Engine:
         recorded: Ints | None = None,
         counts: Ints | None = None,
         tested: int = 0,
+        true_bank: ItemBank | None = None,
     ) -> Tests:
         """The tests of people who answer from the model at `theta`, or as `recorded`, [person, item].
 
-        `counts` is each item's use by the `tested` people before them.
+        `counts` is each item's use by the `tested` people before them. `true_bank` holds the same items in the same
+        order, with the parameters that produce the answers.
         """
         count, given = len(seeds), np.zeros(len(self.bank), dtype=np.int64) if counts is None else counts.copy()
         shape = (count, self.longest)
@@ -191,7 +193,7 @@ class Engine:
                 return recorded[people, items]
             assert theta is not None
             draws = Draws(seeds[people], Purpose.ANSWER, items)
-            return draw_answers(self.bank, theta[people], items, draws)  # type: ignore[arg-type]
+            return draw_answers(true_bank or self.bank, theta[people], items, draws)  # type: ignore[arg-type]
 
         for block in parallel.blocks(count, self.block_size):
             people = np.arange(block.start, block.stop)
@@ -220,6 +222,10 @@ class Engine:
             tests.theta[people, state.step - 1], tests.se[people, state.step - 1] = state.theta, state.se
 
 
-def administer(bank: ItemBank, design: Design, theta: Floats, rng: parallel.Seed = None) -> Tests:
+def administer(
+    bank: ItemBank, design: Design, theta: Floats, rng: parallel.Seed = None, true_bank: ItemBank | None = None
+) -> Tests:
     """The tests of people with these abilities, as arrays, on the calling thread. `simulate` is built on the same."""
-    return Engine.of(bank, design).run(person_seeds(rng, len(theta)), np.asarray(theta, dtype=float))
+    return Engine.of(bank, design).run(
+        person_seeds(rng, len(theta)), np.asarray(theta, dtype=float), true_bank=true_bank
+    )

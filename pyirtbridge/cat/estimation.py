@@ -8,6 +8,7 @@ import numpy as np
 
 from pyirtbridge.arrays import Floats, Ints
 from pyirtbridge.cat import pool
+from pyirtbridge.errors import InputError
 from pyirtbridge.items import ItemBank
 from pyirtbridge.scoring.estimators import estimate
 from pyirtbridge.scoring.patterns import BLANK, Estimates, Patterns, Status
@@ -63,6 +64,8 @@ class Estimator:
         if likelihood and not (self.rule or self.fictitious or np.isfinite(self.settings.bounds or UNBOUNDED).all()):
             self.rule = "dodd"
         self.fallback = design.settings(bank, self.rule) if self.rule in BAYESIAN_RULES else None
+        if self.fictitious or self.rule == "truncated_normal":
+            _check_standard_scale(bank, "fictitious" if self.fictitious else "truncated_normal")
 
     def final(self, patterns: Patterns) -> Estimates:
         if self.settings.method == "eap_sum":
@@ -109,6 +112,15 @@ class Estimator:
             low, high = self.design.bounds or UNBOUNDED
             result[moving] = np.clip(reached, np.minimum(start, low), np.maximum(start, high))
         return result
+
+
+def _check_standard_scale(bank: ItemBank, rule: str) -> None:
+    """These rules hold numbers of the N(0, 1) scale. On T scores, say, they would drag every estimate toward 0."""
+    if (distance := np.median(np.abs(pool.locations(bank)))) > _FICTITIOUS["b"][1]:
+        raise InputError(
+            f"The rule {rule} is made for a θ scale like N(0, 1), but half of this bank's b lie {distance:.3g} or "
+            "more from 0. Use infinite='dodd' without it."
+        )
 
 
 def _step_table(bank: ItemBank) -> tuple[Floats, float, float]:

@@ -65,7 +65,7 @@ def next_item(
     available[0, items] = available[0, positions(bank, exclude)] = False
     seeds = np.array([int(rng) % 2**63]) if isinstance(rng, int | np.integer) else person_seeds(rng, 1)
     state = engine.begin(seeds, available)
-    if rng is None and engine.interim.rule and not (engine.interim.fallback or isinstance(design.start, float)):
+    if rng is None and engine.interim.rule and not (engine.interim.fallback or isinstance(engine.start, float)):
         raise InputError(
             "This design takes steps from a random start, which each call must draw again. Pass rng (--seed): "
             "a number of this person's own, the same at every call."

@@ -20,12 +20,13 @@ from pyirtbridge.scoring.conventions import CONVENTIONS
 from pyirtbridge.scoring.posterior import discrete_grid, prior_nodes
 from pyirtbridge.scoring.posterior_kernel import Grid, weigh
 from pyirtbridge.scoring.quadrature import Quadrature
+from pyirtbridge.scoring.settings import UNBOUNDED
 from pyirtbridge.scoring.tables import category_curves, layout_of, rows_of
 
 Rule = Callable[[State], Floats]
 
 TIE = 1e-12  # merits this close, relatively, are equal, and the bank's order decides
-_LIKELIHOOD_RANGE = (-4.0, 4.0)  # a likelihood alone need not have a finite integral
+_LIKELIHOOD_RANGE = np.array([-4.0, 4.0])  # in latent SDs; a likelihood alone need not have a finite integral
 _NEGLIGIBLE = 1e-40  # prior mass at a node
 
 
@@ -108,8 +109,9 @@ class Weighted:
         quadrature = design.quadrature or (CONVENTIONS[design.like].quadrature if design.like else None)
         prior: Prior = design.prior_for(bank)
         if not self.with_prior:
-            ends = _LIKELIHOOD_RANGE if quadrature is None else quadrature.nodes[[0, -1]]
-            prior = Uniform(*(design.bounds if design.bounds and quadrature is None else ends))
+            latent, bounds = pool.latent_of(bank), np.array(design.bounds or UNBOUNDED)
+            ends = np.where(np.isfinite(bounds), bounds, latent.mean + latent.sd * _LIKELIHOOD_RANGE)
+            prior = Uniform(*(ends if quadrature is None else quadrature.nodes[[0, -1]]))
         nodes = bank.remember(("selection", prior, quadrature), lambda: _nodes(bank, prior, quadrature))
         rows, weights = rows_of(bank, state.patterns), np.empty((len(state), len(nodes.theta)))
         _posteriors(nodes.grid, rows.rows, rows.n_rows, weights)

@@ -104,6 +104,7 @@ def simulate(
         steps = pd.DataFrame(columns, copy=False)
     exposure = pd.DataFrame({"count": counts, "rate": counts / len(index)}, pd.Index(bank.names, name="item"))
     settings = design.described() | {"answers": "simulated" if answers is None else "replayed"}
+    settings.setdefault("start", engine.start)
     if prior := engine.final.settings.prior or engine.interim.settings.prior:
         settings["prior"] = str(prior)
     return Simulation(

@@ -102,7 +102,7 @@ def simulate(
         if responses:
             who: dict[str, Any] = {"responses": response_options.read(responses, items)}
         else:
-            distribution = as_population(population) if population else plan.prior_for(items)
+            distribution = as_population(population) if population else plan.population_for(items)
             true = np.tile(levels, count) if levels else distribution.sample(count, np.random.default_rng([rng, 1]))
             who = {"theta": pd.Series(true, pd.RangeIndex(1, len(true) + 1))}
         return cat.simulate(items, plan, **who, rng=rng, history=bool(history or report), workers=workers)

@@ -32,7 +32,9 @@ class DesignOptions:
     min_information: Annotated[
         Amount, _stopping("--min-information", "I", "Stop when no item has more information.")
     ] = None
-    start: Annotated[Text, _estimates("--start", "THETA", "A number, or 'uniform(-0.4, 0.4)'. Default: 0.")] = None
+    start: Annotated[
+        Text, _estimates("--start", "THETA", "A number, or 'uniform(-0.4, 0.4)'. Default: the prior's mean.")
+    ] = None
     start_items: Annotated[Texts, _estimates("--start-items", "NAMES", "Items that everyone gets first.")] = None
     interim: Annotated[Text, _estimates("--interim", "METHOD", "Any method of score. Default: eap.")] = None
     final: Annotated[Text, _estimates("--final", "METHOD", "Likewise, for the reported score.")] = None

@@ -209,6 +209,30 @@ def test_answers_can_come_from_other_parameters(model):
     assert (np.abs(simulated["bias"] - expected[:, 0]) < 4 * simulated["bias_mc"]).all()
 
 
+def test_an_adaptive_test_can_be_answered_from_other_parameters():
+    """Against every path through the test: chosen and scored by one bank, and as likely as the other makes it."""
+    truth, wrong, design = random_table("2PL", 9, 1), random_bank("2PL", 9, 2), irt.cat.Design(length=3)
+    right = {row["item"]: reference.curves(row, THETA)[0] for row in truth.to_dict("records")}
+    mean = 0
+    for path in product((0, 1), repeat=3):
+        answers = {}
+        while not (turn := irt.cat.next_item(wrong, design, answers)).done:
+            answers[turn.item] = path[len(answers)]
+        mean += turn.theta * np.prod([right[item][answer] for item, answer in answers.items()], axis=0)
+    options = {"design": design, "true_bank": irt.ItemBank.from_frame(truth[::-1]), "rng": 1}
+    table = irt.audit(wrong, THETA, ["eap", "map"], **options).table
+    assert set(table["source"]) == {"simulation"}
+    assert (np.abs(table["mean"][:3] - mean) < 3 * table["bias_mc"][:3]).all()
+
+
+def test_the_verdict_does_not_depend_on_the_scale():
+    table = random_table("3PL", 10)
+    scaled = irt.ItemBank.from_frame(table.assign(a=table["a"] / 10, b=50 + 10 * table["b"]), prior="normal(50, 10)")
+    plain, other = (irt.audit(bank, methods="map").trust for bank in (irt.ItemBank.from_frame(table), scaled))
+    assert plain["bias_holds"].any()
+    assert other["bias_holds"].equals(plain["bias_holds"])
+
+
 def test_bounds_clip_and_several_priors_each_get_rows():
     table, bank = random_table("2PL", 4), random_bank("2PL", 4)
     result = irt.audit(bank, THETA, ["ml", "map"], prior=["normal(0, 1)", irt.Normal(1, 2)], bounds=(-9, 9), cut=0.5)

@@ -143,3 +143,50 @@ def test_a_report_with_no_finite_estimate(who):
 def test_audit_and_compare_take_the_design(command):
     assert "adaptive" in command("audit", POOL, "--design", "paper", "--theta", 0, "--replications", 20)[1]
     assert "random numbers" in command("compare", POOL, "--design", "paper")[2]
+
+
+def t_scores(bank):
+    """The same items on the scale T = 50 + 10θ."""
+    table = bank.to_frame()
+    return irt.ItemBank.from_frame(table.assign(a=table["a"] / 10, b=50 + 10 * table["b"]), prior="normal(50, 10)")
+
+
+@pytest.mark.parametrize(
+    ("own", "options", "start"),
+    [
+        (None, {}, 0),
+        ("normal(1.5, 0.5)", {"interim": "ml"}, 1.5),
+        ("normal(1.5, 0.5)", {"prior": "uniform(-3, 1)"}, -1),
+        ("normal(1.5, 0.5)", {"prior": "jeffreys"}, 1.5),
+        ("normal(1.5, 0.5)", {"start": 0}, 0),
+        ("histogram(-1: 1, 2: 3)", {}, 1.25),
+    ],
+)
+def test_the_default_start_is_the_priors_mean(own, options, start, tmp_path):
+    Design(length=3, **options).to_toml(tmp_path / "design.toml")
+    bank, design = BANK.replace(prior=own), Design.read(tmp_path / "design.toml")
+    turn, result = next_item(bank, design), simulate(bank, design, [0.0])
+    assert turn.theta == result.settings["start"] == start
+    assert turn.item == result.history["item"][0] == bank.names[bank.item_information([start]).argmax()]
+
+
+@pytest.mark.parametrize("options", [{}, {"interim": "ml"}, {"selection": "likelihood_kl"}])
+def test_a_bank_on_another_scale_gives_the_same_tests(options):
+    design, theta = Design(length=8, **options), np.linspace(-2, 2, 20)
+    plain, scaled = simulate(BANK, design, theta, rng=1), simulate(t_scores(BANK), design, 50 + 10 * theta, rng=1)
+    assert scaled.history["item"].equals(plain.history["item"])
+    np.testing.assert_allclose(scaled.scores["theta"], 50 + 10 * plain.scores["theta"], atol=1e-4)
+
+
+@pytest.mark.parametrize("rule", ["fictitious", "truncated_normal"])
+def test_rules_of_the_standard_scale_refuse_another(rule):
+    with pytest.raises(irt.InputError, match="made for a θ scale like N"):
+        simulate(t_scores(BANK), Design(length=8, interim="ml", infinite=rule), [50])
+
+
+def test_a_likelihood_is_integrated_between_half_open_bounds():
+    tests = (
+        simulate(BANK, Design(length=5, selection="likelihood_information", bounds=(-3, top)), [0, 1], rng=1)
+        for top in (4, np.inf)
+    )
+    assert next(tests).history["item"].equals(next(tests).history["item"])
