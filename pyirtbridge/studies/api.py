@@ -30,7 +30,6 @@ from pyirtbridge.studies.simulations import Replicates, finite_only
 _MOST_SIMULATED = 10**8  # people times replications
 _ADAPTIVE_BUDGET = 100_000  # likewise; beyond it, the sample's own noise outweighs the simulation's by far
 _FEWEST_REPLICATIONS = 5
-_ITEM_DRAWS = 50
 
 
 def study(
@@ -66,7 +65,7 @@ def study(
     if not isinstance(target := as_population(population), Normal):
         raise InputError(f"population is {target}. Give one normal distribution, such as 'normal(0.57, 0.92)'.")
     estimators = fixed_estimators(form, target)
-    sample = matched(form, fixed, pool, adaptive, design, first_category)
+    sample = matched(form, fixed, pool, adaptive, design, target, first_category)
     count = len(sample.people)
     require("alpha", alpha, is_number(alpha) and 0 < alpha < 0.5, "a level such as 0.05")
     replications = whole("replications", replications, 2, _MOST_SIMULATED // max(count, 1))
@@ -97,15 +96,16 @@ def study(
     # ML is the one planned test; the other four are corrected among themselves.
     unexplained["p_adjusted"] = inference.adjusted(unexplained["p"].drop(FIXED_ML)).combine_first(unexplained["p"])
     formulas = _formulas(sample, estimators, truth)
-    draws = simulations.abilities(pool, sample.adaptive, min(rounds, _ITEM_DRAWS), generator)
+    chances = simulations.predicted_chances(sample, generator)
 
     scores = {
         f"{name}{suffix}": column
         for name, estimates in found.items()
         for suffix, column in (("", estimates.theta), ("_se", estimates.se))
     }
-    settings = {"population": str(target), "design": design.described(), "replications": replications}
-    settings |= {"replications of both tests": rounds, "alpha": alpha, "correction": inference.correction}
+    settings = {"prior": str(estimators["fixed_eap"].prior), "population": str(target), "design": design.described()}
+    settings |= {"replications": replications, "replications of both tests": rounds}
+    settings |= {"alpha": alpha, "correction": inference.correction}
     return Study(
         table=pd.DataFrame(scores, index=sample.people),
         settings=settings | seed,
@@ -121,7 +121,7 @@ def study(
         paper_version=_against(gaps, paper_gaps, inference),
         gaps=unexplained,
         along=_along(theta[ADAPTIVE], {"theory": formulas, "paper": paper_gaps, "data": gaps}, both),
-        items=inference.items(form, sample.fixed, draws),
+        items=inference.items(form.names, sample.fixed, chances),
     )
 
 

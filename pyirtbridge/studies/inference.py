@@ -1,16 +1,17 @@
 """The study's tests of significance."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from pyirtbridge.arrays import Floats, Ints
-from pyirtbridge.items import ItemBank
 from pyirtbridge.priors import Normal
 
 CORRECTIONS = ("holm", "bonferroni", "sidak", "holm-sidak", "hommel", "fdr_bh", "fdr_by")
+
+_LEAST_P = 1e-10  # below it, a convolution's rounding would show
 
 
 @dataclass(frozen=True)
@@ -50,18 +51,31 @@ class Inference:
         z, half = np.arctanh(r.clip(-1 + 1e-15, 1 - 1e-15)), norm.isf(self.alpha / 2) / np.sqrt(people - 3)
         return np.tanh(z - half), np.tanh(z + half)
 
-    def items(self, form: ItemBank, codes: Ints, theta: Floats) -> pd.DataFrame:
-        """Each item's mean score beside what is expected of people with these posterior draws, [draw, person]."""
-        from scipy.stats import norm
+    def items(self, names: Sequence[str], codes: Ints, chances: Floats) -> pd.DataFrame:
+        """Each item's mean score beside what these chances, [person, item, category], predict.
 
-        answered, points = codes >= 0, np.arange(form.slopes.shape[1])
-        chances = sum(form.probabilities(draw) for draw in theta) / len(theta) * answered[..., None]
-        expected, count = chances @ points, pd.Series(answered.sum(axis=0), pd.Index(form.names, name="item"))
-        observed, spread = (codes * answered).sum(axis=0), np.sqrt((chances @ points**2 - expected**2).sum(axis=0))
-        table = pd.DataFrame({"observed": observed / count, "expected": expected.sum(axis=0) / count})
+        p is the two-sided mid-p of the total's exact distribution. z would overstate it on easy and hard items.
+        """
+        answered, points = codes >= 0, np.arange(chances.shape[-1])
+        chances = np.where(answered[..., None], chances, points == 0)
+        expected, count = chances @ points, pd.Series(answered.sum(axis=0), pd.Index(names, name="item"))
+        totals, spread = (codes * answered).sum(axis=0), np.sqrt((chances @ points**2 - expected**2).sum(axis=0))
+        table = pd.DataFrame({"observed": totals / count, "expected": expected.sum(axis=0) / count})
         table["z"] = (table["observed"] - table["expected"]) * count / spread
-        table["p"] = 2 * norm.sf(table["z"].abs())
+        table["p"] = np.where(count > 0, list(map(_mid_p, chances.swapaxes(0, 1), totals)), np.nan)
         return table.assign(p_adjusted=self.adjusted(table["p"]))
+
+
+def _mid_p(chances: Floats, total: int) -> float:
+    """Of a sum of independent scores with these chances, [person, score], which are convolved pair by pair."""
+    while len(chances) > 1:
+        if len(chances) % 2:
+            chances = np.vstack([chances, np.eye(1, chances.shape[1])])
+        width = 2 * chances.shape[1] - 1
+        waves = np.fft.rfft(chances, size := 2 ** (width - 1).bit_length())
+        chances = np.fft.irfft(waves[::2] * waves[1::2], size)[:, :width]
+    tail = min(chances[0, :total].sum(), chances[0, total + 1 :].sum())
+    return float(np.clip(2 * tail + chances[0, total], _LEAST_P, 1))
 
 
 def against_population(mean: float, sd: float, people: int, population: Normal) -> pd.DataFrame:

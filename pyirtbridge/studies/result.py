@@ -65,7 +65,7 @@ class Study(Result):
     @property
     def suspect_items(self) -> list[str]:
         """The fixed items that are easier or harder than the adaptive answers predict, after the correction."""
-        ranked = self.items.sort_values("p")
+        ranked = self.items.sort_values("z", key=abs, ascending=False)
         return list(ranked.index[ranked["p_adjusted"] < self.settings["alpha"]])
 
     def _verdict(self) -> str:
@@ -105,7 +105,7 @@ class Study(Result):
                     Table(
                         as_printed(self.table1),
                         "Means (SD) over people. Bias and r are against the adaptive estimate. The Bayesian prior is "
-                        f"N(0, 1), or {self.settings['population']} in the rows with _pop.",
+                        f"{self.settings['prior']}, or {self.settings['population']} in the rows with _pop.",
                         digits=2,
                     )
                 ],

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from pyirtbridge.arrays import Ints
 from pyirtbridge.cat import Design
+from pyirtbridge.cat.pool import latent_of
 from pyirtbridge.errors import InputError, listed
 from pyirtbridge.items import ItemBank
 from pyirtbridge.items.table import item_name
@@ -21,10 +22,11 @@ FEWEST_PEOPLE = 10
 
 
 def fixed_estimators(bank: ItemBank, population: Normal) -> dict[str, Settings]:
-    """The paper's TO-ML, TO-EAP, TO-MAP, TO-EAPP and TO-MAPP."""
+    """The paper's TO-ML, TO-EAP, TO-MAP, TO-EAPP and TO-MAPP. Its N(0, 1) is the bank's latent distribution."""
+    latent = latent_of(bank)
     return {FIXED_ML: resolve(bank, "ml")} | {
         f"fixed_{method}{suffix}": resolve(bank, method, prior=prior)
-        for suffix, prior in (("", Normal()), ("_pop", population))
+        for suffix, prior in (("", Normal(latent.mean, latent.sd)), ("_pop", population))
         for method in ("eap", "map")
     }
 
@@ -39,10 +41,17 @@ class Sample:
     pool: ItemBank
     adaptive: Ints
     design: Design
+    population: Normal
 
 
 def matched(
-    form: ItemBank, fixed: Any, pool: ItemBank, adaptive: Any, design: Design, first_category: ArrayLike | None
+    form: ItemBank,
+    fixed: Any,
+    pool: ItemBank,
+    adaptive: Any,
+    design: Design,
+    population: Normal,
+    first_category: ArrayLike | None,
 ) -> Sample:
     first, second = align(form, fixed, first_category), align(pool, adaptive, first_category)
     ours, theirs = _labels(first), _labels(second)
@@ -60,7 +69,7 @@ def matched(
             f"most {design.longest(pool)} items. Leave blank the items that were not given, or correct the design."
         )
     people = first.index.rename(first.index.name or "person") if first.index.nlevels == 1 else first.index
-    return Sample(people, form, first.dense(), pool, codes, design)
+    return Sample(people, form, first.dense(), pool, codes, design, population)
 
 
 def _labels(answers: Answers) -> pd.Index:

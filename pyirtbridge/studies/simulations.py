@@ -25,7 +25,8 @@ Replicates = dict[str, pd.DataFrame]  # for each estimator, [replication, person
 
 _BLOCK = 4000  # simulated people
 _EM_STEPS = 25
-_LEAST_SD = 0.125
+_SLICES = 12
+_LEAST_SD = 0.125  # as a share of the population's
 
 
 class _Task(NamedTuple):
@@ -59,7 +60,8 @@ def both_tests(
     """
     pool, design = sample.pool, sample.design
     bank = pool.remember(("joined", sample.form), lambda: joined(sample.form, pool))
-    theta = abilities(bank, np.hstack([sample.fixed, sample.adaptive]), replications, rng)
+    codes = np.hstack([sample.fixed, sample.adaptive])
+    theta = abilities(bank, codes, sample.population, rng.random((len(codes), replications)))
     fixed_length = not (design.target_se or design.cut or design.min_information)
     lengths = (sample.adaptive >= 0).sum(axis=1)
 
@@ -73,17 +75,31 @@ def both_tests(
     return _replicated(take_both, theta, rng, workers)
 
 
-def abilities(bank: ItemBank, codes: Ints, count: int, rng: np.random.Generator) -> Floats:
-    """Posterior draws, [draw, person], under the normal distribution that fits these people best (by EM)."""
-    patterns, mean, sd = Patterns(codes), 0.0, 1.0
+def predicted_chances(sample: Sample, rng: np.random.Generator) -> Floats:
+    """Of each answer to the fixed test, given the adaptive answers, as [person, item, category].
+
+    Each draw has its own slice of the posterior. Independent draws would add noise, and so false alarms.
+    """
+    shares = (np.arange(_SLICES) + rng.random((len(sample.people), _SLICES))) / _SLICES
+    draws = abilities(sample.pool, sample.adaptive, sample.population, shares)
+    return sum(sample.form.probabilities(theta) for theta in draws) / _SLICES  # type: ignore[return-value]
+
+
+def abilities(bank: ItemBank, codes: Ints, start: Normal, shares: Floats) -> Floats:
+    """The posterior quantiles at `shares`, [person, draw], as [draw, person].
+
+    The prior is the normal distribution that fits these people best, found by EM from `start`.
+    """
+    patterns, mean, sd = Patterns(codes), start.mean, start.sd
     rows = rows_of(bank, patterns)
     for _ in range(_EM_STEPS):
         prior = Normal(np.full(len(codes), mean), sd)  # a prior for each person reuses the bank's tables
         theta, se = posterior.moments(bank, prior, None, patterns, rows)
-        mean, sd, before = theta.mean(), max(np.sqrt(theta.var() + np.mean(se**2)), _LEAST_SD), (mean, sd)
-        if np.allclose((mean, sd), before, atol=1e-3):
+        before, spread = (mean, sd), np.sqrt(theta.var() + np.mean(se**2))
+        mean, sd = theta.mean(), max(spread, _LEAST_SD * start.sd)
+        if np.allclose((mean, sd), before, rtol=0, atol=1e-3 * start.sd):
             break
-    return posterior.quantiles(bank, prior, None, patterns, rows, rng.random((len(codes), count))).T
+    return posterior.quantiles(bank, prior, None, patterns, rows, shares).T
 
 
 def _take_fixed(form: ItemBank, estimators: Mapping[str, Settings], answered: Flags, task: _Task) -> dict[str, Floats]:

@@ -10,7 +10,9 @@ from scipy import stats
 import pyirtbridge as irt
 from pyirtbridge.cat import Design
 from pyirtbridge.examples import path
+from pyirtbridge.studies.inference import Inference
 from tests.banks import random_bank
+from tests.cat.test_design_and_commands import t_scores
 from tests.studies.trials import FORM, POOL, POPULATION, rates, run, sample
 
 FIXED, ADAPTIVE, _ = sample(3)
@@ -74,6 +76,32 @@ def test_only_simulating_both_tests_shows_the_regression_to_the_mean():
 def test_a_true_model_is_rejected_about_one_time_in_twenty(size):
     count = size(15, 1000)
     assert stats.binomtest(round(rates(count)[0] * count), count, 0.05).pvalue > 0.005
+
+
+def test_an_items_p_is_that_of_its_exact_distribution():
+    """Four misses where one is expected have z = −3.0, but are not rare. The second item has three categories."""
+    chances = np.tile([[0.0114, 0.9886, 0], [0.25, 0.5, 0.25], [0.5, 0.5, 0]], (89, 1, 1))
+    codes = np.column_stack([[0] * 4 + [1] * 84 + [-1], [2] * 20 + [1] * 69, [-1] * 89])
+    laws = ((stats.binom(88, 0.9886), 84), (stats.binom(178, 0.5), 109))
+    expected = [2 * min(law.cdf(total - 1), law.sf(total)) + law.pmf(total) for law, total in laws]
+    table = Inference().items(["easy", "graded", "blank"], codes, chances)
+    np.testing.assert_allclose(table["p"], [*expected, np.nan])
+    assert table.at["easy", "z"] < -3
+
+
+def test_few_replications_add_no_noise_to_the_items():
+    first, second = (run(FIXED, ADAPTIVE, replications=2, rng=seed).items["z"] for seed in (1, 2))
+    assert (first - second).std() < 0.1
+
+
+def test_banks_on_another_scale_give_the_same_study():
+    design = Design(length=20)
+    plain = run(FIXED, ADAPTIVE, design=design)
+    form, pool = t_scores(FORM), t_scores(POOL)
+    options = {"design": design, "population": "normal(55.7, 9.2)", "replications": 20, "rng": 0}
+    scaled = irt.study(form, FIXED, pool, ADAPTIVE, **options)
+    np.testing.assert_allclose(scaled.table["fixed_eap"], 50 + 10 * plain.table["fixed_eap"], atol=1e-4)
+    np.testing.assert_allclose(scaled.gaps["t"], plain.gaps["t"], atol=0.01)
 
 
 def test_leaked_items_are_detected_and_named():
