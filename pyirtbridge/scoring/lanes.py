@@ -1,6 +1,6 @@
 """Sixteen doubles as one value inside a kernel, so that sums of table rows stay in vector registers.
 
-A `Lanes` value supports + − * / and `max` with another or with a number. A comparison (< or <=) gives an
+A `Lanes` value supports + − * /, `min` and `max` with another or with a number. A comparison (< or <=) gives an
 integer with one bit for each lane; it is false for NaN. LLVM maps all this to the vectors that the processor has.
 """
 
@@ -90,8 +90,9 @@ def splat(typing: Any, number: Any) -> Any:
     return Lanes(number), lambda context, builder, _, values: _as_lanes(context, builder, number, values[0])
 
 
-def _larger(builder: Any, left: Any, right: Any) -> Any:
-    return builder.select(builder.fcmp_ordered(">", left, right), left, right)
+def _choice(symbol: str) -> Callable[..., Any]:
+    """The right value wins wherever one is NaN."""
+    return lambda builder, left, right: builder.select(builder.fcmp_ordered(symbol, left, right), left, right)
 
 
 def _arithmetic(name: str) -> Callable[..., Any]:
@@ -121,7 +122,8 @@ _define(operator.add, Lanes, _arithmetic("fadd"))
 _define(operator.sub, Lanes, _arithmetic("fsub"))
 _define(operator.mul, Lanes, _arithmetic("fmul"))
 _define(operator.truediv, Lanes, _arithmetic("fdiv"))
-_define(max, Lanes, _larger)
+_define(min, Lanes, _choice("<"))
+_define(max, Lanes, _choice(">"))
 _define(operator.lt, types.int64, _comparison("<"))
 _define(operator.le, types.int64, _comparison("<="))
 
@@ -157,4 +159,4 @@ def _across(instruction: Callable[..., Any]) -> Any:
 magnitude = _lanewise("fabs")
 square_root = _lanewise("sqrt")
 total = _across(_arithmetic("fadd"))
-largest = _across(_larger)
+largest = _across(_choice(">"))

@@ -9,16 +9,14 @@ from pyirtbridge.arrays import Floats, Ints
 from pyirtbridge.items import ItemBank
 from pyirtbridge.items.families import Quantity
 from pyirtbridge.priors import Jeffreys, Prior
-from pyirtbridge.scoring import mode_kernel
-from pyirtbridge.scoring.lanes import WIDTH
-from pyirtbridge.scoring.mode_kernel import Modes, Search
+from pyirtbridge.scoring.mode_kernel import End, Search, find_modes
 from pyirtbridge.scoring.panels import Panels, panels_of, widening
 from pyirtbridge.scoring.patterns import Patterns, Status
-from pyirtbridge.scoring.series import LOBATTO
+from pyirtbridge.scoring.peaks import CHOICE_IN_DOUBT, ROOT_IN_DOUBT, Modes
+from pyirtbridge.scoring.scan import scan_of
 from pyirtbridge.scoring.settings import UNBOUNDED, Pair
-from pyirtbridge.scoring.tables import NO_TABLE, Rows, category_curves, chunked, exact_sum, tabulate
+from pyirtbridge.scoring.tables import NO_TABLE, Rows, category_curves, chunked, exact_sum, layout_of, tabulate
 
-_SCANNED_NODES = [0, 5, 7, 10]  # about evenly spaced on a panel
 _FINEST_SPLIT = 8
 _STEP = 1e-5
 
@@ -83,18 +81,18 @@ def solve(
     search = bank.remember(
         ("search", equation, pulled, reach, split), lambda: _search(bank, equation, pulled, reach, split)
     )
-    modes = mode_kernel.find_modes(search, rows, *pull)
+    modes = find_modes(search, rows, *pull)
     theta, status = modes.theta, modes.status
-    if search.scanned == 1:  # one peak, whatever rounding does on a plateau
+    if search.concave:  # one peak, whatever rounding does on a plateau
         status[status == Status.MULTIMODAL.value] = Status.OK
     if not modes.doubt.any():
         return theta, status
 
-    if len(people := np.flatnonzero(modes.doubt == mode_kernel.CHOICE_IN_DOUBT)) and split < _FINEST_SPLIT:
+    if len(people := np.flatnonzero(modes.doubt == CHOICE_IN_DOUBT)) and split < _FINEST_SPLIT:
         theta[people], status[people] = solve(
             bank, equation, patterns[people], rows.of(people), pull.of(people), 2 * split
         )
-    if len(people := np.flatnonzero(modes.doubt == mode_kernel.ROOT_IN_DOUBT)):
+    if len(people := np.flatnonzero(modes.doubt == ROOT_IN_DOUBT)):
         theta[people] = _polish(
             bank, equation, patterns[people], pull.of(people), Modes._make(part[people] for part in modes)
         )
@@ -106,29 +104,19 @@ def _search(bank: ItemBank, equation: Equation, pulled: bool, reach: float, spli
     low, high = equation.bounds
     far = max(panels.edges[-1], reach, *(2 * abs(end) for end in equation.bounds if np.isfinite(end)))
     panels = panels.within(low if np.isfinite(low) else -far, high if np.isfinite(high) else far).split(split)
-    nodes = panels.nodes()
+    nodes = panels.nodes().ravel()
 
-    concave = equation == Equation(bounds=equation.bounds) and not bank.lower.any() and bank.upper.min() == 1
-    picks = [0] if concave else _SCANNED_NODES
-    scanned = np.append((np.arange(len(panels))[:, None] * WIDTH + picks).ravel(), nodes.size - 1)
-
-    def table(quantity: Quantity) -> Floats:
-        curves = category_curves(bank, quantity, nodes.ravel())
-        integrals = [] if equation.numerator else [_integrals(curves, panels)]
-        return tabulate(bank, chunked(np.hstack([curves, curves[:, scanned], *integrals]), 0.0))
-
-    ratio = (NO_TABLE, NO_TABLE) if equation.numerator is None else (table(equation.numerator), table("information"))
-    open_end = mode_kernel.CLOSED if pulled or equation.numerator else mode_kernel.INFINITE
-    ends = [mode_kernel.BOUND if np.isfinite(end) else open_end for end in equation.bounds]
-    every_node = np.append(nodes, chunked(nodes.ravel()[scanned]))
-    return Search(panels.edges, every_node, len(picks), table(equation.score), *ratio, *ends)
-
-
-def _integrals(curves: Floats, panels: Panels) -> Floats:
-    """Each curve's integral up to every edge. It starts near 0, as the far tails' areas would swamp the rest."""
-    areas = curves.reshape(-1, len(panels), WIDTH) @ LOBATTO.weights * panels.half_widths
-    below, above = np.hsplit(areas, [np.abs(panels.edges).argmin()])
-    return np.hstack([-below[:, ::-1].cumsum(axis=1)[:, ::-1], np.zeros((len(areas), 1)), above.cumsum(axis=1)])
+    scores, ratios, ratio_tables = category_curves(bank, equation.score, nodes), None, (NO_TABLE, NO_TABLE)
+    if equation.numerator:
+        above, below = (category_curves(bank, quantity, nodes) for quantity in (equation.numerator, "information"))
+        with np.errstate(invalid="ignore", divide="ignore"):
+            ratios = above / (2 * below)
+        ratio_tables = tabulate(bank, above), tabulate(bank, below)
+    falling = equation.score == "score" and not bank.lower.any() and bank.upper.min() == 1
+    scan, sums = scan_of(panels, scores, layout_of(bank).first, ratios, falling)
+    ends = (End.at(end, can_level_off=not pulled and ratios is None) for end in equation.bounds)
+    table = tabulate(bank, chunked(np.hstack([scores, sums]), 0.0))
+    return Search(scan, nodes, bool(falling and ratios is None), table, *ratio_tables, *ends)
 
 
 def _polish(bank: ItemBank, equation: Equation, patterns: Patterns, pull: Pull, modes: Modes) -> Floats:

@@ -1,5 +1,6 @@
 """A curve on one panel, as a Chebyshev series in x ∈ [−1, 1] through its values at 16 nodes."""
 
+from math import comb
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ from numpy.polynomial import chebyshev, legendre
 
 from pyirtbridge.arrays import Floats
 from pyirtbridge.jit import inner
-from pyirtbridge.scoring.lanes import WIDTH, load, splat
+from pyirtbridge.scoring.lanes import WIDTH, largest, load, magnitude, splat, store
 
 
 class Rule(NamedTuple):
@@ -28,11 +29,25 @@ def _rule(nodes: Floats) -> Rule:
 LOBATTO = _rule(chebyshev.chebpts2(WIDTH))  # holds both ends: for interpolation
 GAUSS = _rule(legendre.leggauss(WIDTH)[0])  # twice the order: for integration
 
+_SHARES = (1 + LOBATTO.nodes) / 2
+_TO_BERNSTEIN = np.linalg.inv(
+    [comb(WIDTH - 1, k) * _SHARES**k * (1 - _SHARES) ** (WIDTH - 1 - k) for k in range(WIDTH)]
+)
+_SHORTEST_PIECE = 1e-5
+
 
 def remainder(values: Floats, rule: Rule = LOBATTO) -> Floats:
     """The size of the last two terms, which exceeds the error of interpolating along the last axis."""
     last = np.abs(values.reshape(-1, WIDTH) @ rule.to_series[:, -2:])
     return (last[:, 0] + last[:, 1]).reshape(values.shape[:-1])
+
+
+def from_chord(start: int, stop: int) -> Floats:
+    """The matrix that takes a panel's values to the series of their distance from the chord between two nodes."""
+    between = LOBATTO.nodes[start] * (1 - _SHARES) + LOBATTO.nodes[stop] * _SHARES
+    distance = LOBATTO.to_series @ chebyshev.chebvander(between, WIDTH - 1).T
+    distance[[start, stop]] -= [1 - _SHARES, _SHARES]
+    return distance @ LOBATTO.to_series
 
 
 @inner
@@ -51,9 +66,9 @@ def last_terms(series: Floats) -> float:
 
 
 @inner
-def value_and_slope(series: Floats, x: float) -> tuple[float, float]:
-    """Clenshaw's recurrences for Σ c[k]·T[k] and for its derivative, Σ k·c[k]·U[k−1]."""
-    value = value_before = slope = slope_before = 0.0
+def value_and_slope(series: Floats, x: Any) -> tuple[Any, Any]:
+    """Clenshaw's recurrences for Σ c[k]·T[k] and for its derivative, Σ k·c[k]·U[k−1], at a number or at lanes."""
+    value = value_before = slope = slope_before = x - x
     for k in range(WIDTH - 1, 0, -1):
         value, value_before = (series[k] - value_before) + 2 * x * value, value
         slope, slope_before = (k * series[k] - slope_before) + 2 * x * slope, slope
@@ -79,3 +94,24 @@ def falling_root(series: Floats, low: float, high: float, x: float) -> tuple[flo
         else:
             x, step_before = (low + high) / 2, 0.0
     return x, slope
+
+
+@inner
+def may_have_two_roots(values: Floats) -> bool:
+    """By Descartes' rule, a polynomial has no more roots than its Bernstein coefficients have changes of sign."""
+    signs = transform(values, 0, _TO_BERNSTEIN) < 0.0
+    changes = (signs ^ signs >> 1) & (1 << WIDTH - 1) - 1
+    return changes & changes - 1 != 0
+
+
+@inner
+def simple_piece(series: Floats, low: float, high: float, noise: float, values: Floats) -> tuple[float, float]:
+    """A point toward `high` up to which the series has one root at most, or only noise; and its value there."""
+    while True:
+        store(values, 0, value_and_slope(series, low + (high - low) * load(_SHARES, 0))[0])
+        if high - low < _SHORTEST_PIECE or largest(magnitude(load(values, 0))) <= noise:
+            break
+        if not may_have_two_roots(values):
+            break
+        high = (low + high) / 2
+    return high, values[WIDTH - 1]

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
@@ -85,6 +85,16 @@ def test_other_priors(method, prior, size):
 def test_bounds_restrict_the_search(seed, models, n_items, estimator, low, width):
     table = random_table(models, n_items, seed, slopes=(0.3, 4), reverse=0.2)
     check(table, mixed_patterns(irt.ItemBank.from_frame(table), 12, seed), *estimator, bounds=(low, low + width))
+
+
+@given(centre=st.floats(-3, 3), distance=st.floats(2.064, 2.2), tilt=st.sampled_from([-8e-6, 8e-6]))
+@example(centre=2.089, distance=2.099, tilt=8e-6)
+@example(centre=-2.116, distance=2.0968, tilt=-8e-6)
+def test_two_peaks_that_have_barely_parted(centre, distance, tilt):
+    """Warm's curve for an easy and a hard item has two peaks from this distance on, and the tilt decides."""
+    table = random_table("2PL", 2).assign(a=[1, 1 + tilt], D=1.0, b=[centre - distance, centre + distance])
+    ours = irt.score(irt.ItemBank.from_frame(table), [1, 0], "wle")
+    assert_allclose(ours["theta"], reference.score(table, [1, 0], "wle")["theta"], atol=1e-6, rtol=0)
 
 
 def hard_table(case):

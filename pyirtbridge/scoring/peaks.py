@@ -1,0 +1,128 @@
+"""A person's peaks: those on one panel, and the choice among all."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
+
+from pyirtbridge.arrays import Floats, Ints
+from pyirtbridge.jit import inner
+from pyirtbridge.scoring.lanes import WIDTH, largest, load, magnitude, store, total
+from pyirtbridge.scoring.patterns import Status
+from pyirtbridge.scoring.series import (
+    Rule,
+    falling_root,
+    last_terms,
+    may_have_two_roots,
+    simple_piece,
+    transform,
+    value_and_slope,
+)
+
+ROOT_TOLERANCE = 2e-7
+TIE = 1e-9
+RIVAL = 10.0  # a second peak is flagged if its height is within this of the highest
+
+SURE, ROOT_IN_DOUBT, CHOICE_IN_DOUBT = range(3)
+
+
+class Modes(NamedTuple):
+    theta: Floats
+    status: Ints
+    doubt: Ints
+    low: Floats  # two nodes between which the true root lies
+    high: Floats
+
+
+class Work(NamedTuple):
+    """Room for one thread."""
+
+    values: Floats  # f on the last panel
+    series: Floats
+    integral: Floats
+    piece: Floats
+    peaks: Floats  # [peak; θ, height, error of θ, and its bracket], in order of θ
+
+    @classmethod
+    def over(cls, n_panels: int) -> "Work":
+        values, series, integral, piece = np.empty((4, WIDTH))
+        return cls(values, series, integral, piece, np.empty((2 * WIDTH * n_panels + 2, 5)))
+
+
+@inner
+def _note(peaks: Floats, found: int, theta: float, height: float, error: float, low: float, high: float) -> int:
+    peaks[found, 0], peaks[found, 1], peaks[found, 2] = theta, height, error
+    peaks[found, 3], peaks[found, 4] = low, high
+    return found + 1
+
+
+@inner
+def note_end(peaks: Floats, found: int, theta: float, height: float) -> int:
+    return _note(peaks, found, theta, height, 0.0, np.nan, np.nan)
+
+
+@inner
+def note_peaks(
+    rule: Rule, f: Any, left: float, right: float, level: float, concave: bool, work: Work, found: int
+) -> tuple[int, float, float]:
+    """Note where f falls through 0 on a panel that starts at this level. Also returns its area and that one's error."""
+    nodes, values, series, half = rule.nodes, work.values, work.series, (right - left) / 2
+    store(values, 0, f)
+    store(series, 0, transform(values, 0, rule.to_series))
+    falls = (0.0 <= f) & ((f < 0.0) >> 1)  # noqa: SIM300
+    tangled = not concave and may_have_two_roots(values)
+    if falls or tangled:
+        store(work.integral, 0, transform(values, 0, rule.to_integral))
+        node, stop = (0, WIDTH - 1) if tangled else (trailing_zeros(falls), 64 - leading_zeros(falls))
+        low, at_low, noise = nodes[node], values[node], 10 * last_terms(series) + 1e-11 * largest(magnitude(f))
+        parting, at_parting = simple_piece(series, -1.0, 0.0, noise, work.piece) if tangled else (1.0, 0.0)
+        while node < stop:  # over the points whose sign is sure: the nodes, and those that part two roots
+            if parting < nodes[node + 1]:
+                high, at_high = parting, at_parting
+                parting, at_parting = simple_piece(series, high, 1.0, noise, work.piece)
+                if abs(at_high) <= noise:
+                    continue
+            else:
+                node += 1
+                high, at_high = nodes[node], values[node]
+            if at_low >= 0 > at_high:
+                x, slope = falling_root(series, low, high, low + (high - low) * at_low / (at_low - at_high))
+                height, error = (
+                    level + half * value_and_slope(work.integral, x)[0],
+                    half * last_terms(series) / abs(slope),
+                )
+                mid = left + half
+                found = _note(work.peaks, found, mid + half * x, height, error, mid + half * low, mid + half * high)
+            low, at_low = high, at_high
+    area = half * total(f * load(rule.weights, 0))
+    if not abs(area) < np.inf:  # a ratio is 0/0 so far from the items that their information underflows
+        return found, 0.0, 0.0
+    return found, area, half * last_terms(series)
+
+
+@inner
+def choose(peaks: Floats, found: int, error: float, modes: Modes, person: int) -> None:
+    """The highest peak wins; in a tie the one nearer 0, then the lower. An end has NaN for its bracket."""
+    top = second = -np.inf
+    for k in range(found):
+        top, second = max(top, peaks[k, 1]), max(second, min(top, peaks[k, 1]))
+    best, rivals, infinities = -1, 0, 0
+    for k in range(found):
+        theta, height = peaks[k, 0], peaks[k, 1]
+        rivals += height >= top - RIVAL and peaks[k, 3] == peaks[k, 3]
+        if height >= top - TIE:
+            infinities += abs(theta) == np.inf
+            if best < 0 or abs(theta) < abs(peaks[best, 0]) - 1e-6:
+                best = k
+
+    modes.doubt[person] = CHOICE_IN_DOUBT if error > TIE / 4 and top - second < error + TIE else SURE
+    if best < 0 or (infinities == 2 and abs(peaks[best, 0]) == np.inf):
+        modes.theta[person], modes.status[person] = np.nan, Status.UNDEFINED.value
+        return
+    modes.theta[person], modes.low[person], modes.high[person] = peaks[best, 0], peaks[best, 3], peaks[best, 4]
+    if peaks[best, 3] != peaks[best, 3]:
+        modes.status[person] = Status.INFINITE.value if abs(peaks[best, 0]) == np.inf else Status.CLIPPED.value
+    else:
+        modes.status[person] = Status.MULTIMODAL.value if rivals > 1 else Status.OK.value
+        if modes.doubt[person] == SURE and not peaks[best, 2] <= ROOT_TOLERANCE:
+            modes.doubt[person] = ROOT_IN_DOUBT

@@ -1,0 +1,106 @@
+"""The first look at a person's curve: a few nodes on each panel rule out the panels that cannot hold its top.
+
+Between two nodes, the score of any pattern stays within a known distance of its chord: the sum of the items' own
+largest distances. A ratio such as Warm's is a weighted mean of the items' ratios, and so lies among them.
+"""
+
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from pyirtbridge.arrays import Floats, Ints
+from pyirtbridge.jit import inner
+from pyirtbridge.scoring.lanes import WIDTH, largest, load, splat
+from pyirtbridge.scoring.panels import Panels
+from pyirtbridge.scoring.peaks import RIVAL
+from pyirtbridge.scoring.series import LOBATTO, from_chord
+
+_NODES = (0, 7)  # of a panel; a falling score needs only the first
+_FROM_CHORDS = np.hstack([from_chord(*ends) for ends in pairwise((*_NODES, WIDTH - 1))])
+_SPARE = 1e-6  # for rounding and interpolation
+
+
+class Scan(NamedTuple):
+    """Flat arrays: for each scanned node a row with an entry for each edge, and then a chunk of NaN."""
+
+    n_panels: int
+    n_nodes: int
+    edges: Floats  # one row
+    theta: Floats
+    stray_of_all: Floats  # how far a score can stray from its chord to the next node
+    stray_of_one: Floats  # and how far for each answer
+    least_ratio: Floats  # on each panel; empty if the equation has no ratio
+    most_ratio: Floats
+
+
+def scan_of(panels: Panels, scores: Floats, first: Ints, ratios: Floats | None, concave: bool) -> tuple[Scan, Floats]:
+    """The scan, and each category's part in a person's sums: its score at the nodes, then its integral to each edge.
+
+    `scores` and `ratios` are [category, node], and each item's categories begin at `first`.
+    """
+    picks = _NODES[:1] if concave else _NODES
+    at = np.minimum(np.add.outer(picks, np.arange(len(panels) + 1) * WIDTH), len(panels) * WIDTH - 1).ravel()
+    strays = np.zeros((len(first), len(picks), len(panels) + 1))
+    if not concave:
+        distances = np.abs(scores.reshape(-1, WIDTH) @ _FROM_CHORDS).reshape(-1, WIDTH) @ np.ones(WIDTH)
+        strays[..., :-1] = np.maximum.reduceat(distances.reshape(len(scores), len(panels), -1), first).swapaxes(1, 2)
+    least = most = np.empty(0)
+    if ratios is not None:
+        least = _padded(np.fmin.reduce(np.fmin.reduce(ratios).reshape(-1, WIDTH), axis=1) - _SPARE)
+        most = _padded(np.fmax.reduce(np.fmax.reduce(ratios).reshape(-1, WIDTH), axis=1) + _SPARE)
+    rows = map(_padded, (panels.edges, panels.nodes().ravel()[at], strays.sum(axis=0), strays.max(axis=0)))
+    integrals = [_integrals(scores, panels)] if ratios is None else []
+    return Scan(len(panels), len(picks), *rows, least, most), np.hstack([scores[:, at], *integrals])
+
+
+def _padded(values: Floats) -> Floats:
+    return np.append(values, np.full(WIDTH, np.nan))
+
+
+def _integrals(curves: Floats, panels: Panels) -> Floats:
+    """Each curve's integral up to every edge. It starts near 0, as the far tails' areas would swamp the rest."""
+    areas = curves.reshape(-1, len(panels), WIDTH) @ LOBATTO.weights * panels.half_widths
+    below, above = np.hsplit(areas, [np.abs(panels.edges).argmin()])
+    return np.hstack([-below[:, ::-1].cumsum(axis=1)[:, ::-1], np.zeros((len(areas), 1)), above.cumsum(axis=1)])
+
+
+@inner
+def height(integral: Any, theta: Any, shift: float, precision: float) -> Any:
+    """The curve, from the integral of its score."""
+    return integral + theta * (shift - 0.5 * precision * theta)
+
+
+@inner
+def open_panels(scan: Scan, sums: Floats, n_answered: int, shift: float, precision: float, opened: Ints) -> int:
+    """List the panels that may hold the highest peak, or that show a rival, and count them."""
+    row, has_ratio = scan.n_panels + 1, len(scan.least_ratio) > 0
+    integrals, top, count = scan.n_nodes * row, -np.inf, 0
+    for first in range(0, 0 if has_ratio else row, WIDTH):
+        heights = height(load(sums, integrals + first), load(scan.edges, first), shift, precision)
+        top = max(top, largest(max(heights, -np.inf)))
+
+    for first in range(0, scan.n_panels, WIDTH):
+        most = load(scan.most_ratio, first) if has_ratio else splat(0.0)
+        least = load(scan.least_ratio, first) if has_ratio else splat(0.0)
+        theta = load(scan.theta, first)
+        ceiling = splat(0.0) if has_ratio else height(load(sums, integrals + first), theta, shift, precision)
+        f, falls, may_fall = load(sums, first) + (shift - precision * theta), 0, 0
+        for node in range(scan.n_nodes):
+            here = node * row + first
+            there = here + row if node + 1 < scan.n_nodes else first + 1
+            onward = load(scan.theta, there)
+            f_onward = load(sums, there) + (shift - precision * onward)
+            stray = min(load(scan.stray_of_all, here), n_answered * load(scan.stray_of_one, here))
+            high, low = max(f, f_onward) + stray + most, min(f, f_onward) - stray + least
+            falls |= (f_onward < 0.0) & (0.0 <= f)  # noqa: SIM300
+            may_fall |= (low < 0.0) & (0.0 <= high)  # noqa: SIM300
+            ceiling = ceiling + max(high, 0.0) * (onward - theta)
+            theta, f = onward, f_onward
+        marks = may_fall if has_ratio else may_fall & (top - _SPARE <= ceiling) | falls & (top - RIVAL <= ceiling)
+        marks &= (1 << min(scan.n_panels - first, WIDTH)) - 1
+        while marks:
+            opened[count] = first + trailing_zeros(marks)
+            marks, count = marks & marks - 1, count + 1
+    return count
