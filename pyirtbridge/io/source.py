@@ -10,8 +10,11 @@ import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
 from functools import cached_property
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
+
+import chardet
 
 from pyirtbridge.errors import InputError
 from pyirtbridge.files import PathLike
@@ -19,9 +22,11 @@ from pyirtbridge.files import PathLike
 CHUNK = 1 << 22  # characters read at a time
 LONGEST_LINE = 1 << 24
 _HEAD = 1 << 22
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
+_NOT_TEXT = "this is not text. Give a CSV, Excel, Parquet or SPSS file, or pass its encoding= (--encoding)"
 _SIGNATURES = {
-    b"PK\x03\x04": "xlsx",
-    b"\xd0\xcf\x11\xe0": "xls",
+    b"PK\x03\x04": "workbook",
+    b"\xd0\xcf\x11\xe0": "workbook",
     b"PAR1\x15": "parquet",
     b"$FL2@(#)": "spss",
     b"$FL3@(#)": "spss",
@@ -69,17 +74,14 @@ class Source:
 
     @cached_property
     def encoding(self) -> str:
+        """As stated, or as chardet finds it. ASCII is the same in all, so the sample is the first block of more."""
         if self._encoding:
             return self._encoding
         with (gzip.open if self._compressed else open)(self.path, "rb") as file:
-            head = file.read(_HEAD)
-        if head.isascii():
-            return "utf-8"
-        from bs4.dammit import UnicodeDammit
-
-        while len(head) == _HEAD or (len(head) > _HEAD - 64 and head[-1] > 127):
-            head = head[:-2]  # stop between characters
-        return UnicodeDammit(head, user_encodings=["utf-8", "windows-1252"]).original_encoding or "utf-8"
+            blocks = iter(lambda: file.read(CHUNK) + file.readline(LONGEST_LINE), b"")
+            sample = next(filterfalse(bytes.isascii, blocks), b"")
+        found = chardet.detect(sample, max_bytes=CHUNK + LONGEST_LINE, include_encodings=_ENCODINGS)
+        return found["encoding"] or self.refuse(_NOT_TEXT)
 
     def chunks(self, size: int | None = None, *, quoted: bool = False) -> Iterator[Chunk]:
         """The text, with every kind of line end as \\n. `quoted` keeps a quoted line break within one chunk."""
@@ -121,7 +123,7 @@ class Source:
         if not text.strip():
             self.refuse("the file is empty. Export it again")
         if text.count("\0") > len(text) / 4:
-            self.refuse("this is not text. Give a CSV, Excel, Parquet or SPSS file, or pass its encoding=")
+            self.refuse(_NOT_TEXT)
         return text
 
 
