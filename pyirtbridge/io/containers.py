@@ -2,10 +2,11 @@
 
 import re
 import warnings
-from collections.abc import Callable, Iterator
+import zipfile
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
-from functools import partial
-from itertools import islice
+from functools import lru_cache
+from itertools import starmap, zip_longest
 from typing import Any
 
 import pyarrow as pa
@@ -17,6 +18,8 @@ from pyirtbridge.io.source import Source
 
 Batches = Callable[[], Iterator[tuple[list[pa.Array], float]]]
 MOST_SHEET_CELLS = 50_000_000
+_PADDED = re.compile(rb'formatCode="00+"')
+_UNCOMPUTED = re.compile(rb"f>(?<=[/:]f>)(?!\s*<v>[^<])")
 
 
 @contextmanager
@@ -74,84 +77,78 @@ def spss(source: Source, codes: frozenset[str], cells: int) -> tuple[list[str], 
 
 def worksheet(source: Source, sheet: str | None, is_name: Callable[[str], bool]) -> list[Row]:
     """The rows of the sheet named, or of the only visible one that could hold the table, all of one width."""
-    with _reading(source, "an Excel workbook"), (_xlsx if source.kind == "xlsx" else _xls)(source) as sheets:
-        names = [name for name, (visible, rows) in sheets.items() if visible and any(map(any, rows()))]
-        if sheet is None and len(names) > 1:  # notes have neither rows of numbers nor known names
-            names = [
-                name for name in names if any(_is_tabular(row, is_name) for row in islice(sheets[name][1](), 60))
-            ] or names
-        if sheet is None and len(names) > 1:
+    from python_calamine import CalamineWorkbook, CellError, SheetVisibleEnum
+
+    spelled = lru_cache(maxsize=1024, typed=True)(text)
+
+    def shown(cell: Any) -> str:
+        return cell.value if isinstance(cell, CellError) else spelled(cell)
+
+    def values(name: str, most: int | None = None) -> list[list[Any]]:
+        page = book.get_sheet_by_name(name, load_merged_cells=False)
+        if (page.total_height + 1) * (page.total_width + 1) > MOST_SHEET_CELLS:
+            source.refuse(f"the sheet {name!r} passes the limit of {MOST_SHEET_CELLS:,} cells. Save it as CSV")
+        return page.to_python(skip_empty_area=bool(most), nrows=most, preserve_errors=True, empty_as_none=True)
+
+    with _reading(source, "an Excel workbook"), source.path.open("rb") as file:
+        book = CalamineWorkbook.from_filelike(file)
+        if sheet is not None and sheet not in (names := book.sheet_names):
+            source.refuse(f"there is no sheet {sheet!r}.{suggestion(sheet, names)} Choose among {listed(names)}")
+        names = [sheet] if sheet else [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+        if len(names) > 1:  # notes have neither rows of numbers nor known names
+            tops = {name: top for name in names if (top := values(name, 60))}
+            names = [name for name in tops if any(_is_tabular(map(shown, row), is_name) for row in tops[name])]
+            names = names or list(tops)
+        if len(names) > 1:
             source.refuse(
                 f"the workbook has the sheets {listed(names)}. Name one with sheet= (--sheet, --bank-sheet "
                 "or --scores-sheet)"
             )
-        if sheet is not None and sheet not in sheets:
-            source.refuse(f"there is no sheet {sheet!r}.{suggestion(sheet, sheets)} Choose among {listed(sheets)}")
-        grid, width = [], 0
-        for line, row in enumerate(sheets[sheet or names[0]][1]() if sheet or names else (), 1):
-            while row and not row[-1]:
-                row.pop()
-            grid.append((line, row))
-            width = max(width, len(row))
-            if row and line * width > MOST_SHEET_CELLS:
-                source.refuse(f"the sheet passes the limit of {MOST_SHEET_CELLS:,} cells. Save it as CSV")
-    filled = [k for k, (_, row) in enumerate(grid) if row]
-    margin = min((next(j for j, cell in enumerate(grid[k][1]) if cell) for k in filled), default=0)
-    grid = grid[filled[0] : filled[-1] + 1] if filled else []
-    return [(line, (row + [""] * (width - len(row)))[margin:]) for line, row in grid]
+        rows = values(names[0]) if names else []
+        if names and _hides_something(source):
+            rows = _restored(source, names[0], rows)
+    return _cropped([[*map(shown, row)] for row in rows])
 
 
-def _is_tabular(row: list[str], is_name: Callable[[str], bool]) -> bool:
+def _cropped(rows: list[list[str]]) -> list[Row]:
+    """The least rectangle that holds every filled cell."""
+    for row in rows:
+        while row and not row[-1]:
+            row.pop()
+    if not (filled := [k for k, row in enumerate(rows) if row]):
+        return []
+    left, right = min(next(j for j, cell in enumerate(rows[k]) if cell) for k in filled), max(map(len, rows))
+    return [(k + 1, (rows[k] + [""] * (right - len(rows[k])))[left:]) for k in range(filled[0], filled[-1] + 1)]
+
+
+def _is_tabular(row: Iterable[str], is_name: Callable[[str], bool]) -> bool:
     return sum(len(cell) == 1 or number(cell) is not None or is_name(cell) for cell in row if cell) > 1
 
 
-Sheets = dict[str, tuple[bool, Callable[[], Iterator[list[str]]]]]
+def _hides_something(source: Source) -> bool:
+    """Whether the workbook may hold what calamine does not report: a format such as 000, or an uncomputed formula."""
+    if not zipfile.is_zipfile(source.path):
+        return False
+    with zipfile.ZipFile(source.path) as book:
+        parts = (book.read(name) for name in book.namelist() if re.fullmatch(r"xl/(styles|worksheets/.*)\.xml", name))
+        return any(_PADDED.search(part) or _UNCOMPUTED.search(part) for part in parts)
 
 
-@contextmanager
-def _xlsx(source: Source) -> Iterator[Sheets]:
+def _restored(source: Source, sheet: str, rows: list[list[Any]]) -> list[list[Any]]:
+    """The rows with those two, from openpyxl, which is far slower. A formula is its text, never a blank."""
     from openpyxl import load_workbook
 
-    def shown(cell: Any) -> str:
-        padded = isinstance(cell.value, int) and re.fullmatch("00+", cell.number_format or "")
-        return text(cell.value).zfill(len(cell.number_format) if padded else 0)
-
-    def result(formula: Any, saved: Any) -> str:
-        """A formula that no spreadsheet has computed yet stays its text: it must not pass for a blank."""
-        return shown(formula if saved.value is None and saved.data_type == "n" else saved)
-
-    def rows(name: str) -> Iterator[list[str]]:
-        results = enumerate(_rows_of(values[name]))  # read only as far as there are formulas
-        for k, row in enumerate(_rows_of(book[name])):
-            if any(cell.data_type == "f" for cell in row):
-                yield list(map(result, row, next(saved for j, saved in results if j == k)))
-            else:
-                yield list(map(shown, row))
+    def restored(value: Any, cell: Any) -> Any:
+        if cell is not None and value is None and cell.data_type == "f":
+            return str(cell.value)
+        padded = cell is not None and isinstance(cell.value, int) and re.fullmatch("00+", cell.number_format or "")
+        return text(value).zfill(len(cell.number_format)) if padded else value
 
     with (
         source.path.open("rb") as file,
         warnings.catch_warnings(action="ignore", category=UserWarning),  # about styles that it drops
         closing(load_workbook(file, read_only=True)) as book,
-        source.path.open("rb") as again,
-        closing(load_workbook(again, read_only=True, data_only=True)) as values,
     ):
-        yield {sheet.title: (sheet.sheet_state == "visible", partial(rows, sheet.title)) for sheet in book.worksheets}
-
-
-def _rows_of(sheet: Any) -> Iterator[Any]:
-    sheet.reset_dimensions()  # some programs record a wrong size
-    yield from sheet.iter_rows()
-
-
-@contextmanager
-def _xls(source: Source) -> Iterator[Sheets]:
-    import xlrd
-
-    def shown(cell: Any) -> str:
-        return xlrd.error_text_from_code[cell.value] if cell.ctype == xlrd.XL_CELL_ERROR else text(cell.value)
-
-    def rows(sheet: Any) -> Callable[[], Iterator[list[str]]]:
-        return lambda: ([shown(cell) for cell in row] for row in sheet.get_rows())
-
-    with xlrd.open_workbook(source.path) as book:
-        yield {sheet.name: (not sheet.visibility, rows(sheet)) for sheet in book.sheets()}
+        book[sheet].reset_dimensions()  # some programs record a wrong size
+        both = zip_longest(rows, book[sheet].iter_rows(), fillvalue=())
+        return [list(starmap(restored, zip_longest(values, cells))) for values, cells in both]
