@@ -206,14 +206,20 @@ class BankOptions:
 
     def read_assuming(self, path: Path, D: float | None) -> "ItemBank":
         """The bank, with this D only if it needs one and nothing states it."""
-        from pyirtbridge.items.models import ASK_FOR_D
+        from pyirtbridge.items.table import MissingD
 
         try:
             return self.read(path)
-        except InputError as error:
-            if ASK_FOR_D not in str(error):
-                raise
-        return replace(self, D=D).read(path)
+        except MissingD:
+            return replace(self, D=D).read(path)
+
+    def read_test(self, path: Path) -> "ItemBank":
+        """The bank as one fixed test, which a table of several forms is not."""
+        from pyirtbridge.io.banks import FORM_COLUMNS, refuse_several
+
+        bank = self.read(path)
+        refuse_several(bank.attributes, FORM_COLUMNS, conditions(self.where or (), "--bank-where"), str(path))
+        return bank
 
 
 @dataclass(frozen=True)

@@ -37,8 +37,7 @@ def sum_score_table(
     options = scoring.keywords()
     for name in sorted(options.keys() & {"se", "bounds"}):
         raise InputError(f"A sum-score table holds posterior means and SDs as they are. Leave --{name} out.")
-    form = bank_options.read(bank)
-    form = form[names(items)] if items else form
+    form = bank_options.read(bank)[names(items)] if items else bank_options.read_test(bank)
     options |= {} if scale is None else {"scale": numbers(scale, "--scale", 2)}
     table = irt.sum_score_table(form, **options)
     irt.write_table(table, output)

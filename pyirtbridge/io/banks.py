@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from pyirtbridge.errors import choose, listed
+from pyirtbridge.errors import InputError, choose, listed
 from pyirtbridge.files import PathLike
 from pyirtbridge.io import cells, legacy
 from pyirtbridge.io.layout import Expected
@@ -24,6 +24,7 @@ from pyirtbridge.items.vocabulary import is_known, is_label, plain
 from pyirtbridge.priors import Prior
 
 MOST_BYTES = 1 << 29
+FORM_COLUMNS = ("form", "formid", "testform", "booklet", "bookletid")
 
 
 def read_bank(
@@ -80,6 +81,7 @@ def read_bank(
         steps = None
     if frame.empty:
         source.refuse_empty(where, "items below the header")
+    refuse_several(frame, ["assembledform"], where, source.name)
     if sort is not None:
         order = frame.iloc[:, cells.find_column(sort, list(frame.columns), source.name)]
         frame = frame.iloc[order.reset_index(drop=True).sort_values(kind="stable", key=_sortable).index]
@@ -94,6 +96,20 @@ def read_bank(
         steps=steps,
         attributes=attributes,
     )
+
+
+def refuse_several(frame: pd.DataFrame, words: Sequence[str], where: Where | None, source: str) -> None:
+    """Forms are separate tests, unless `where` asks for several by name."""
+    for name, column in frame.items():
+        if plain(name) in set(words) - set(map(plain, where or ())):
+            forms = [form for form in dict.fromkeys(map(cells.text, column)) if form]
+            if len(forms) > 1:
+                one = [forms[0], *[""] * bool(column.isna().any())]  # an item with no form is in all
+                raise InputError(
+                    f"{source}: the column {name!r} holds the forms {listed(forms)}, which are not one test. Choose "
+                    f"one with where={{{name!r}: {one}}} (--bank-where {name}={','.join(one)}), or list several to "
+                    "pool their items."
+                )
 
 
 def _plugins(group: str) -> dict[str, EntryPoint]:

@@ -12,6 +12,15 @@ from pyirtbridge.priors import Normal, Prior, as_prior
 
 MOST_ITEMS = 100_000
 _NEUTRAL = {"c": 0.0, "d": 1.0}
+_ASK_FOR_D = (
+    "the table has a and b but no D, the constant in D·a·(θ − b). Add a column D, or pass D=1 or D=1.7 "
+    "(--D on the command line). mirt, flexMIRT, IRTPRO, TAM and catR use 1 by default; BILOG-MG, PARSCALE "
+    "and much of the literature use 1.7"
+)
+
+
+class MissingD(InputError):
+    """The table needs the constant D, and nothing states it."""
 
 
 class Parsed(NamedTuple):
@@ -60,6 +69,8 @@ def parse(
         row = Row(places[k], {name: value for name, value in zip(numbers, values, strict=True) if value == value})
         blank = pd.isna(stated[k]) or not str(stated[k]).strip()
         kind = _infer(row, default, has_slopes) if blank else _model(stated[k], f"{places[k]}: the model")
+        if row.form == "threshold" and "D" not in row.cells:
+            raise MissingD(f"{places[k]}: {_ASK_FOR_D}.")
         items.append(kind.read(row))
         models.append(kind.name)
         if row.cells.pop("D", None) is not None:
