@@ -16,7 +16,6 @@ PADDING = " \t\r\n\0\xa0\u200b\u3000\ufeff"
 BLANKS = frozenset({"", ".", "na", "n/a", "nan", "<na>", "null", "#null!"})
 DASHES = frozenset({"-", "--", "---", "–", "—"})  # "does not apply", in a table of parameters
 TRUTHS = {"true": 1.0, "false": 0.0}
-SUMMARIES = frozenset({"total", "totals", "grandtotal", "sum", "mean", "average"})
 PERSON_COLUMNS = tuple(
     stem + ending
     for stem in ("person", "", "student", "examinee", "respondent", "candidate", "participant", "subject", "case")
@@ -47,7 +46,9 @@ def texts(column: pa.Array) -> pa.Array:
     """A column of any type as clean text, with "" for a blank."""
     if pa.types.is_floating(column.type):  # SPSS holds whole-number ids as floats
         column = pa.array(map(text, column.to_pylist()), pa.string())
-    return pc.utf8_trim(column.cast(pa.string()).fill_null(""), PADDING)
+    column = pc.utf8_trim(column.cast(pa.string()).fill_null(""), PADDING)
+    # macOS stores an accented letter as two characters, which look the same but differ.
+    return column if pc.all(pc.string_is_ascii(column), min_count=0).as_py() else pc.utf8_normalize(column, "NFC")
 
 
 def text(cell: Any) -> str:
@@ -97,6 +98,10 @@ def find_column(wanted: str | int, names: Sequence[str], source: str) -> int:
     raise InputError(
         f"{source} has no column {wanted!r}.{suggestion(wanted, names)} Its columns are {listed(names, 12)}."
     )
+
+
+def is_person(name: str) -> bool:
+    return plain(name) in PERSON_COLUMNS
 
 
 def first_named(words: Iterable[str], names: Sequence[str]) -> int | None:

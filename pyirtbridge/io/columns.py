@@ -18,6 +18,7 @@ from pyirtbridge.items.vocabulary import ROW_NAMES, plain
 _ITEM_COLUMNS = ("item", "itemid", "itemname", "question")
 _DECLARE = "with id=, keep= or ignore= (--id, --ignore), or list the file's items in items= (--items)"
 _ANSWER_COLUMNS = ("answer", "response", "resp", "score", "value")
+_TOTAL_COLUMNS = ("total", "sum", "totalscore", "sumscore", "rawscore")
 
 
 class Wide(NamedTuple):
@@ -170,7 +171,8 @@ class _Columns:
         if self.open[:1] != [0] or not self._is_unique(0):
             return False
         spare = self.table.has_header or len(self.open) > max(self.count, 1)
-        return bool(self.by_position) or (spare and not self._is_item(0) and not self._looks_like_answers(0))
+        answers = len(self.sample[0]) < 10 and self._looks_like_answers(0)  # among more people, answers repeat
+        return bool(self.by_position) or (spare and not self._is_item(0) and not answers)
 
     def wide(self) -> Wide:
         count = self.count
@@ -198,6 +200,8 @@ class _Columns:
                 f"there are {len(answers)} answers a person for {len(names)} items, matched by position. Declare "
                 f"other columns {_DECLARE}"
             )
+        if not self.listing and (totals := [name for name in own if plain(name) in _TOTAL_COLUMNS]):
+            self.source.refuse(f"the column {totals[0]!r} looks like a total, not an item. Declare it {_DECLARE}")
         if has_names and self.bank and set(own) == set(names):
             names = own
         self._refuse_repeats(names)

@@ -14,6 +14,7 @@ from pyirtbridge.io.source import LONGEST_LINE, Chunk, Source
 Row = tuple[int, list[str]]  # its line, and its cells
 SAMPLE_ROWS = 200
 _MOST_TITLES = 40
+_STATED = re.compile(r'^"?sep=(.)"?\n', re.IGNORECASE)  # a first line for Excel
 
 csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
 
@@ -31,7 +32,7 @@ class Expected:
 
 def split(chunk: Chunk, separator: str) -> Iterator[Row]:
     """The rows that are not empty lines. A separator of " " is any run of blanks."""
-    lines: Iterable[str] = io.StringIO(chunk.text)
+    lines: Iterable[str] = io.StringIO(_STATED.sub("\n", chunk.text, 1) if chunk.line == 1 else chunk.text)
     if separator == " ":
         lines = (line.replace("\t", " ").strip() for line in lines)
     reader, line = csv.reader(lines, delimiter=separator, skipinitialspace=True), chunk.line
@@ -43,7 +44,7 @@ def split(chunk: Chunk, separator: str) -> Iterator[Row]:
 
 def find_separator(source: Source, expected: Expected) -> str:
     """The separator that shows the most known names or, failing that, the most rows of one width."""
-    if stated := re.match(r'"?sep=(.)"?\n', source.head, re.IGNORECASE):
+    if stated := _STATED.match(source.head):
         return stated[1]
 
     def merit(separator: str) -> tuple[int, float]:

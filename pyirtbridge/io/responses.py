@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from pyirtbridge import parallel
 from pyirtbridge.arrays import Flags, Ints
@@ -18,14 +19,16 @@ from pyirtbridge.io import cells
 from pyirtbridge.io.coding import INVALID, Categories, Rule, distinct
 from pyirtbridge.io.columns import Long, Wide, arrange, item_finder
 from pyirtbridge.io.declarations import Declarations
+from pyirtbridge.io.labels import ids, refuse_summary
 from pyirtbridge.io.source import Source
-from pyirtbridge.io.tables import Batch, Table, refuse_summary
+from pyirtbridge.io.tables import Batch, Table
 from pyirtbridge.items import ItemBank
 from pyirtbridge.items.bank import check_bank
 from pyirtbridge.progress import progress
 from pyirtbridge.scoring.long import LongResponses
 
 MOST_THREADS = 4  # each holds a few chunks of the file, so more would only add memory
+_NOBODY = pa.array(["", ".", "NA", "NaN", "nan", "NULL"])  # in a long file, these would merge into one person
 
 
 def read_responses(path: PathLike, bank: ItemBank | None = None, **options: Any) -> pd.DataFrame | LongResponses:
@@ -194,16 +197,17 @@ class ResponseFile:
         wide = self.arranged
         assert isinstance(wide, Wide)
         filled = batch.filled() if self.source.kind not in ("parquet", "spss") else np.ones(len(batch.lines), bool)
+        index = None
         if wide.id is not None:
             batch, filled = batch.select(filled), filled[filled]
             refuse_summary(batch.columns[wide.id], batch.lines, self.source)
+            index = pd.Index(_series(ids(batch.columns[wide.id], batch.lines, self.source)), name="person")
         values = np.empty((len(self.items), len(batch.lines)), np.float32)
         for rule, column, out in zip(self.rules, wide.answers.values(), values, strict=True):
             rule.read(batch.columns[column], out)
         if (values == INVALID).any():
             row, k = np.argwhere(values.T == INVALID)[0]
             self._refuse(batch, row, wide.answers[self.items[k]], self.items[k], self.rules[k])
-        index = None if wide.id is None else pd.Index(_series(cells.texts(batch.columns[wide.id])), name="person")
         answers = pd.DataFrame(values.T, index=index, columns=self.items if wide.named else None, copy=False)
         answers.attrs["source"] = self.source.name
         chosen = np.ones(len(filled), bool) if batch.chosen is None else batch.chosen
@@ -243,10 +247,11 @@ class ResponseFile:
         long = self.arranged
         assert isinstance(long, Long)
         batch = batch.select(batch.filled())
-        for role, column in (("person", long.id), ("item", long.item)):
-            if not (filled := batch.filled([column])).all():
-                self.source.refuse(f"the {role} is blank. Fill it in on every row", batch.lines[np.argmin(filled)])
-        items, spelled = distinct(cells.texts(batch.columns[long.item]))
+        people, named = ids(batch.columns[long.id], batch.lines, self.source), cells.texts(batch.columns[long.item])
+        for role, column in (("person", people), ("item", named)):
+            if (row := pc.index(pc.is_in(column, _NOBODY), True).as_py()) >= 0:
+                self.source.refuse(f"the {role} is blank or NA. Fill it in on every row", batch.lines[row])
+        items, spelled = distinct(named)
         names = [self._long_item(name) for name in spelled]
         if "" in names:
             stray = spelled[k := names.index("")]
@@ -264,9 +269,8 @@ class ResponseFile:
         if len(invalid := np.flatnonzero(values == INVALID)):
             k = items[invalid[0]]
             self._refuse(batch, invalid[0], long.answer, spelled[k], rules[own[k]])
-        people = cells.texts(batch.columns[long.id]).dictionary_encode()
         named = pa.array(names, pa.string()).dictionary_encode().take(items)
-        return _LongPart(people, named, values, self._kept(batch), batch.lines, batch.done)
+        return _LongPart(people.dictionary_encode(), named, values, self._kept(batch), batch.lines, batch.done)
 
     def _long_item(self, spelled: str) -> str | None:
         """The item's own name; None if it is left out, and "" if it is unknown."""

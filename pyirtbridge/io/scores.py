@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,15 +14,17 @@ import pyarrow.compute as pc
 from pyirtbridge.errors import choose, listed
 from pyirtbridge.files import PathLike
 from pyirtbridge.io import cells, legacy
+from pyirtbridge.io.labels import ids, refuse_summary
 from pyirtbridge.io.layout import Expected
 from pyirtbridge.io.source import Source
-from pyirtbridge.io.tables import Table, Where, numbers, open_table, refuse_summary
-from pyirtbridge.items.vocabulary import ROW_NAMES, plain
+from pyirtbridge.io.tables import Batch, Table, Where, numbers, open_table
+from pyirtbridge.items.vocabulary import plain
 
 TRUE_THETA = "true_theta"
 _THETA = ("theta", "θ", "thetahat", "thest", "f1", "z1", "ability", "measure", "estimate", "est", "score", "tscore")
 _METHODS = ("eap", "map", "bm", "ml", "mle", "wle", "wl")
 _SE = ("se", "sem", "stderr", "stderror", "standarderror", "error", "sd", "psd")
+_TALLY = re.compile(r"score$|\b(n|sum|raw|total|items|answered|correct|right|tried|max|count|freq|iter\w*)\b")
 
 
 def read_scores(
@@ -45,7 +49,8 @@ def read_scores(
     Returns:
         A DataFrame of `theta` and `se`, with NaN where the file has none. Its `.attrs` hold `rounding` (for
         each of the two, half a unit of the last digit printed), `labelled` (whether the index holds the file's
-        ids, and not a count from 1), `program` and `source`.
+        ids, and not a count from 1; absent if a column counts the rows, and so could be either), `program` and
+        `source`.
     """
     source = Source(path, encoding)
     by_column = theta is not None or se is not None
@@ -65,17 +70,23 @@ def read_scores(
     if not len(batch.lines):
         source.refuse_empty(where, "scores in it")
 
-    refuse_summary(batch.columns[0], batch.lines, source)
-
-    person = columns.pop("id", None)
-    index = pd.RangeIndex(1, len(batch.lines) + 1) if person is None else pd.Index(batch.columns[person].to_pandas())
+    person, named = columns.pop("id", None), True
+    if person is None and format == "table":
+        person, named = _unnamed_ids(table.names, batch, columns), False
+    refuse_summary(batch.columns[person or 0], batch.lines, source)
+    if person is None:
+        index, labelled = pd.RangeIndex(1, len(batch.lines) + 1), {"labelled": False}
+    elif not named and (count := _count(batch.columns[person])) is not None:
+        index, labelled = count, {}
+    else:
+        index, labelled = pd.Index(ids(batch.columns[person], batch.lines, source).to_pandas()), {"labelled": True}
     scores = pd.DataFrame({"theta": np.nan, "se": np.nan}, index=index.rename("person"))
     rounding = {"theta": 0.0, "se": 0.0}
     for role, k in columns.items():
         scores[role] = numbers(batch.columns[k], batch.lines, table.names[k], source)
         rounding[role] = _rounding(batch.columns[k])
     program = legacy.PROGRAMS[format].NAME if format != "table" else None
-    scores.attrs = {"rounding": rounding, "labelled": person is not None, "program": program, "source": source.name}
+    scores.attrs = {"rounding": rounding, "program": program, "source": source.name, **labelled}
     return scores
 
 
@@ -90,7 +101,7 @@ def _columns(table: Table, theta: str | int | None, se: str | int | None, id: st
         if name in _THETA or name.removeprefix("theta").removesuffix("theta") in _METHODS
     ]
     if "theta" not in found:
-        options = [spelled.index("theta")] if "theta" in spelled else estimates or [0] * (len(names) == 1)
+        options = [k for k in estimates if spelled[k] == "theta"] or estimates or [0] * (len(names) == 1)
         if len(options) != 1:
             choices = listed([names[k] for k in options] or names, 12)
             source.refuse(
@@ -103,21 +114,41 @@ def _columns(table: Table, theta: str | int | None, se: str | int | None, id: st
         paired: Sequence[str] = [name for word in _SE for name in (own + word, word + own)]
         alone = estimates == [found["theta"]] or not estimates or own == "theta"
         if (k := cells.first_named([*paired, *(_SE if alone else ())], names)) is not None:
-            found["se"] = k
-    if "id" not in found:
-        k = cells.first_named(cells.PERSON_COLUMNS, names)
-        if k is not None or (0 not in found.values() and _labels_people(table)):
-            found["id"] = k or 0
+            found["se"] = cells.find_column(names[k], names, source.name)  # refuses a repeated name
+    if "id" not in found and (k := cells.first_named(cells.PERSON_COLUMNS, names)) is not None:
+        found["id"] = k
     return found
 
 
-def _labels_people(table: Table) -> bool:
-    """Whether the first column holds ids: row names or TAM's pid that do not just count, or else distinct words."""
-    labels = table.first(200).columns[0].to_pylist()
-    if plain(table.names[0]) in (*ROW_NAMES, "pid"):
-        return not any(labels == [str(k + start) for k in range(len(labels))] for start in (0, 1))
-    words = {label for label in map(cells.text, labels) if not cells.is_blank(label) and cells.number(label) is None}
-    return len(words) == len(labels) > 1
+def id_column(columns: Mapping[Any, pa.Array], decimal: str = ".") -> Any:
+    """The key of the column of text that could hold ids, whatever its name, or None.
+
+    Ids are words or whole numbers, nearly all different. A column that only counts the rows comes last.
+    """
+
+    def could(column: pa.Array) -> bool:
+        labels = column.filter(pc.invert(pc.is_in(pc.utf8_lower(column), pa.array(sorted(cells.BLANKS))))).unique()
+        fractions = pc.match_substring_regex(labels, rf"^[-+]?\d*[{decimal}]\d*[1-9]\d*([eE][-+]?\d+)?$")
+        return len(labels) > 0.9 * len(column) and not pc.any(fractions).as_py()
+
+    options = [key for key, column in columns.items() if could(column)]
+    return min(options, key=lambda key: _count(columns[key]) is not None, default=None)
+
+
+def _count(column: pa.Array) -> pd.RangeIndex | None:
+    """The column's values, if they count from 0 or from 1."""
+    start = int(column[0].as_py() != "0")
+    counts = pa.array(np.arange(len(column)) + start).cast(pa.string())
+    return pd.RangeIndex(start, start + len(column)) if column.equals(counts) else None
+
+
+def _unnamed_ids(names: list[str], batch: Batch, used: Mapping[str, int]) -> int | None:
+    spare = {
+        k: batch.columns[k]
+        for k, name in enumerate(names[: None if len(batch.lines) > 1 else 1])  # in one row, every value is distinct
+        if k not in used.values() and not _TALLY.search(name.casefold().replace("_", " "))
+    }
+    return id_column(spare, "," if pc.any(pc.match_substring(batch.columns[used["theta"]], ",")).as_py() else ".")
 
 
 def _rounding(column: pa.Array) -> float:

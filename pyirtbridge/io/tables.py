@@ -17,9 +17,10 @@ import pyarrow.csv
 from pyirtbridge.arrays import Flags, Floats, Ints
 from pyirtbridge.files import PathLike
 from pyirtbridge.io import cells, containers
+from pyirtbridge.io.labels import refuse_summary
 from pyirtbridge.io.layout import SAMPLE_ROWS, Expected, Row, find_header, find_separator, split, usual_width
 from pyirtbridge.io.source import Chunk, Source
-from pyirtbridge.items.vocabulary import plain
+from pyirtbridge.items.vocabulary import is_label
 
 CELLS_AT_ONCE = 1 << 21
 Where = Mapping[str, Any]
@@ -148,11 +149,19 @@ def _names(source: Source, header: list[str], body: list[Row], separator: str) -
         quoted = source.head.split("\n")[body[0][0] - 1].startswith('"')
         if not any(row[-1].strip() for row in rows):
             return [*names, ""]
-        if len(labels) == len(rows) and (separator != "," or quoted):
+        if len(labels) == len(rows) and (separator != "," or quoted) and not _heads_ids(names[0], rows):
             return ["", *names]
     while names and not names[-1] and rows and all(len(row) < len(names) for row in rows):
         names.pop()
     return names
+
+
+def _heads_ids(name: str, rows: list[list[str]]) -> bool:
+    """Whether a name such as id belongs over the first field, since the second holds answers or parameters."""
+    second = [row[1].strip() for row in rows]
+    coded = all(len(cell) < 2 or cells.is_blank(cell) or re.fullmatch(r"-?\d*[.,]\d+", cell) for cell in second)
+    counts = second == [str(k + 1) for k in range(len(rows))]
+    return bool(name) and (is_label(name) or cells.is_person(name)) and coded and not counts
 
 
 class _Rows(NamedTuple):
@@ -192,6 +201,8 @@ class _Rows(NamedTuple):
     def batch(self, rows: Iterable[Row], done: float) -> Batch:
         kept, lines = [], []
         for line, row in rows:
+            if self.separator and "\n" in (joined := self.separator.join(row)):
+                self._refuse_open_quote(joined, line)
             if len(row) != self.width:
                 if not "".join(row).strip(cells.PADDING):
                     continue
@@ -208,13 +219,21 @@ class _Rows(NamedTuple):
         starts = np.arange(len(kept)) * self.width
         return Batch([flat.take(starts + k) for k in range(self.width)], np.array(lines, int), done)
 
+    def _refuse_open_quote(self, text: str, line: int) -> None:
+        """A cell may hold line breaks, but not whole rows: those were swallowed by a stray quotation mark."""
+        counts = [part.count(self.separator) for part in text.split("\n") if part.strip()]
+        if len(counts) > 1 and min(counts[:2]) >= self.width - 1 - self.ragged * (self.width // 2):
+            self.source.refuse("a quotation mark opens a cell that runs over the next rows. Close or remove it", line)
+
 
 def as_frame(
     table: Table, where: Where | None = None, *, text: Callable[[str], bool], most: float = np.inf
 ) -> pd.DataFrame:
     """The rows that are not empty, indexed by line. Columns of numbers become numbers, unless named as `text`."""
     batch = table.whole(where, most)
-    refuse_summary(batch.columns[0], batch.lines, table.source)
+    for k, name in enumerate(table.names):
+        if k == 0 or text(name):
+            refuse_summary(batch.columns[k], batch.lines, table.source)
     kept = [k for k, name in enumerate(table.names) if name or batch.filled([k]).any()]
     columns = {k: _typed(batch.columns[k].to_pylist(), text(table.names[k])) for k in kept}
     return pd.DataFrame(columns).set_axis([table.names[k] for k in kept], axis=1).set_axis(batch.lines)
@@ -241,14 +260,8 @@ def read_table(
 ) -> pd.DataFrame:
     """Any table with a header, from text, Excel, Parquet or SPSS. Ids and numbers such as 007 stay text."""
     table = open_table(Source(path, encoding), Expected(header=True), sheet)
-    frame = as_frame(table, where, text=lambda name: cells.first_named(cells.PERSON_COLUMNS, [name]) is not None)
+    frame = as_frame(table, where, text=cells.is_person)
     return frame.reset_index(drop=True)
-
-
-def refuse_summary(labels: pa.Array, lines: Ints, source: Source) -> None:
-    """A row of totals below the table is no item or person."""
-    if len(lines) and plain(label := labels[-1].as_py()) in cells.SUMMARIES:
-        source.refuse(f"{label!r} looks like a summary of the rows above. Remove or rename it", lines[-1])
 
 
 def rows_where(frame: pd.DataFrame, where: Where | None, source: Source) -> pd.DataFrame:

@@ -208,7 +208,11 @@ class _Table:
     def result(self) -> pd.DataFrame:
         named = [*self.found.items(), *self.kept, *self.open]
         table = pd.DataFrame({k: column for k, (_, column) in enumerate(named)}, index=range(self.length))
-        return table.set_axis([name for name, _ in named], axis=1)
+        names = [name for name, _ in named]
+        for k, (name, _) in enumerate(named):
+            if PRECISION.search(name.casefold()) and (earlier := sum(other == name for other, _ in named[:k])):
+                names[k] = f"{name} {earlier + 1}"  # papers head every standard error "SE"
+        return table.set_axis(names, axis=1)
 
 
 class _Context:
