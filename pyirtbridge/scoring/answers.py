@@ -128,7 +128,7 @@ class _Wide(Answers):
         else:
             codes = np.empty((len(first), len(range(len(self))[people])), dtype=np.int8).T
             for k, column in enumerate(self.columns):
-                encode_column(numbers(column[people]), first[k], counts[k], codes[:, k])
+                encode_column(column[people], first[k], counts[k], codes[:, k])
         if codes.min(initial=0) == INVALID:
             row, k = np.argwhere(codes == INVALID)[0] + [people.start or 0, 0]
             self._refuse(row, self.items[k], self.values[row, k] if self.columns is None else self.columns[k][row])

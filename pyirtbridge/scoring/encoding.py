@@ -56,7 +56,18 @@ def encode_rows(values: Floats, first: Ints, n_categories: Ints, codes: NDArray[
             codes[person, k] = _code(values[person, k], first[k], n_categories[k])
 
 
+def encode_column(cells: Any, first: int, n_categories: int, codes: NDArray[np.int8]) -> None:
+    if isinstance(cells, pd.arrays.IntegerArray | pd.arrays.FloatingArray):
+        import pyarrow  # it shows the values under the mask, whereas pandas fills each blank in a slow loop
+
+        values = np.frombuffer(pyarrow.array(cells).buffers()[1], cells.dtype.numpy_dtype, len(cells))
+        _encode_column(values, first, n_categories, codes)
+        codes |= cells.isna().view(np.int8) * np.int8(BLANK)
+    else:
+        _encode_column(numbers(cells), first, n_categories, codes)
+
+
 @kernel
-def encode_column(values: Floats, first: int, n_categories: int, codes: NDArray[np.int8]) -> None:
+def _encode_column(values: Floats, first: int, n_categories: int, codes: NDArray[np.int8]) -> None:
     for person in range(len(values)):
         codes[person] = _code(values[person], first, n_categories)
