@@ -46,13 +46,22 @@ def scan_of(panels: Panels, scores: Floats, first: Ints, ratios: Floats | None, 
     if not concave:
         distances = np.abs(scores.reshape(-1, WIDTH) @ _FROM_CHORDS).reshape(-1, WIDTH) @ np.ones(WIDTH)
         strays[..., :-1] = np.maximum.reduceat(distances.reshape(len(scores), len(panels), -1), first).swapaxes(1, 2)
-    least = most = np.empty(0)
-    if ratios is not None:
-        least = _padded(np.fmin.reduce(np.fmin.reduce(ratios).reshape(-1, WIDTH), axis=1) - _SPARE)
-        most = _padded(np.fmax.reduce(np.fmax.reduce(ratios).reshape(-1, WIDTH), axis=1) + _SPARE)
-    rows = map(_padded, (panels.edges, panels.nodes().ravel()[at], strays.sum(axis=0), strays.max(axis=0)))
-    integrals = [_integrals(scores, panels)] if ratios is None else []
-    return Scan(len(panels), len(picks), *rows, least, most), np.hstack([scores[:, at], *integrals])
+    scan = Scan(
+        len(panels),
+        len(picks),
+        edges=_padded(panels.edges),
+        theta=_padded(panels.nodes().ravel()[at]),
+        stray_of_all=_padded(strays.sum(axis=0)),
+        stray_of_one=_padded(strays.max(axis=0)),
+        least_ratio=np.empty(0) if ratios is None else -_largest_on_each_panel(-ratios),
+        most_ratio=np.empty(0) if ratios is None else _largest_on_each_panel(ratios),
+    )
+    return scan, np.hstack([scores[:, at], _integrals(scores, panels)]) if ratios is None else scores[:, at]
+
+
+def _largest_on_each_panel(ratios: Floats) -> Floats:
+    """It passes over NaN, which stands for an item whose information underflows."""
+    return _padded(np.fmax.reduce(np.fmax.reduce(ratios).reshape(-1, WIDTH), axis=1) + _SPARE)
 
 
 def _padded(values: Floats) -> Floats:

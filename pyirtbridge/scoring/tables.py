@@ -20,7 +20,7 @@ from pyirtbridge.scoring.patterns import Patterns
 
 LARGEST_TABLE = 2**31  # bytes
 
-NO_TABLE = np.empty((0, 0, WIDTH))  # has no chunks, for a kernel's table that is not needed
+NO_TABLE: Floats = np.empty((0, 0, WIDTH))  # has no chunks, for a kernel's table that is not needed
 _CELLS = 2**15  # evaluated at once, so that temporaries stay in the cache
 _COMBINATIONS = ((120, 81), (400, 36), (1000, 9))  # the most rows to a group, by the most items in the bank
 
