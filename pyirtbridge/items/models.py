@@ -15,11 +15,6 @@ Form = Literal["threshold", "intercept"]
 
 PARAMETER = re.compile(r"[abcdD]|slope\d*|intercept\d*|[bt][1-9]\d*")
 MOST_CATEGORIES = 127
-ASK_FOR_D = (
-    "the table has a and b but no D, the constant in D·a·(θ − b). Add a column D, or pass D=1 or D=1.7 "
-    "(--D on the command line). mirt, flexMIRT, IRTPRO, TAM and catR use 1 by default; BILOG-MG, PARSCALE "
-    "and much of the literature use 1.7"
-)
 
 
 class Logits(NamedTuple):
@@ -81,8 +76,6 @@ class Model:
         slope = row.take(column, 1.0 if self.unit_slope else None)
         if slope == 0:
             row.refuse(f"{column} is 0, so the item says nothing about θ. Remove it")
-        if column == "a" and "D" not in row.cells:
-            row.refuse(ASK_FOR_D)
         return slope * row.take("D") if column == "a" else slope
 
     @staticmethod
