@@ -55,7 +55,7 @@ def expect(
     n_nodes, n_rows = len(grid.nodes), table.shape[1]
     posterior = np.empty(n_nodes)
     for person in range(len(counts)):
-        top = weigh(grid, rows, person, counts[person], 0.0, 0.0, posterior)[2]
+        top = weigh(grid, rows, person, counts[person], posterior)
         masses = splat(0.0)
         for at in range(0, n_nodes, WIDTH):
             masses = masses + load(posterior, at)

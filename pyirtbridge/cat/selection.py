@@ -174,7 +174,7 @@ def _by_item(bank: ItemBank, values: Floats) -> Floats:
 @lean_kernel
 def _posteriors(grid: Grid, rows: Ints, counts: Ints, weights: Floats) -> None:
     for person in range(len(counts)):
-        weigh(grid, rows, person, counts[person], 0.0, 0.0, weights[person])
+        weigh(grid, rows, person, counts[person], weights[person])
 
 
 def best(merit: Floats, eligible: Flags) -> Ints:

@@ -14,16 +14,14 @@ import numpy as np
 
 from pyirtbridge.arrays import Floats, Ints
 from pyirtbridge.jit import inner, lean_kernel
-from pyirtbridge.scoring.lanes import WIDTH, load, store
+from pyirtbridge.scoring.lanes import WIDTH, load
 from pyirtbridge.scoring.patterns import Status
 from pyirtbridge.scoring.peaks import SURE, TIE, Modes, Work, choose, note_end, note_peaks
 from pyirtbridge.scoring.scan import Scan, height, open_panels
 from pyirtbridge.scoring.series import LOBATTO, Rule
-from pyirtbridge.scoring.tables import Rows, fold
+from pyirtbridge.scoring.tables import Rows, fold, fold_tile, tile_for
 
 INFINITY_HANDICAP = 1e-6  # by how much a finite peak must beat the limit at infinity
-
-_TILE = 128  # people scanned together
 
 
 class End(NamedTuple):
@@ -58,9 +56,10 @@ def find_modes(search: Search, rows: Rows, shifts: Floats, precisions: Floats) -
     """`shifts` and `precisions` hold one number for all, or one for each person."""
     n, n_panels = len(rows.n_rows), search.scan.n_panels
     modes = Modes(np.empty(n), np.empty(n, np.int8), np.empty(n, np.int8), np.empty(n), np.empty(n))
-    tile = np.zeros((min(_TILE, n) + 1, (len(search.score) - n_panels) * WIDTH))  # lanes may run into the spare row
-    opened = np.empty(n_panels, np.intp)
-    _find_modes(search, LOBATTO, rows, shifts, precisions, modes, tile, opened, Work.over(n_panels))
+    tile = tile_for(n, (len(search.score) - n_panels + 1) * WIDTH)  # lanes may run into the spare chunk
+    _find_modes(
+        search, LOBATTO, rows, shifts, precisions, modes, tile, np.empty(n_panels, np.intp), Work.over(n_panels)
+    )
     return modes
 
 
@@ -79,9 +78,12 @@ def _find_modes(
     rows, counts, scan, has_ratio = people.rows, people.n_rows, search.scan, len(search.numerator) > 0
     edges, last, lower, upper = scan.edges, scan.n_panels, search.lower, search.upper
     for person in range(len(counts)):
-        if person % _TILE == 0:
-            _fold_tile(search.score, last, rows, counts, person, min(person + _TILE, len(counts)), tile)
-        sums, count = tile[person % _TILE], counts[person]
+        own = person % len(tile)
+        if own == 0:
+            some = range(min(len(tile), len(counts) - person))
+            for chunk in range(last, len(search.score)):
+                fold_tile(search.score, chunk, rows[person:], counts[person:], some, tile, (chunk - last) * WIDTH)
+        sums, count = tile[own], counts[person]
         if count == 0:
             modes.theta[person], modes.status[person], modes.doubt[person] = np.nan, Status.NO_ANSWERS.value, SURE
             continue
@@ -122,15 +124,6 @@ def _find_modes(
                 level = height(integrals[last], edges[last], shift, precision)
                 found = note_end(work.peaks, found, upper.theta, level + upper.handicap)
         choose(work.peaks, found, error, modes, person)
-
-
-@inner
-def _fold_tile(table: Floats, first_chunk: int, rows: Ints, counts: Ints, start: int, stop: int, sums: Floats) -> None:
-    """Fill [person − start, node] from a chunk on. One chunk at a time stays in the fastest cache."""
-    for chunk in range(first_chunk, len(table)):
-        for person in range(start, stop):
-            at = (person - start) * sums.shape[1] + (chunk - first_chunk) * WIDTH
-            store(sums, at, fold(table, chunk, rows, person, counts[person]))
 
 
 @inner

@@ -11,7 +11,7 @@ from pyirtbridge.priors import Histogram, Jeffreys, Normal, Prior, Uniform
 from pyirtbridge.scoring.lanes import WIDTH
 from pyirtbridge.scoring.panels import Panels, reach_of, score_error, widening
 from pyirtbridge.scoring.patterns import Patterns
-from pyirtbridge.scoring.posterior_kernel import Grid, find_moments, find_quantiles
+from pyirtbridge.scoring.posterior_kernel import Grid, Tile, find_moments, find_quantiles
 from pyirtbridge.scoring.quadrature import Quadrature
 from pyirtbridge.scoring.series import GAUSS
 from pyirtbridge.scoring.tables import NO_TABLE, Rows, category_curves, chunked, sweep, tabulate
@@ -160,7 +160,7 @@ def moments(
     demand = demand or demand_of(bank, prior, patterns.most_answers)
     grid, means, precisions = grid_for(bank, prior, quadrature, demand)
     result, doubt = np.empty((2, len(patterns))), np.empty(len(patterns), dtype=bool)
-    find_moments(grid, _PROBES, rows.rows, rows.n_rows, means, precisions, result, doubt, np.empty(len(grid.nodes)))
+    find_moments(grid, _PROBES, rows.rows, rows.n_rows, means, precisions, result, doubt, Tile.over(grid, len(doubt)))
     if doubt.any():
         closer = replace(demand, widen=2 * demand.widen, split=2 * demand.split)
         result[:, doubt] = moments(bank, prior[doubt], quadrature, patterns[doubt], rows.of(doubt), closer)
@@ -176,12 +176,12 @@ def quantiles(
     shares: Floats,
 ) -> Floats:
     """The θ below which each [person, share] of the posterior lies."""
-    demand = replace(
-        demand_of(bank, prior, patterns.most_answers), widen=2, split=3
-    )  # part of a panel needs more nodes
+    # Part of a panel needs more nodes than the whole.
+    demand = replace(demand_of(bank, prior, patterns.most_answers), widen=2, split=3)
     grid, means, precisions = grid_for(bank, prior, quadrature, demand)
     result = np.empty(shares.shape)
-    find_quantiles(grid, GAUSS, rows.rows, rows.n_rows, means, precisions, np.array(shares, order="C"), result)
+    tile = Tile.over(grid, len(result))
+    find_quantiles(grid, GAUSS, rows.rows, rows.n_rows, means, precisions, np.array(shares, order="C"), result, tile)
     return result
 
 

@@ -3,12 +3,13 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 
 from pyirtbridge.arrays import Flags, Floats, Ints
 from pyirtbridge.jit import inner, kernel, lean_kernel
 from pyirtbridge.scoring.lanes import WIDTH, largest, load, splat, square_root, store, total
 from pyirtbridge.scoring.series import Rule, falling_root, transform
-from pyirtbridge.scoring.tables import fold
+from pyirtbridge.scoring.tables import fold, fold_tile, tile_for
 
 _NEGLIGIBLE = 30.0  # a panel whose edges lie this far below the highest, in log density, holds no mass
 _AT_EDGE = 22.0  # an end of the grid within this of the highest means that mass may lie beyond it
@@ -35,47 +36,90 @@ def _exp(x: Any) -> Any:
     return y
 
 
+class Tile(NamedTuple):
+    """The posteriors of the people who are worked on together."""
+
+    curves: Floats  # [person, node]
+    spans: Ints  # [person; the nodes from and to which the mass lies, and whether it reaches an open end]
+    people: Ints
+
+    @classmethod
+    def over(cls, grid: Grid, n_people: int) -> "Tile":
+        curves = tile_for(n_people, len(grid.nodes))
+        return cls(curves, np.empty((len(curves), 3), np.intp), np.empty(len(curves), np.intp))
+
+
 @inner
-def weigh(
-    grid: Grid, rows: Ints, person: int, count: int, mean: float, precision: float, weights: Floats
-) -> tuple[int, int, float, bool]:
-    """Fill `weights` (as long as the nodes) with the posterior, under a normal prior if precision > 0.
+def _own(values: Floats, person: int) -> float:
+    """From one number for all, or one for each person."""
+    return values[min(person, len(values) - 1)]
 
-    Returns the flat offsets between which it filled them, the log of the factor that it divided them by, and
-    whether the posterior reaches an open end of the grid.
-    """
-    start, stop = 0, len(grid.log_weights)
-    at_edge = False
-    if len(grid.nodes) > stop:
-        n_panels, high = stop // WIDTH, splat(-np.inf)
-        for at in range(stop, len(grid.nodes), WIDTH):
-            gap = load(grid.nodes, at) - mean
-            curve = fold(grid.log_p, at // WIDTH, rows, person, count) - 0.5 * precision * gap * gap
-            store(weights, at, curve)
-            high = max(curve, high)
-        top = largest(high)
-        first, last = n_panels, 0
-        for edge in range(n_panels + 1):
-            high_enough = weights[np.uintp(stop + edge)] >= top - _NEGLIGIBLE
-            first, last = min(first, edge if high_enough else n_panels), edge if high_enough else last
-        at_edge = grid.open_ended and max(weights[stop], weights[stop + n_panels]) > top - _AT_EDGE
-        start, stop = max(first - 1, 0) * WIDTH, min(last + 1, n_panels) * WIDTH
 
+@inner
+def _locate(grid: Grid, curve: Floats, mean: float, precision: float, span: Ints) -> None:
+    """Find the panels that hold a posterior, from the log-likelihood at their edges."""
+    edges, high = len(grid.log_weights), splat(-np.inf)
+    n_panels = edges // WIDTH
+    span[0], span[1], span[2] = 0, edges, False
+    if len(grid.nodes) == edges:
+        return
+    for at in range(edges, len(grid.nodes), WIDTH):
+        gap = load(grid.nodes, at) - mean
+        store(curve, at, load(curve, at) - 0.5 * precision * gap * gap)
+        high = max(load(curve, at), high)
+    top, first, last = largest(high), n_panels, 0
+    for at in range(0, n_panels + 1, WIDTH):
+        marks = top - _NEGLIGIBLE <= load(curve, edges + at)
+        if marks:
+            first, last = min(first, at + trailing_zeros(marks)), at + 63 - leading_zeros(marks)
+    span[0], span[1] = max(first - 1, 0) * WIDTH, min(last + 1, n_panels) * WIDTH
+    span[2] = grid.open_ended & (max(curve[edges], curve[edges + n_panels]) > top - _AT_EDGE)
+
+
+@inner
+def _fill(grid: Grid, rows: Ints, counts: Ints, first: int, means: Floats, precisions: Floats, tile: Tile) -> int:
+    """Fill the tile with log-likelihoods from this person on, only where each one's mass lies. Count the people."""
+    rows, counts, spans = rows[first:], counts[first:], tile.spans
+    size, start, stop = min(len(counts), len(spans)), len(grid.nodes), 0
+    for at in range(len(grid.log_weights), len(grid.nodes), WIDTH):
+        fold_tile(grid.log_p, at // WIDTH, rows, counts, range(size), tile.curves, at)
+    for own in range(size):
+        _locate(grid, tile.curves[own], _own(means, first + own), _own(precisions, first + own), spans[own])
+        start, stop = min(start, spans[own, 0]), max(stop, spans[own, 1])
+    for at in range(start, stop, WIDTH):
+        found = 0
+        for own in range(size):
+            tile.people[found] = own
+            found += (spans[own, 0] <= at) & (at < spans[own, 1])
+        fold_tile(grid.log_p, at // WIDTH, rows, counts, tile.people[:found], tile.curves, at)
+    return size
+
+
+@inner
+def _to_weights(
+    grid: Grid, rows: Ints, person: int, count: int, mean: float, precision: float, curve: Floats, start: int, stop: int
+) -> float:
+    """Turn a log-likelihood into the posterior, in place, and return the log of the factor that it is divided by."""
     high = splat(-np.inf)
     for at in range(start, stop, WIDTH):
         gap = load(grid.nodes, at) - mean
-        curve = fold(grid.log_p, at // WIDTH, rows, person, count) + (
-            load(grid.log_weights, at) - 0.5 * precision * gap * gap
-        )
-        store(weights, at, curve)
-        high = max(curve, high)
+        store(curve, at, load(curve, at) + (load(grid.log_weights, at) - 0.5 * precision * gap * gap))
+        high = max(load(curve, at), high)
     top = largest(high)
     for at in range(start, stop, WIDTH):
-        weight = _exp(load(weights, at) - top)
+        weight = _exp(load(curve, at) - top)
         if len(grid.information):
             weight = weight * square_root(fold(grid.information, at // WIDTH, rows, person, count))
-        store(weights, at, weight)
-    return start, stop, top, at_edge
+        store(curve, at, weight)
+    return top
+
+
+@inner
+def weigh(grid: Grid, rows: Ints, person: int, count: int, weights: Floats) -> float:
+    """Fill in one person's posterior on point masses, and return the log of the factor that it is divided by."""
+    for at in range(0, len(grid.nodes), WIDTH):
+        store(weights, at, fold(grid.log_p, at // WIDTH, rows, person, count))
+    return _to_weights(grid, rows, person, count, 0.0, 0.0, weights, 0, len(grid.nodes))
 
 
 @lean_kernel
@@ -88,24 +132,26 @@ def find_moments(
     precisions: Floats,
     moments: Floats,
     doubt: Flags,
-    weights: Floats,
+    tile: Tile,
 ) -> None:
     """Fill [mean or SD, person]. `probes` takes a panel's weights to the last two terms of their series."""
-    for person in range(len(counts)):
-        mean, precision = means[min(person, len(means) - 1)], precisions[min(person, len(precisions) - 1)]
-        start, stop, _, at_edge = weigh(grid, rows, person, counts[person], mean, precision, weights)
-        masses, firsts, seconds, rough = splat(0.0), splat(0.0), splat(0.0), 0.0
-        for at in range(start, stop, WIDTH):
-            weight = load(weights, at)
-            masses, firsts = masses + weight, firsts + weight * load(grid.nodes, at)
-            rough += abs(total(weight * load(probes, 0))) + abs(total(weight * load(probes, WIDTH)))
-        mass = total(masses)
-        centre = total(firsts) / mass
-        for at in range(start, stop, WIDTH):
-            gap = load(grid.nodes, at) - centre
-            seconds = seconds + load(weights, at) * gap * gap
-        moments[0, person], moments[1, person] = centre, np.sqrt(total(seconds) / mass)
-        doubt[person] = counts[person] > 0 and (at_edge or rough > grid.tolerance * mass)
+    for first in range(0, len(counts), len(tile.curves)):
+        for own in range(_fill(grid, rows, counts, first, means, precisions, tile)):
+            person, weights, start, stop = first + own, tile.curves[own], tile.spans[own, 0], tile.spans[own, 1]
+            mean, precision = _own(means, person), _own(precisions, person)
+            _to_weights(grid, rows, person, counts[person], mean, precision, weights, start, stop)
+            masses, firsts, seconds, rough = splat(0.0), splat(0.0), splat(0.0), 0.0
+            for at in range(start, stop, WIDTH):
+                weight = load(weights, at)
+                masses, firsts = masses + weight, firsts + weight * load(grid.nodes, at)
+                rough += abs(total(weight * load(probes, 0))) + abs(total(weight * load(probes, WIDTH)))
+            mass = total(masses)
+            centre = total(firsts) / mass
+            for at in range(start, stop, WIDTH):
+                gap = load(grid.nodes, at) - centre
+                seconds = seconds + load(weights, at) * gap * gap
+            moments[0, person], moments[1, person] = centre, np.sqrt(total(seconds) / mass)
+            doubt[person] = counts[person] > 0 and (tile.spans[own, 2] > 0 or rough > grid.tolerance * mass)
 
 
 @kernel
@@ -118,28 +164,30 @@ def find_quantiles(
     precisions: Floats,
     shares: Floats,
     quantiles: Floats,
+    tile: Tile,
 ) -> None:
     """Fill [person, share] with the θ below which each share of the posterior lies."""
-    weights, below = np.empty(len(grid.nodes)), np.empty(len(grid.nodes) + 1)
-    values, series = np.empty(WIDTH), np.empty(WIDTH)
-    for person in range(len(counts)):
-        mean, precision = means[min(person, len(means) - 1)], precisions[min(person, len(precisions) - 1)]
-        start, stop, _, _ = weigh(grid, rows, person, counts[person], mean, precision, weights)
-        below[start] = 0.0
-        for node in range(start, stop):
-            below[node + 1] = below[node] + weights[node]
-        for k in range(shares.shape[1]):
-            target, node = shares[person, k] * below[stop], start
-            while node + WIDTH < stop and below[node + WIDTH] < target:
-                node += WIDTH
-            if grid.tolerance == np.inf:  # point masses
-                while node + 1 < stop and below[node + 1] < target:
-                    node += 1
-                quantiles[person, k] = grid.nodes[node]
-                continue
-            store(values, 0, (0.0 - load(weights, node)) / load(rule.weights, 0))
-            store(series, 0, transform(values, 0, rule.to_integral))
-            series[0] += target - below[node]
-            x = falling_root(series, -1.0, 1.0, 0.0)[0]
-            left, right = grid.nodes[node], grid.nodes[node + WIDTH - 1]
-            quantiles[person, k] = (left + right) / 2 + x * (right - left) / (2 * rule.nodes[WIDTH - 1])
+    below, values, series = np.empty(len(grid.nodes) + 1), np.empty(WIDTH), np.empty(WIDTH)
+    for first in range(0, len(counts), len(tile.curves)):
+        for own in range(_fill(grid, rows, counts, first, means, precisions, tile)):
+            person, weights, start, stop = first + own, tile.curves[own], tile.spans[own, 0], tile.spans[own, 1]
+            mean, precision = _own(means, person), _own(precisions, person)
+            _to_weights(grid, rows, person, counts[person], mean, precision, weights, start, stop)
+            below[start] = 0.0
+            for node in range(start, stop):
+                below[node + 1] = below[node] + weights[node]
+            for k in range(shares.shape[1]):
+                target, node = shares[person, k] * below[stop], start
+                while node + WIDTH < stop and below[node + WIDTH] < target:
+                    node += WIDTH
+                if grid.tolerance == np.inf:  # point masses
+                    while node + 1 < stop and below[node + 1] < target:
+                        node += 1
+                    quantiles[person, k] = grid.nodes[node]
+                    continue
+                store(values, 0, (0.0 - load(weights, node)) / load(rule.weights, 0))
+                store(series, 0, transform(values, 0, rule.to_integral))
+                series[0] += target - below[node]
+                x = falling_root(series, -1.0, 1.0, 0.0)[0]
+                left, right = grid.nodes[node], grid.nodes[node + WIDTH - 1]
+                quantiles[person, k] = (left + right) / 2 + x * (right - left) / (2 * rule.nodes[WIDTH - 1])

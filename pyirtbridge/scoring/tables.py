@@ -22,7 +22,9 @@ LARGEST_TABLE = 2**31  # bytes
 
 NO_TABLE: Floats = np.empty((0, 0, WIDTH))  # has no chunks, for a kernel's table that is not needed
 _CELLS = 2**15  # evaluated at once, so that temporaries stay in the cache
-_COMBINATIONS = ((120, 81), (400, 36), (1000, 9))  # the most rows to a group, by the most items in the bank
+_SLAB = 64  # groups of items
+_TILE_PEOPLE, _TILE_CELLS = 256, 2**19
+_COMBINATIONS = ((120, 81), (1000, 36), (4000, 9))  # the most rows to a group, by the most items in the bank
 
 
 class Layout(NamedTuple):
@@ -106,13 +108,31 @@ def _find_rows(codes: Ints, items: Ints, start: Ints, stride: Ints, rows: Ints, 
 
 
 @inner
-def fold(table: Floats, chunk: int, rows: Ints, person: int, count: int) -> Any:
-    """A person's curve on one chunk, as lanes."""
+def _add_rows(curve: Any, table: Floats, chunk: int, rows: Ints, person: int, start: int, stop: int) -> Any:
     base = chunk * table.shape[1]
-    curve = splat(0.0)
-    for k in range(np.uintp(count)):
+    for k in range(np.uintp(start), np.uintp(stop)):
         curve = curve + load(table, (base + rows[np.uintp(person), k]) * WIDTH)
     return curve
+
+
+@inner
+def fold(table: Floats, chunk: int, rows: Ints, person: int, count: int) -> Any:
+    """A person's curve on one chunk, as lanes."""
+    return _add_rows(splat(0.0), table, chunk, rows, person, 0, count)
+
+
+@inner
+def fold_tile(table: Floats, chunk: int, rows: Ints, counts: Ints, people: Any, tile: Floats, column: int) -> None:
+    """`fold` for some people, into tile[person, column:]. They take each slab of the table while it is in the cache."""
+    for start in range(0, rows.shape[1], _SLAB):
+        for person in people:
+            at, stop = person * tile.shape[1] + column, min(start + _SLAB, counts[person])
+            store(tile, at, _add_rows(load(tile, at) if start else splat(0.0), table, chunk, rows, person, start, stop))
+
+
+def tile_for(n_people: int, width: int) -> Floats:
+    """Room for the sums of the people who are folded together."""
+    return np.zeros((max(min(n_people, _TILE_PEOPLE, _TILE_CELLS // width), 1), width))
 
 
 def chunked(values: Floats, padding: float = np.nan) -> Floats:
