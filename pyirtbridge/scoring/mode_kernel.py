@@ -16,7 +16,7 @@ from pyirtbridge.arrays import Floats, Ints
 from pyirtbridge.jit import inner, lean_kernel
 from pyirtbridge.scoring.lanes import WIDTH, load
 from pyirtbridge.scoring.patterns import Status
-from pyirtbridge.scoring.peaks import SURE, TIE, Modes, Work, choose, note_end, note_peaks
+from pyirtbridge.scoring.peaks import SURE, TIE, Modes, Work, choose, falls_after, note_end, note_peaks
 from pyirtbridge.scoring.scan import Scan, height, open_panels
 from pyirtbridge.scoring.series import LOBATTO, Rule
 from pyirtbridge.scoring.tables import Rows, fold, fold_tile, tile_for
@@ -58,7 +58,7 @@ def find_modes(search: Search, rows: Rows, shifts: Floats, precisions: Floats) -
     modes = Modes(np.empty(n), np.empty(n, np.int8), np.empty(n, np.int8), np.empty(n), np.empty(n))
     tile = tile_for(n, (len(search.score) - n_panels + 1) * WIDTH)  # lanes may run into the spare chunk
     _find_modes(
-        search, LOBATTO, rows, shifts, precisions, modes, tile, np.empty(n_panels, np.intp), Work.over(n_panels)
+        search, LOBATTO, rows, shifts, precisions, modes, tile, np.empty((n_panels, 2), np.intp), Work.over(n_panels)
     )
     return modes
 
@@ -95,15 +95,15 @@ def _find_modes(
         if has_ratio:  # no table holds its integral, so every panel between the rivals is summed
             to_lower = -(at_lower + scan.least_ratio[0]) >= lower.least_pull or not n_open
             to_upper = at_upper + scan.most_ratio[last - 1] >= upper.least_pull or not n_open
-            start, stop, level = 0 if to_lower else opened[0], last if to_upper else opened[n_open - 1] + 1, 0.0
+            start, stop, level = 0 if to_lower else opened[0, 0], last if to_upper else opened[n_open - 1, 0] + 1, 0.0
             for panel in range(start, stop):
                 f = _pulled_score(search, panel, rows, person, count, shift, precision)
                 numerator = fold(search.numerator, panel, rows, person, count)
                 f = f + 0.5 * (numerator / fold(search.denominator, panel, rows, person, count))
                 if panel == 0 and (f <= -lower.least_pull) & 1:
                     found = note_end(work.peaks, found, lower.theta, level)
-                found, area, area_error = note_peaks(rule, f, edges[panel], edges[panel + 1], level, False, work, found)
-                level, error = level + area, error + area_error
+                found, area, doubt = note_peaks(rule, f, edges[panel], edges[panel + 1], level, True, work, found)
+                level, error = level + area, error + doubt
             if stop == last and work.values[WIDTH - 1] >= upper.least_pull:
                 found = note_end(work.peaks, found, upper.theta, level)
         else:
@@ -111,15 +111,13 @@ def _find_modes(
             if -at_lower >= lower.least_pull:
                 level = height(integrals[0], edges[0], shift, precision)
                 found = note_end(work.peaks, found, lower.theta, level + lower.handicap)
-            for panel in opened[:n_open]:
+            for k in range(n_open):
+                panel, thorough = opened[k, 0], opened[k, 1] > 0 and not search.concave
                 f = _pulled_score(search, panel, rows, person, count, shift, precision)
-                left, right, level = (
-                    edges[panel],
-                    edges[panel + 1],
-                    height(integrals[panel], edges[panel], shift, precision),
-                )
-                found, _, area_error = note_peaks(rule, f, left, right, level, search.concave, work, found)
-                error += area_error
+                if thorough or falls_after(f):
+                    level = height(integrals[panel], edges[panel], shift, precision)
+                    found, _, doubt = note_peaks(rule, f, edges[panel], edges[panel + 1], level, thorough, work, found)
+                    error += doubt
             if at_upper >= upper.least_pull:
                 level = height(integrals[last], edges[last], shift, precision)
                 found = note_end(work.peaks, found, upper.theta, level + upper.handicap)

@@ -62,15 +62,23 @@ def note_end(peaks: Floats, found: int, theta: float, height: float) -> int:
 
 
 @inner
+def falls_after(f: Any) -> int:
+    """A bit for each node after which f falls through 0."""
+    return (0.0 <= f) & ((f < 0.0) >> 1)  # noqa: SIM300
+
+
+@inner
 def note_peaks(
-    rule: Rule, f: Any, left: float, right: float, level: float, concave: bool, work: Work, found: int
+    rule: Rule, f: Any, left: float, right: float, level: float, thorough: bool, work: Work, found: int
 ) -> tuple[int, float, float]:
-    """Note where f falls through 0 on a panel that starts at this level. Also returns its area and that one's error."""
+    """Note where f falls through 0 on a panel that starts at this level. Also returns its area and that one's error.
+
+    A thorough search also finds the peaks that the signs at the nodes do not show.
+    """
     nodes, values, series, half = rule.nodes, work.values, work.series, (right - left) / 2
     store(values, 0, f)
     store(series, 0, transform(values, 0, rule.to_series))
-    falls = (0.0 <= f) & ((f < 0.0) >> 1)  # noqa: SIM300
-    tangled = not concave and may_have_two_roots(values)
+    falls, tangled = falls_after(f), thorough and may_have_two_roots(values)
     if falls or tangled:
         store(work.integral, 0, transform(values, 0, rule.to_integral))
         node, stop = (0, WIDTH - 1) if tangled else (trailing_zeros(falls), 64 - leading_zeros(falls))

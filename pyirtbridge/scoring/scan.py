@@ -83,7 +83,7 @@ def height(integral: Any, theta: Any, shift: float, precision: float) -> Any:
 
 @inner
 def open_panels(scan: Scan, sums: Floats, n_answered: int, shift: float, precision: float, opened: Ints) -> int:
-    """List the panels that may hold the highest peak, or that show a rival, and count them."""
+    """Fill in [panel that may hold a rival; its number, and whether it may hold the highest peak]. Count them."""
     row, has_ratio = scan.n_panels + 1, len(scan.least_ratio) > 0
     integrals, top, count = scan.n_nodes * row, -np.inf, 0
     for first in range(0, 0 if has_ratio else row, WIDTH):
@@ -95,7 +95,7 @@ def open_panels(scan: Scan, sums: Floats, n_answered: int, shift: float, precisi
         least = load(scan.least_ratio, first) if has_ratio else splat(0.0)
         theta = load(scan.theta, first)
         ceiling = splat(0.0) if has_ratio else height(load(sums, integrals + first), theta, shift, precision)
-        f, falls, may_fall = load(sums, first) + (shift - precision * theta), 0, 0
+        f, may_fall = load(sums, first) + (shift - precision * theta), 0
         for node in range(scan.n_nodes):
             here = node * row + first
             there = here + row if node + 1 < scan.n_nodes else first + 1
@@ -103,13 +103,13 @@ def open_panels(scan: Scan, sums: Floats, n_answered: int, shift: float, precisi
             f_onward = load(sums, there) + (shift - precision * onward)
             stray = min(load(scan.stray_of_all, here), n_answered * load(scan.stray_of_one, here))
             high, low = max(f, f_onward) + stray + most, min(f, f_onward) - stray + least
-            falls |= (f_onward < 0.0) & (0.0 <= f)  # noqa: SIM300
             may_fall |= (low < 0.0) & (0.0 <= high)  # noqa: SIM300
             ceiling = ceiling + max(high, 0.0) * (onward - theta)
             theta, f = onward, f_onward
-        marks = may_fall if has_ratio else may_fall & (top - _SPARE <= ceiling) | falls & (top - RIVAL <= ceiling)
+        marks = may_fall if has_ratio else may_fall & (top - RIVAL <= ceiling)
         marks &= (1 << min(scan.n_panels - first, WIDTH)) - 1
         while marks:
-            opened[count] = first + trailing_zeros(marks)
+            lane = trailing_zeros(marks)
+            opened[count, 0], opened[count, 1] = first + lane, (top - _SPARE <= ceiling) >> lane & 1
             marks, count = marks & marks - 1, count + 1
     return count
