@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, get_args
 
 import numpy as np
 
 from pyirtbridge.arrays import positive, whole
 from pyirtbridge.calibration.covariance import MOST_PARAMETERS, StandardError
-from pyirtbridge.calibration.fitting import fit
+from pyirtbridge.calibration.fitting import climb, highest
 from pyirtbridge.calibration.item_priors import ItemPriors
 from pyirtbridge.calibration.parameters import LATENT, Parameters
 from pyirtbridge.calibration.result import Calibration
@@ -86,7 +87,8 @@ def calibrate(
     kind = kind or _default_se(sample)
     _check(parameters, grid, kind)
     with progress("Calibrating", None) as advance:
-        found = fit(
+        climb_from = partial(
+            climb,
             parameters,
             priors,
             grid,
@@ -95,6 +97,7 @@ def calibrate(
             workers=workers,
             advance=advance,
         )
+        found = highest(climb_from, parameters.start)
         solution = Solution(found, kind, automatic=grid is None, unanswered_anchors=_unanswered(anchors, sample))
     result = Calibration.of(solution, tolerance=tolerance, max_iterations=max_iterations)
     if result.problems:

@@ -1,7 +1,6 @@
 """The climb to the maximum, on a grid that is refined until a finer and wider one changes nothing."""
 
 from collections.abc import Callable
-from functools import partial
 from math import ceil, floor, log, log10, pi, sqrt
 from typing import NamedTuple
 
@@ -58,21 +57,11 @@ def grid_for(parameters: Parameters, values: Floats, fineness: float = 1.0, wide
     return Quadrature.even(round(mean - reach, decimals), round(mean + reach, decimals), n_nodes)
 
 
-def fit(
-    parameters: Parameters,
-    priors: ItemPriors,
-    quadrature: Quadrature | None,
-    *,
-    tolerance: float,
-    max_iterations: int,
-    workers: int | None,
-    advance: Callable[[float], None],
-) -> Fit:
-    """Climb from the starting values, and again wherever a 3PL item may have taken a lower peak."""
-    climb = partial(_climb, parameters, priors, quadrature, tolerance, max_iterations, workers, advance)
-    best = climb(parameters.start)
+def highest(climb_from: Callable[[Floats], Fit], start: Floats) -> Fit:
+    """Climb from the start, and again wherever a 3PL item may have taken a lower peak."""
+    best = climb_from(start)
     while best.converged and (values := _restarted(best.point)) is not None:
-        other = climb(values)
+        other = climb_from(values)
         if not other.converged or other.point.height < best.point.height + 10 * GRID_TOLERANCE:
             break
         best = other._replace(iterations=best.iterations + other.iterations)
@@ -88,24 +77,25 @@ def _restarted(point: Point) -> Floats | None:
     for kind, curves in zip(parameters.kinds, point.curves, strict=True):
         if kind.name == "3PL":
             counts, items = point.counts[objective.categories(kind)], kind.items
-            wrong, right = counts @ objective.nodes / counts.sum(axis=-1)  # the mean θ of each answer
+            rises = point.trends[items] > 0
             lift = np.average(curves.p[1], axis=-1, weights=counts.sum(axis=0)) - values[items, GUESSING]
-            stuck = (lift < _FLAT) | ((right > wrong) != (values[items, SLOPE] > 0))
+            stuck = (lift < _FLAT) | (rises != (values[items, SLOPE] > 0))
             rising, falling = parameters.start[items], _mirrored(parameters, parameters.start)[items]
-            values[items[stuck]] = np.where((right > wrong)[:, None], rising, falling)[stuck]
+            values[items[stuck]] = np.where(rises[:, None], rising, falling)[stuck]
     values = np.where(objective.admits(parameters.packed(values))[:, None], values, point.values)
     return None if np.array_equal(values, point.values) else values
 
 
-def _climb(
+def climb(
     parameters: Parameters,
     priors: ItemPriors,
     quadrature: Quadrature | None,
+    values: Floats,
+    *,
     tolerance: float,
     max_iterations: int,
     workers: int | None,
     advance: Callable[[float], None],
-    values: Floats,
 ) -> Fit:
     """Each round makes a grid for the estimates so far, unless one is given, and climbs on it."""
     sample = parameters.sample

@@ -100,6 +100,17 @@ class Point:
         return self.log_likelihood + self.log_prior
 
     @cached_property
+    def trends(self) -> Floats:
+        """For each item, the correlation of its points with θ in the expected counts, times √people: a z."""
+        sample, nodes = self.objective.sample, self.grid.nodes
+        first = layout_of(sample.shape).first - 1
+        points = np.arange(len(self.counts) - 2) - np.repeat(first, sample.shape.n_categories)
+        moments = self.counts[1:-1] @ (nodes[:, None] - self.values[LATENT, MEAN]) ** np.arange(3)
+        (n, t, tt), (x, xt, _), (xx, _, _) = (np.add.reduceat(moments.T * points**k, first, axis=1) for k in range(3))
+        with np.errstate(divide="ignore", invalid="ignore"):  # an anchor that nobody answered, or all alike
+            return (n * xt - x * t) / np.sqrt((n * xx - x * x) * (n * tt - t * t) * sample.weights.mean() / n)
+
+    @cached_property
     def prior_derivatives(self) -> tuple[Floats, Floats]:
         return self.objective.priors.derivatives(self.values)
 

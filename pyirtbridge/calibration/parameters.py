@@ -116,6 +116,7 @@ class Parameters:
         self._latent = latent or (stated if isinstance(stated, Normal) else Normal())
         self.start = self._starting_values()
         self._check_count()
+        self._check_unit_slope()
 
     def __len__(self) -> int:
         return len(self.owner)
@@ -189,6 +190,18 @@ class Parameters:
             values[kind.items, SLOPE] = slope
             values[kind.items, 1 : kind.n_categories] = intercepts - slope * mean * kind.multiples
         return values
+
+    def _check_unit_slope(self) -> None:
+        """Rasch items join anchors that share one slope only if they have it too."""
+        if (anchors := self.sample.anchors) is None or not set(self.sample.models) & set(UNIT_SLOPE):
+            return
+        slopes = anchors.slopes[:, 1]
+        common = np.allclose(slopes, slopes[0]) and (len(slopes) > 1 or anchors.models[0] in ("1PL", "PCM", "RSM"))
+        if common and not np.isclose(slopes[0], self.D, rtol=0.01):
+            raise InputError(
+                f"The anchors share the slope D·a = {slopes[0]:.6g}, but new Rasch and PCM items would have "
+                f"{self.D:g}. Pass D={slopes[0]:.6g} (--D), or choose a model that estimates the slope."
+            )
 
     def _check_count(self) -> None:
         if not len(self):

@@ -82,6 +82,22 @@ class Sample:
         totals = np.bincount(which, self.weights).astype(np.float32)
         return sha256(patterns[totals > 0].tobytes() + totals[totals > 0].tobytes()).hexdigest()
 
+    def count_unlinked(self) -> int:
+        """How many sets of items have no person in common. The anchors are one set, being on one scale."""
+        from scipy.sparse import coo_array
+        from scipy.sparse.csgraph import connected_components
+
+        size = len(self.shape)
+        sets = np.where(np.array(self.models) == ANCHOR, size, np.arange(size))
+        for block in self.blocks:
+            if len(np.unique(sets)) == 1:
+                break
+            person, item, _ = block.patterns.entries()
+            links = sets[item], size + 1 + person
+            graph = coo_array((np.ones(len(item)), links), shape=(size + 1 + len(block.weights),) * 2)
+            sets = np.unique(connected_components(graph, directed=False)[1][sets], return_inverse=True)[1]
+        return len(np.unique(sets))
+
     def dense(self) -> NDArray[np.int8]:
         """Categories from 0, with −1 for a blank, as [person, item]."""
         return np.concatenate([block.patterns.dense(len(self.shape)) for block in self.blocks])

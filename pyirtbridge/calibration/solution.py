@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import ThreadpoolController
 
-from pyirtbridge.arrays import Floats
+from pyirtbridge.arrays import Flags, Floats
 from pyirtbridge.calibration.covariance import StandardError, covariance
 from pyirtbridge.calibration.fitting import GRID_TOLERANCE, RUNAWAY, Fit, runaway
 from pyirtbridge.calibration.parameters import FIXED, GUESSING, LATENT, MEAN, SD, SLOPE, complex_steps, stepped
@@ -17,9 +17,11 @@ from pyirtbridge.items import ItemBank
 from pyirtbridge.items.bank import column_order
 from pyirtbridge.items.models import MODELS, PARAMETER, Form
 from pyirtbridge.reporting import counted
+from pyirtbridge.scoring.sum_scores import reverse_keyed
 
 LATENT_NAME = "(latent)"
 
+_CONTRARY = 3.0  # as a z
 _libraries = cache(ThreadpoolController)
 
 
@@ -50,9 +52,18 @@ class Solution:
         self._estimates: dict[str, Estimates] = {}
 
     @cached_property
+    def contrary(self) -> Flags:
+        """Whether each row is an item with no slope of its own to turn, whose answers run against it."""
+        bank, parameters = self.parameters.bank(self.values), self.parameters
+        bound = ~parameters.free[:LATENT, SLOPE] | (np.array(self.sample.models) == "1PL")
+        trends = self.point.trends * np.where(reverse_keyed(bank), -1, 1)
+        return np.append(bound & (np.array(bank.models) != "NRM") & (trends < -_CONTRARY), False)
+
+    @cached_property
     def status(self) -> list[str]:
         """Of each item, then of the latent distribution."""
         cases = {
+            "reversed": self.contrary,
             ANCHOR: np.array([*self.sample.models, ""]) == ANCHOR,
             "runaway_slope": self.runaway,
             "not_converged": not (self.fit.converged or self.fit.collapsed),
@@ -74,6 +85,11 @@ class Solution:
             found.append(
                 f"{self._having(self.runaway)}: the slope ran away (above {RUNAWAY:g} for each latent SD). Look for "
                 "items that repeat each other, or give the slopes a prior: item_priors={'a': 'lognormal(0, 0.5)'}."
+            )
+        if self.contrary.any():
+            found.append(
+                f"{self._having(self.contrary)}: the answers run against the slope, which is fixed or shared. "
+                "Check the key, or reverse the codes."
             )
         if fit.collapsed:
             found.append("The latent SD fell to 0: the items measure nothing in common. Check how they are scored.")
@@ -121,7 +137,12 @@ class Solution:
                 f"The responses lack {counted(len(self.unanswered_anchors), 'item')} of the anchor bank "
                 f"({listed(self.unanswered_anchors)}), which the new bank therefore leaves out."
             )
-        if (sample.weights != np.round(sample.weights)).any():
+        if (count := sample.count_unlinked()) > 1:
+            found.append(
+                f"The items fall into {count} sets that no person's answers link. They are on one scale only if the "
+                "people who took each set are equally able, as when the sets are handed out at random."
+            )
+        if not np.isin(sample.weights, (0, 1)).all():
             found.append(
                 f"The weights sum to {sample.size:,.6g}, and the log-likelihood, the priors' share, AIC, BIC and the "
                 "tests take that as the number of people. Scale sampling weights to the effective sample size."

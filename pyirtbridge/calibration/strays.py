@@ -9,6 +9,7 @@ import pandas as pd
 
 from pyirtbridge.arrays import Flags, Floats
 from pyirtbridge.errors import InputError
+from pyirtbridge.items.vocabulary import plain
 
 _BACKGROUND = re.compile(
     r"(is|age|sex|gender|male|female|race|ethnic(ity)?|education|educ|ses|income|language|lang|ell|iep|country|state"
@@ -24,27 +25,27 @@ _WEAK = 0.4  # of the median column's correlation with the rest
 
 def refuse_strays(responses: pd.DataFrame, names: Sequence[str], declared: Collection[str]) -> None:
     """`docs/calibration.md` gives the rules. A name of a numbered series, such as q7, is always an item's."""
-    stems = [re.sub(r"\d+", "0", name) for name in names]
-    sizes = Counter(stems)
-    doubtful = np.array([name not in declared and sizes[stem] == 1 for name, stem in zip(names, stems, strict=True)])
+    stems = pd.Series([re.sub(r"\d+", "0", name) for name in names])
+    worded = ~stems.str.contains("0").to_numpy()
+    background = np.array([bool(_BACKGROUND.fullmatch(plain(stem).replace("0", ""))) for stem in stems])
+    doubtful = (worded | background) & ~stems.duplicated(keep=False) & ~np.isin(names, list(declared))
     if not doubtful.any():
         return
     some = responses.iloc[:: len(responses) // _PEOPLE + 1].apply(pd.to_numeric, errors="coerce").astype(float)
     some = some.where(np.isfinite(some))
-    background = np.array([bool(_BACKGROUND.fullmatch(re.sub(r"[\W\d_]+", "", name.casefold()))) for name in names])
-    outer = np.logical_and.accumulate(background) | np.logical_and.accumulate(background[::-1])[::-1]
-    other_codes = _unlike_most(list(zip(some.min().fillna(0), some.max().fillna(0), strict=True)))
     r, se = _correlations_with_the_rest(some.to_numpy())
-    worded = np.array(["0" not in stem for stem in stems])
+    chance = r < 3 * se
+    other_codes = _unlike_most(list(zip(some.min().fillna(0), some.max().fillna(0), strict=True)))
+    outer = np.logical_and.accumulate(background) | np.logical_and.accumulate(background[::-1])[::-1]
     unlike = _unlike_most([None if word else "numbered" for word in worded]) | _unlike_most(list(map(_prefix, names)))
     signs = {
         "is not named like the others": worded & unlike,
-        "is named like a background variable": background & (outer | other_codes | (r < 2 * se)),
-        "is unrelated to what the others measure": worded & (r + 2 * se < _WEAK * np.median(r)),
+        "is named like a background variable": background & (outer | other_codes | chance),
+        "is unrelated to what the others measure": worded & chance & (r + 2 * se < _WEAK * np.median(r)),
     }
     strays = {
         names[k]: " and ".join(sign for sign, flags in signs.items() if flags[k])
-        for k in np.flatnonzero(doubtful & np.any(list(signs.values()), axis=0))
+        for k in np.flatnonzero(doubtful & np.any(list(signs.values()), axis=0)).tolist()
     }
     if strays:
         first = next(iter(strays))

@@ -13,10 +13,12 @@ from scipy import stats
 import pyirtbridge as irt
 from pyirtbridge.calibration import CalibrationWarning
 from pyirtbridge.calibration.item_fit import observed_curve, sum_score_fit
+from tests.banks import random_bank
 from tests.calibration import naive
 from tests.calibration.naive import simulated
 
 BANK, RIGHT_WRONG = simulated("2PL", 8, 600)
+LONGER = simulated("2PL", 20, 600)
 GRADED = simulated("GRM", 5, 600, categories=(4, 4))[1]
 
 
@@ -64,6 +66,7 @@ def fit():
         (RIGHT_WRONG.assign(q1=np.nan), {"anchors": BANK[:1]}, "nobody answered an anchor"),
         (RIGHT_WRONG, {"anchors": BANK, "prior": "normal(0, 1)"}, "nothing is left"),
         (RIGHT_WRONG.assign(**dict.fromkeys(BANK.names, np.nan)), {"anchors": BANK}, "nobody answered"),
+        (RIGHT_WRONG, {"model": "Rasch", "anchors": random_bank("1PL", 3), "D": 1}, "Pass D=1.7"),
         (RIGHT_WRONG, {"se": "oakes"}, "choose one of observed"),
         (RIGHT_WRONG, {"D": 0}, "D is 0"),
         (RIGHT_WRONG, {"tolerance": 0}, "above 0"),
@@ -108,6 +111,20 @@ def test_items_that_nobody_answered_with_others_are_not_identified():
 
 def test_a_latent_sd_of_zero_is_named():
     troubled(RIGHT_WRONG[["q1", "q2"]].assign(q3=1 - RIGHT_WRONG["q1"]), "latent SD fell to 0", model="Rasch")
+
+
+@pytest.mark.parametrize("options", [{"model": "Rasch"}, {"model": "1PL"}, {"anchors": LONGER[0][:5]}])
+def test_a_reversed_item_that_cannot_turn_its_slope_is_named(options):
+    _, status = troubled(LONGER[1].assign(q2=1 - LONGER[1]["q2"]), "Item 'q2': the answers run against", **options)
+    assert [name for name in status if status[name] == "reversed"] == ["q2"]
+
+
+def test_unlinked_booklets_and_whole_weights_are_noted():
+    apart = RIGHT_WRONG.mask(np.arange(600)[:, None] % 2 == np.arange(8) // 4)
+    assert "2 sets that no person's answers link" in irt.calibrate(apart).notes[0]
+    assert not irt.calibrate(apart, anchors=BANK[["q1", "q8"]]).notes
+    assert not irt.calibrate(apart.assign(q4=RIGHT_WRONG["q4"])).notes
+    assert "weights sum to 150,000" in irt.calibrate(RIGHT_WRONG, weights=[200, 300] * 300).notes[0]
 
 
 def test_notes():
