@@ -102,8 +102,9 @@ def assemble(
     by_difficulty = np.argsort(locations(bank), kind="stable")
     banks = tuple(bank[by_difficulty[chosen[by_difficulty]]] for chosen in solution.chosen)
     table = pd.concat([form.to_frame() for form in banks], ignore_index=True)
+    table = table.drop(columns="assembled_form", errors="ignore")
     if plan.forms > 1:
-        table["assembled_form" if "form" in table else "form"] = np.repeat(np.arange(plan.forms) + 1, plan.length)
+        table["assembled_form"] = np.repeat(np.arange(plan.forms) + 1, plan.length)
     return Assembly(
         table=table,
         settings=settings,

@@ -23,7 +23,7 @@ class Assembly(Result):
     """One form or several.
 
     Attributes:
-        table: the chosen items as a bank table, with a column `form` if there are several.
+        table: the chosen items as a bank table, with a column `assembled_form` if there are several.
         value: the objective, of the weakest form if there are several.
         bound: what the solver proved that no form can beat; NaN for the paper's method.
         checks: each constraint, counted again on the result.
@@ -61,19 +61,21 @@ class Assembly(Result):
         proof = {
             "optimal": "That is the optimum.",
             "within_gap": f"No form can improve on that by more than {share}.",
-            "time_limit": f"The time limit ended the search with a gap of {share}: no form can beat {self.bound:.3f}.",
+            "time_limit": f"The time limit ended the search with a gap of {share}: no form can beat {self.bound:.4g}.",
             "heuristic": "The paper's method does not seek the optimum.",
         }[self.status]
         built = f"{counted(forms, 'form')} of {counted(len(self.banks[0]), 'item')}"
         verdict = f"{built}, {'meeting every constraint' if passed else 'BREAKING a constraint'}."
-        verdict += f"\n{whose} {self.goal.meaning} is {self.value:.3f}. {proof}"
+        verdict += f"\n{whose} {self.goal.meaning} is {self.value:.4g}. {proof}"
         curves = self._curves(self.goal.theta).pivot(index="theta", columns="form", values="information")
         if self.goal.target is not None:
             curves["target"] = pd.Series(self.goal.target, self.goal.theta)
         names = {f"form {k}": ", ".join(bank.names) for k, bank in enumerate(self.banks, start=1)}
         sections = [
             Section("Items, from the easiest", [Facts(names)]),
-            Section("Information", [Table(curves), Chart("information", self._plot)]),
+            Section(
+                "Information", [Table(curves, formats=dict.fromkeys(curves, "#.4g")), Chart("information", self._plot)]
+            ),
             Section("Constraints", [Table(self.checks)]),
             Section("Parameters", [Table(self.table)], in_summary=False),
         ]

@@ -13,6 +13,7 @@ from pyirtbridge.arrays import Flags, Floats
 from pyirtbridge.assembly.blueprint import Blueprint, Count
 from pyirtbridge.assembly.objectives import Goal
 from pyirtbridge.errors import EngineError, InputError
+from pyirtbridge.reporting import counted
 
 _OPTIMAL, _TIMED_OUT, _INFEASIBLE = range(3)
 
@@ -125,7 +126,7 @@ class Programme:
             return replace(self, rules=rules)._run(None).status == _INFEASIBLE
 
         plan = self.blueprint
-        size = f"{'a form' if plan.forms == 1 else f'{plan.forms} forms, each'} of {plan.length} items"
+        size = f"{'a form' if plan.forms == 1 else f'{plan.forms} forms, each'} of {counted(plan.length, 'item')}"
         if alone := [rule for rule in self.rules if impossible([rule])]:
             return f"In {size}, the bank cannot meet, even alone: {'; '.join(map(str, alone))}. Relax that."
         needed = self.rules

@@ -72,7 +72,8 @@ def audit(
 
         if sample is not None and population is not None:
             raise InputError("--population and --sample both give the people to average over. Use one.")
-        items, options = bank_options.read(bank), scoring.keywords()
+        items = bank_options.read_test(bank) if design is None else bank_options.read(bank)
+        options = scoring.keywords()
         if other_priors:
             options["prior"] = [options.get("prior"), *other_priors]
         truth = None

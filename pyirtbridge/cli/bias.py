@@ -41,9 +41,9 @@ def bias(
 
     if responses is not None and theta is not None:
         raise InputError("--theta and --responses both give the abilities. Use one.")
-    items = bank_options.read(bank)
+    items = bank_options.read_test(bank) if responses is None else bank_options.read(bank)
     table = irt.bias(items, abilities(theta) if theta else usual_abilities(items), method, prior=prior)
-    if responses is not None:
+    if responses is not None:  # the call above has refused a method without a formula, before any reading
         answers = response_options.read(responses, items)
         estimates = irt.score(items, answers, method, prior=prior, workers=workers)["theta"].to_numpy()
         table = irt.bias(items, estimates, method, prior=prior, responses=answers, workers=workers)

@@ -45,7 +45,7 @@ def study(
         from pyirtbridge import studies
         from pyirtbridge.cat import Design
 
-        form_items, pool_items = bank_options.read(form), bank_options.read(pool)
+        form_items, pool_items = bank_options.read_test(form), bank_options.read(pool)
         layout = replace(response_options, long=[adaptive_long], id=None) if adaptive_long else response_options
         return studies.study(
             form_items,

@@ -83,7 +83,7 @@ def test_parallel_forms_equal_brute_force(objective):
     result = irt.assemble(bank, 4, forms=2, required=["q1"], **OBJECTIVES[objective])
     assert result.value == pytest.approx(abs(best), abs=1e-6)
     assert set(result.banks[0]) & set(result.banks[1]) == {"q1"}
-    assert list(result.table["form"]) == [1] * 4 + [2] * 4
+    assert list(result.table["assembled_form"]) == [1] * 4 + [2] * 4
 
 
 def test_the_papers_method():
