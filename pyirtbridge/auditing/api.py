@@ -24,7 +24,7 @@ from pyirtbridge.errors import InputError, choose, listed
 from pyirtbridge.items import ItemBank
 from pyirtbridge.items.bank import check_bank
 from pyirtbridge.parallel import Seed, recorded
-from pyirtbridge.priors import Prior
+from pyirtbridge.priors import Histogram, Prior
 from pyirtbridge.scoring.quadrature import Quadrature
 from pyirtbridge.scoring.settings import (
     BAYESIAN,
@@ -34,6 +34,7 @@ from pyirtbridge.scoring.settings import (
     Settings,
     checked_methods,
     options_of,
+    prior_for,
     resolve,
 )
 
@@ -83,7 +84,8 @@ def audit(
 
     Args:
         theta: the true abilities of the table; by default 25, within 3 SDs of the latent mean.
-        methods: of `score`; by default ML, MAP, EAP and WLE, or the design's final method.
+        methods: of `score`; by default ML, MAP, EAP and WLE, or the design's final method. A histogram
+            prior has no MAP.
         prior: one or several, for MAP and EAP. The default is the bank's own, else N(0, 1).
         source: "exact" weighs every pattern by its probability. It is the default up to 2²² patterns, and at
             any length where the sum score is sufficient. Otherwise it is "simulation". "theory" gives the
@@ -151,11 +153,12 @@ def _cases(bank: ItemBank, methods: Any, prior: Any, design: Design | None, opti
         raise InputError(f"design is a {type(design).__name__}. Give a design, such as cat.Design(length=20).")
     if design is not None and options:
         raise InputError(f"An adaptive test takes {listed(options)} from its design. Set that there.")
-    if methods is None:
-        methods = ("ml", "map", "eap", "wle") if design is None else design.final
-    names, priors = checked_methods(methods), list(prior) if isinstance(prior, list | tuple) else [prior]
-    if not priors:
+    if not (priors := list(prior) if isinstance(prior, list | tuple) else [prior]):
         raise InputError("prior is empty. Give at least one, or leave it out.")
+    usual = ["ml", "map", "eap", "wle"]
+    if any(isinstance(prior_for(bank, each), Histogram) for each in priors):
+        usual.remove("map")
+    names = checked_methods((usual if design is None else design.final) if methods is None else methods)
     with_se = MEANS if options.get("se") == "posterior" else METHODS
     cases: dict[tuple[str, str], Case] = {}
     for method in names:

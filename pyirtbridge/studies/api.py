@@ -103,8 +103,8 @@ def study(
         for name, estimates in found.items()
         for suffix, column in (("", estimates.theta), ("_se", estimates.se))
     }
-    settings = {"prior": str(estimators["fixed_eap"].prior), "population": str(target), "design": design.described()}
-    settings |= {"replications": replications, "replications of both tests": rounds}
+    settings: dict[str, Any] = {"prior": str(estimators["fixed_eap"].prior), "population": str(target)}
+    settings |= {"design": design.described(), "replications": replications, "replications of both tests": rounds}
     settings |= {"alpha": alpha, "correction": inference.correction}
     return Study(
         table=pd.DataFrame(scores, index=sample.people),

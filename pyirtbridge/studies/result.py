@@ -173,8 +173,8 @@ class Study(Result):
 
     def _plot_scores(self) -> Figure:
         with plots.figure(height=4.2) as (figure, (axes,)):
-            many = len(self.table) > 2000
+            many, middle = len(self.table) > 2000, self.table1["theta"].iloc[0]
             axes.scatter(self.table[ADAPTIVE], self.table[FIXED_ML], s=3 if many else 16, alpha=0.6, rasterized=many)
-            axes.axline((0, 0), slope=1, color=plots.GREY, linewidth=0.8)
+            axes.axline((middle, middle), slope=1, color=plots.GREY, linewidth=0.8)
             axes.set(xlabel="adaptive ML", ylabel="fixed ML")
         return figure

@@ -233,6 +233,11 @@ def test_the_verdict_does_not_depend_on_the_scale():
     assert other["bias_holds"].equals(plain["bias_holds"])
 
 
+def test_the_default_methods_suit_a_bank_whose_prior_is_a_histogram():
+    bank = random_bank("2PL", 4).replace(prior="histogram(-1: 1, 0: 2, 2: 1)")
+    assert list(irt.audit(bank).table["method"].unique()) == ["ml", "eap", "wle"]
+
+
 def test_bounds_clip_and_several_priors_each_get_rows():
     table, bank = random_table("2PL", 4), random_bank("2PL", 4)
     result = irt.audit(bank, THETA, ["ml", "map"], prior=["normal(0, 1)", irt.Normal(1, 2)], bounds=(-9, 9), cut=0.5)

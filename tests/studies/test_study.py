@@ -75,7 +75,9 @@ def test_only_simulating_both_tests_shows_the_regression_to_the_mean():
 
 def test_a_true_model_is_rejected_about_one_time_in_twenty(size):
     count = size(15, 1000)
-    assert stats.binomtest(round(rates(count)[0] * count), count, 0.05).pvalue > 0.005
+    unexplained, _, named, _ = np.rint(rates(count) * count).astype(int)
+    assert stats.binomtest(unexplained, count, 0.05).pvalue > 0.005
+    assert stats.binomtest(named, count, 0.05, alternative="greater").pvalue > 0.005
 
 
 def test_an_items_p_is_that_of_its_exact_distribution():
