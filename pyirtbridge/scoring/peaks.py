@@ -78,11 +78,12 @@ def note_peaks(
     nodes, values, series, half = rule.nodes, work.values, work.series, (right - left) / 2
     store(values, 0, f)
     store(series, 0, transform(values, 0, rule.to_series))
-    falls, tangled = falls_after(f), thorough and may_have_two_roots(values)
+    noise = 10 * last_terms(series) + 1e-11 * largest(magnitude(f))  # well above the error of interpolating
+    falls, tangled = falls_after(f), thorough and may_have_two_roots(values, noise)
     if falls or tangled:
         store(work.integral, 0, transform(values, 0, rule.to_integral))
         node, stop = (0, WIDTH - 1) if tangled else (trailing_zeros(falls), 64 - leading_zeros(falls))
-        low, at_low, noise = nodes[node], values[node], 10 * last_terms(series) + 1e-11 * largest(magnitude(f))
+        low, at_low = nodes[node], values[node]
         parting, at_parting = simple_piece(series, -1.0, 0.0, noise, work.piece) if tangled else (1.0, 0.0)
         while node < stop:  # over the points whose sign is sure: the nodes, and those that part two roots
             if parting < nodes[node + 1]:

@@ -4,11 +4,12 @@ from math import comb
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import leading_zeros
 from numpy.polynomial import chebyshev, legendre
 
 from pyirtbridge.arrays import Floats
 from pyirtbridge.jit import inner
-from pyirtbridge.scoring.lanes import WIDTH, largest, load, magnitude, splat, store
+from pyirtbridge.scoring.lanes import WIDTH, load, magnitude, splat, store
 
 
 class Rule(NamedTuple):
@@ -97,21 +98,28 @@ def falling_root(series: Floats, low: float, high: float, x: float) -> tuple[flo
 
 
 @inner
-def may_have_two_roots(values: Floats) -> bool:
-    """By Descartes' rule, a polynomial has no more roots than its Bernstein coefficients have changes of sign."""
-    signs = transform(values, 0, _TO_BERNSTEIN) < 0.0
-    changes = (signs ^ signs >> 1) & (1 << WIDTH - 1) - 1
-    return changes & changes - 1 != 0
+def may_have_two_roots(values: Floats, noise: float) -> bool:
+    """By Descartes' rule, a polynomial has no more roots than its Bernstein coefficients have changes of sign.
+
+    It also lies among them, so its roots are mere noise unless they pass the noise on both sides.
+    """
+    coefficients = transform(values, 0, _TO_BERNSTEIN)
+    signs = coefficients < 0.0
+    changes = (signs ^ (signs >> 1)) & (2 ** (WIDTH - 1) - 1)
+    return changes & (changes - 1) != 0 and (coefficients < -noise) != 0 and (noise < coefficients) != 0
 
 
 @inner
 def simple_piece(series: Floats, low: float, high: float, noise: float, values: Floats) -> tuple[float, float]:
-    """A point toward `high` up to which the series has one root at most, or only noise; and its value there."""
+    """A point toward `high` up to which the series has one root at most, or only noise; and its value there.
+
+    The point keeps clear of the roots if it can, so that its sign is sure.
+    """
     while True:
         store(values, 0, value_and_slope(series, low + (high - low) * load(_SHARES, 0))[0])
-        if high - low < _SHORTEST_PIECE or largest(magnitude(load(values, 0))) <= noise:
-            break
-        if not may_have_two_roots(values):
+        clear = noise < magnitude(load(values, 0))
+        if not clear or high - low < _SHORTEST_PIECE or not may_have_two_roots(values, noise):
             break
         high = (low + high) / 2
-    return high, values[WIDTH - 1]
+    last = 63 - leading_zeros(clear) if clear > 1 else WIDTH - 1
+    return high - (high - low) * (1 - _SHARES[last]), values[last]

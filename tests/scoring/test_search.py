@@ -1,7 +1,7 @@
 """The two facts on which the search for a mode rests: how far a score can stray, and where roots can hide."""
 
 import numpy as np
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from numba import njit
 from numpy.polynomial import chebyshev
@@ -37,15 +37,17 @@ def test_no_score_strays_further_from_its_chords_than_the_scan_allows(seed, mode
 
 
 @njit
-def piece_from(series, low):
-    return simple_piece(series, low, 1.0, 1e-13, np.empty(len(series)))[0]
+def piece_from(series, low, noise):
+    return simple_piece(series, low, 1.0, noise, np.empty(len(series)))
 
 
-@given(centre=st.floats(-0.9, 0.9), gaps=st.lists(st.floats(1e-3, 0.04), min_size=1, max_size=2))
-def test_roots_between_two_nodes_fall_in_different_pieces(centre, gaps):
-    roots = centre + np.cumsum([0, *gaps])
-    series, ends = chebyshev.chebval(LOBATTO.nodes, chebyshev.chebfromroots(roots)) @ LOBATTO.to_series, [-1.0]
-    while ends[-1] < 1:
-        ends.append(piece_from(series, ends[-1]))
-    inside = (np.array(ends[:-1])[:, None] + 1e-7 < roots) & (roots < np.array(ends[1:])[:, None] - 1e-7)
-    assert inside.sum(axis=1).max() <= 1
+@given(first=st.floats(-0.9, 0.9), gaps=st.lists(st.floats(2e-3, 0.04), min_size=1, max_size=2))
+@example(first=0.24, gaps=[0.01])  # halving lands on a root
+def test_the_pieces_show_every_root_however_close(first, gaps):
+    roots, noise = first + np.cumsum([0, *gaps]), 1e-12
+    series = chebyshev.chebval(LOBATTO.nodes, chebyshev.chebfromroots(roots)) @ LOBATTO.to_series
+    points = [(-1.0, np.prod(-1 - roots))]
+    while points[-1][0] < 1:
+        points.append(piece_from(series, points[-1][0], noise))
+    signs = [np.sign(value) for _, value in points if abs(value) > noise]
+    assert np.count_nonzero(np.diff(signs)) == len(roots)
