@@ -6,6 +6,7 @@ from numbers import Real
 from typing import Any, Generic, TypeVar
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from pyirtbridge.errors import InputError
@@ -47,6 +48,22 @@ def finite(name: str, values: ArrayLike) -> Floats:
         place = f" at position {position}" if array.ndim else ""
         raise InputError(f"{name} is {array.flat[position]}{place}. Give finite numbers.")
     return frozen(array)
+
+
+def in_order(name: str, values: Any, people: pd.Index) -> Any:
+    """The values of a Series go to the people with its labels. They go by position if either side only counts rows."""
+    if not isinstance(values, pd.Series) or values.index.equals(people):
+        return values
+    lacking = people[~people.isin(values.index)]
+    if values.index.is_unique and not len(lacking):
+        return values.loc[people]
+    if any(labels.equals(pd.RangeIndex(len(labels))) for labels in (values.index, people)):
+        return values
+    fault = f"has none for {lacking.tolist()[0]!r}" if len(lacking) else "repeats some"
+    raise InputError(
+        f"{name} is matched to the people by its labels, but {fault}. "
+        "Give each person's label once, of the same type, or pass an array in row order."
+    )
 
 
 def is_number(value: Any) -> bool:

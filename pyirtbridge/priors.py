@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
-from pyirtbridge.arrays import Floats, finite, frozen, number_text
+from pyirtbridge.arrays import Floats, finite, frozen, in_order, number_text
 from pyirtbridge.errors import InputError
 
 
@@ -46,12 +47,19 @@ class Prior:
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)
 class Normal(Prior):
-    """A normal distribution by its mean and standard deviation: one of each, or one a person, in row order."""
+    """A normal distribution by its mean and standard deviation: one of each, or one a person.
+
+    Those of a Series go to the people with its labels; others go in row order.
+    """
 
     mean: Any
     sd: Any
+    labels: Any
 
     def __init__(self, mean: ArrayLike = 0.0, sd: ArrayLike = 1.0) -> None:
+        labels = [part.index for part in (mean, sd) if isinstance(part, pd.Series)]
+        if len(labels) == 2:
+            sd = in_order("The prior's SD", sd, labels[0])
         means, sds = finite("The prior's mean", mean), finite("The prior's SD", sd)
         if (sds <= 0).any():
             raise InputError(f"The prior's SD is {sds.min():g}. Give a standard deviation above 0.")
@@ -59,6 +67,7 @@ class Normal(Prior):
             raise InputError(f"The prior has {len(means)} means and {len(sds)} SDs. Give one of each a person.")
         object.__setattr__(self, "mean", means if means.ndim else float(means))
         object.__setattr__(self, "sd", sds if sds.ndim else float(sds))
+        object.__setattr__(self, "labels", labels[0] if labels else None)
 
     @property
     def n_people(self) -> int | None:

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyirtbridge.arrays import Floats, Ints
+from pyirtbridge.arrays import Floats, Ints, in_order
 from pyirtbridge.errors import InputError
 from pyirtbridge.explanation import fitting
 from pyirtbridge.explanation.search import SPARE_SCORES
 from pyirtbridge.explanation.targets import Column
-from pyirtbridge.scoring.answers import Answers, in_order
+from pyirtbridge.scoring.answers import Answers
 from pyirtbridge.scoring.settings import Pair
 
 MOST_GROUPS = 200
@@ -44,7 +44,7 @@ def _joined(linked: Ints, left: Ints, right: Ints) -> Ints:
 
 def stated(by: Any, people: pd.Index) -> tuple[Ints, pd.Index]:
     """Each person's group by number, and the groups' names."""
-    by = in_order(by, people)
+    by = in_order("by", by, people)
     if np.ndim(by) != 1 or len(by) != len(people):
         raise InputError(f"by must give a group for each of the {len(people):,} people, such as a column of subjects.")
     numbers, names = pd.Series(by).factorize()

@@ -243,13 +243,6 @@ def lowest_codes(bank: ItemBank, first_category: ArrayLike | None = None) -> Int
     return np.zeros(len(bank), dtype=np.int64) if bank.first_category is None else bank.first_category
 
 
-def in_order(values: Any, people: pd.Index) -> Any:
-    """Values that carry the people's labels go by label, whatever their order."""
-    if not isinstance(values, pd.Series) or values.index.equals(people):
-        return values
-    return values.loc[people] if values.index.is_unique and people.isin(values.index).all() else values
-
-
 def check_origin(lowest_polytomous_code: float, where: str) -> None:
     """Refuse to count from 0 unless the whole input shows a 0."""
     if 0 < lowest_polytomous_code < np.inf:

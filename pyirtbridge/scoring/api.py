@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,11 +13,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from pyirtbridge import __version__, parallel
-from pyirtbridge.arrays import Floats
+from pyirtbridge.arrays import Floats, in_order
 from pyirtbridge.errors import InputError
 from pyirtbridge.items import ItemBank
-from pyirtbridge.priors import Prior
-from pyirtbridge.scoring.answers import Answers, align, check_origin, in_order, match
+from pyirtbridge.priors import Normal, Prior
+from pyirtbridge.scoring.answers import Answers, align, check_origin, match
 from pyirtbridge.scoring.estimators import estimate
 from pyirtbridge.scoring.patterns import STATUSES, Estimates, Patterns
 from pyirtbridge.scoring.quadrature import Quadrature
@@ -80,7 +81,7 @@ def _score(
 ) -> pd.DataFrame:
     mean, sd = checked_scale(scale)
     answers = align(bank, responses, first_category)
-    check_priors(answers, settings)
+    settings = with_priors_in_order(settings, answers.index)
     columns = each_block(
         answers, lambda patterns, people: _estimate_once_each(bank, patterns, settings.of(people)), workers
     )
@@ -140,7 +141,7 @@ def log_likelihood(
 
 def per_row(name: str, values: ArrayLike, answers: Answers) -> Floats:
     """One number for each person, from one for all or one each."""
-    array = np.asarray(in_order(values, answers.index), dtype=float)
+    array = np.asarray(in_order(name, values, answers.index), dtype=float)
     if array.ndim > 1 or array.size not in (1, len(answers)):
         raise InputError(
             f"{name} has the shape {array.shape}. Give one number, or one for each of {len(answers)} people."
@@ -148,12 +149,16 @@ def per_row(name: str, values: ArrayLike, answers: Answers) -> Floats:
     return np.array(np.broadcast_to(array, len(answers)))
 
 
-def check_priors(answers: Answers, settings: Settings) -> None:
-    if settings.prior is not None and settings.prior.n_people not in (None, len(answers)):
-        raise InputError(
-            f"The prior is for {settings.prior.n_people} people, but {len(answers)} are scored. "
-            "Give one for each, in row order."
-        )
+def with_priors_in_order(settings: Settings, people: pd.Index) -> Settings:
+    """The settings, in which a prior for each person follows the rows."""
+    prior = settings.prior
+    if not isinstance(prior, Normal) or prior.n_people is None:
+        return settings
+    if prior.labels is not None:
+        prior = prior[in_order("The prior", pd.Series(range(prior.n_people), prior.labels), people).to_numpy()]
+    if prior.n_people != len(people):
+        raise InputError(f"The prior is for {prior.n_people} people, but there are {len(people)}. Give one for each.")
+    return replace(settings, prior=prior)
 
 
 def each_block(

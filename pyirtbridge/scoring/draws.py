@@ -15,7 +15,7 @@ from pyirtbridge.items import ItemBank
 from pyirtbridge.priors import Prior
 from pyirtbridge.scoring import posterior
 from pyirtbridge.scoring.answers import Answers, align
-from pyirtbridge.scoring.api import check_priors, each_block, per_person
+from pyirtbridge.scoring.api import each_block, per_person, with_priors_in_order
 from pyirtbridge.scoring.patterns import Patterns
 from pyirtbridge.scoring.quadrature import Quadrature
 from pyirtbridge.scoring.settings import Pair, Settings, checked_scale, resolve
@@ -80,7 +80,7 @@ def _quantiles(
     workers: int | None,
 ) -> pd.DataFrame:
     bank, (mean, sd) = answers.bank, checked_scale(scale)
-    check_priors(answers, settings)
+    settings = with_priors_in_order(settings, answers.index)
 
     def work(patterns: Patterns, people: slice) -> Sequence[np.ndarray]:
         rows = rows_of(bank, patterns)

@@ -146,7 +146,7 @@ def test_a_reporting_scale():
         ({"method": "huber"}, "dichotomous items, but item 'q"),
         ({"prior": "uniform(0, inf)"}, "finite"),
         ({"prior": "normal(0, -1)"}, "SD is -1"),
-        ({"prior": irt.Normal([0, 1], 1)}, "for 2 people, but 12"),
+        ({"prior": irt.Normal([0, 1], 1)}, "for 2 people, but there are 12"),
         ({"prior": "normal(0, 1)", "quadrature": irt.Quadrature([0, 1], [1, 1])}, "weights are the prior"),
         ({"prior": "jeffreys", "quadrature": "gauss_hermite(9)"}, "one normal prior"),
         ({"quadrature": "even(-4, 4, 1e9)"}, "from 2 to 100,000"),

@@ -1,5 +1,6 @@
 """Sum scores, corrected and robust ML, intervals, draws, person fit and simulation, each beside naive formulas."""
 
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -172,3 +173,32 @@ def test_labelled_abilities_go_to_their_own_people(paper_bank):
         assert_allclose(
             irt.log_likelihood(paper_bank, answers, given), irt.log_likelihood(paper_bank, answers, theta.to_numpy())
         )
+
+
+@pytest.mark.parametrize(
+    "verb",
+    [
+        irt.score,
+        irt.posterior_interval,
+        partial(irt.plausible_values, rng=1),
+        partial(irt.person_fit, method="map"),
+        lambda bank, answers, prior: irt.bias(bank, 0.5, "map", responses=answers, prior=prior),
+    ],
+)
+def test_labelled_priors_go_to_their_own_people(paper_bank, verb):
+    mean = pd.Series([1.0, -1.5, 0.2, 9.0], index=["a", "b", "c", "absent"])
+    sd = pd.Series([0.5, 0.7, 1.2, 9.0], index=mean.index)
+    answers = irt.simulate_responses(paper_bank, mean[:3], rng=0)
+    assert_frame_equal(
+        verb(paper_bank, answers, prior=irt.Normal(mean.sort_values(), sd[::-1])),
+        verb(paper_bank, answers, prior=irt.Normal([1.0, -1.5, 0.2], [0.5, 0.7, 1.2])),
+    )
+
+
+def test_labels_that_miss_a_person_are_refused(paper_bank):
+    answers = irt.simulate_responses(paper_bank, pd.Series([0.0, 1.0], index=["007", "012"]), rng=0)
+    values = pd.Series([1.0, 0.0], index=[12, 7])
+    with pytest.raises(irt.InputError, match=r"The prior is matched .* none for '007'"):
+        irt.score(paper_bank, answers, prior=irt.Normal(values, 1))
+    with pytest.raises(irt.InputError, match=r"theta is matched .* none for '007'"):
+        irt.log_likelihood(paper_bank, answers, values)
