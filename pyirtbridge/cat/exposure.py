@@ -75,7 +75,7 @@ def _schedule(state: State) -> tuple[Floats | float, float]:
     if design.target_se is None or state.step == 0:
         powers = np.arange(1, max(longest, 2)) ** design.acceleration
         return powers[: state.step].sum() / powers.sum(), longest
-    done = np.maximum((design.target_se / state.se[:, None]) ** 2, state.step / (longest - 1))
+    done = np.maximum((design.target_se / state.se[:, None]) ** 2, state.step / max(longest - 1, 1))
     return np.minimum(done, 1) ** design.acceleration, design.target_se**-2
 
 

@@ -20,7 +20,7 @@ ANY_MODEL = {
     "target_se": {"interim": "map", "target_se": 0.42, "min_length": 4},
     "cut": {"interim": "map", "cut": 0.3, "confidence": 0.9},
     "min_information": {"interim": "map", "min_information": 1.2},
-    "first_items": {"interim": "map", "start": 0, "start_items": ["item3", "item9"], "prior": "normal(0.5, 1.3)"},
+    "first_items": {"interim": "map", "start_items": ["item3", "item9"], "prior": "normal(0.5, 1.3)"},
 }
 DICHOTOMOUS = ANY_MODEL | {
     "nearest_b": {"selection": "nearest_b", "interim": "map"},

@@ -150,3 +150,9 @@ def test_a_simulation_without_a_seed_can_be_repeated(paper_bank):
     again = irt.cat.simulate(paper_bank, design, theta, rng=np.int64(first.settings["seed"]))
     assert again.history.equals(first.history)
     assert again.settings == first.settings
+
+
+@pytest.mark.filterwarnings("error")
+def test_catrs_schedule_takes_a_bank_of_one_item():
+    design = Design(target_se=0.3, exposure="proportional")
+    assert simulate(BANK[:1], design, [0.0], rng=1).scores["stop"].item() == "exhausted"
