@@ -249,6 +249,6 @@ def test_intervals_cover_the_truth(model, size):
     by_kind = covered.groupby(found.index.get_level_values("parameter").str.rstrip("0123456789")).mean()
     centre, spread = errors.median(), errors.abs().median()
     print(f"\n{model}: coverage {covered.mean():.3f} {by_kind.round(3).to_dict()}, {centre=:.4f}, {spread=:.3f}")
-    assert covered.mean() == pytest.approx(0.95, abs=size(0.05, 0.015))
+    assert covered.mean() == pytest.approx(0.95, abs=size(0.05, 0.007))
     assert abs(centre) < size(0.02, 0.01)
     assert spread < (0.1 if model == "3PL" else 0.06)
