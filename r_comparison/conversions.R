@@ -54,7 +54,7 @@ read_mirt <- function(model, group, theta) {
   names <- extract.mirt(model, "itemnames")
   items <- items_of(model)
   values <- lapply(coef(model)[seq_along(names)], function(table) table[1, ])
-  latent <- coef(model)$GroupPars[1, ]
+  latent <- coef(model)[[length(names) + 1]][1, ]
   list(
     program = "mirt", names = names, itemtypes = extract.mirt(model, "itemtype"),
     items = unname(Map(read_item, items, names, values)), first_category = extract.mirt(model, "mins"),

@@ -20,6 +20,7 @@ from pyirtbridge.arrays import Floats
 from pyirtbridge.errors import EngineError, InputError, choose
 from pyirtbridge.files import PathLike, replacing
 from pyirtbridge.items import ItemBank
+from pyirtbridge.items.bank import check_bank
 from pyirtbridge.priors import Normal, Prior
 from pyirtbridge.scoring.settings import prior_for
 from r_comparison import packages, session
@@ -54,6 +55,7 @@ def from_mirt(model: Any, *, group: str | None = None, prior: Prior | str | None
 
 def to_mirt(bank: ItemBank, path: PathLike) -> None:
     """Save a mirt model with every parameter fixed, for `fscores(readRDS(path), response.pattern = ...)`."""
+    check_bank(bank)
     prior = prior_for(bank)
     if not isinstance(prior, Normal):
         raise InputError(f"A mirt model cannot hold the prior {prior!s:.60}. Give the bank a normal one.")
@@ -86,6 +88,8 @@ def from_catr(
         cells = np.atleast_2d(np.asarray(matrix, dtype=float))
     except ValueError as error:
         raise InputError(f"{place} must hold only the items' parameters: {error}.") from None
+    if cells.ndim > 2:
+        raise InputError(f"{place} has the shape {cells.shape}. Give a row for each item.")
     model = None if model is None else choose("model", model, _CATR_MODELS)
     columns = _catr_columns(model, cells.shape[1])
     headings = [str(name) for name in getattr(matrix, "columns", [])]
@@ -111,6 +115,7 @@ def from_catr(
 
 def to_catr(bank: ItemBank, path: PathLike | None = None) -> CatRItems:
     """catR's `it`, `model` and `D`, with D folded into the slopes. With a path, also saved as that R list."""
+    check_bank(bank)
     items = catr_matrix(bank)
     if path is not None:
         _check_catr(bank, items)
@@ -188,7 +193,8 @@ def _catr_bank(saved: dict[str, Any], source: str, D: float | None, model: str |
                 raise InputError(f"{source} says that {name} is {saved[name][0]}, not {given}. Leave {name} out.")
             stated[name] = saved[name][0]
     names = saved["names"]
-    numbered = names == [str(row + 1) for row in range(len(saved["matrix"]))]  # R's default row names
+    # R's default row names are no names. A list with its D was written here, from a bank that has these.
+    numbered = saved["D"] is None and names == [str(row + 1) for row in range(len(saved["matrix"]))]
     table = pd.DataFrame(saved["matrix"], columns=saved["columns"])
     bank = from_catr(table, names=None if numbered else names, source=source, **stated)
     _check_catr(bank, CatRItems(saved["matrix"], stated["model"], stated["D"] or 1.0))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -99,6 +100,8 @@ def legend(canvas: Figure, columns: int = 6, **style: Any) -> None:
     """One legend under the whole figure, with each label once. `style` goes to Matplotlib's `legend`."""
     entries: dict[str, Any] = {}
     for axes in canvas.axes:
+        for drawn in (*axes.lines, *axes.collections):  # Matplotlib hides a name that begins as its own do, with "_"
+            drawn.set_label(re.sub("^_(?!child|nolegend)", " _", str(drawn.get_label())))
         for handle, label in zip(*axes.get_legend_handles_labels(), strict=True):
             entries.setdefault(label, handle)
     if entries:

@@ -184,3 +184,17 @@ def test_the_command_line_exports_a_bank_and_scores_with_the_export(r, command, 
 def test_read_bank_reads_a_bare_catr_matrix_with_its_model_and_d(saved):
     bank = irt.read_bank(saved("rbind(c(1, -1, 0.2, 0.9), c(2, -1, 0, NA))"), model="GRM", D=1.7)
     assert (bank.models, bank.n_categories.tolist(), bank.slopes[1, 1]) == (("GRM", "GRM"), [4, 3], 3.4)
+
+
+@pytest.mark.parametrize("program", ["mirt", "catR"])
+@pytest.mark.parametrize("names", [["1", "2", "3"], ["GroupPars", "NA", "é 'x'"]])
+def test_names_that_mean_something_to_r_survive(r, tmp_path, program, names):
+    bank = irt.ItemBank.from_frame(random_bank("2PL", 3, 1).to_frame().assign(item=names))
+    conversions.write_rds(bank, tmp_path / "bank.rds", program=program)
+    assert list(irt.read_bank(tmp_path / "bank.rds").names) == names
+
+
+def test_what_is_no_bank_or_no_matrix_is_refused():
+    for convert in (lambda: to_catr("a.csv"), lambda: to_mirt("a.csv", "a.rds"), lambda: from_catr(np.ones((2, 4, 2)))):
+        with pytest.raises(irt.InputError):
+            convert()

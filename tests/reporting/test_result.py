@@ -113,6 +113,13 @@ def test_names_stay_text_in_figures(name):
     assert "mathdefault" not in image
 
 
+def test_a_legend_keeps_a_name_that_begins_with_an_underscore():
+    with plots.figure(1) as (canvas, (axes,)):
+        plots.curves(axes, pd.DataFrame({"theta": [0, 1], "y": 0, "file": ["_old", "new"]}), "y", by="file", zero=True)
+        plots.legend(canvas)
+    assert [text.get_text().strip() for text in canvas.legends[0].get_texts()] == ["_old", "new"]
+
+
 def test_plots_leave_matplotlib_as_it_was():
     before = matplotlib.rcParams.copy()
     toy().to_html()
