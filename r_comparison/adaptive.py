@@ -40,7 +40,7 @@ _PEOPLE_A_CALL = 5  # catR takes from a twentieth of a second to a minute for ea
 
 def run(request: ReplayRequest) -> Replay | Followed:
     """catR's own tests or, if the request holds ours, its view of those. Without catR, a recording may answer."""
-    arguments = translate(request)
+    arguments = translate(request)  # what catR cannot do is unsupported, installed or not
     try:
         version = packages.require("catR")
     except Unavailable as absent:
@@ -88,7 +88,7 @@ def translate(request: ReplayRequest) -> dict[str, Any]:
         (rule and items.model, "rule for an infinite estimate with polytomous items, only bounds"),
         (rule and rule not in _CONSTANT_PATTERNS, "rule for infinite ML but dodd, map and steps of 0.4 or 0.7"),
         (steps and len(design.start_items) > 1, "step after each of several first items"),
-        (steps and (bank.slopes[:, 1] < 0).any(), "step that follows a reverse-keyed item"),
+        (rule and (bank.slopes[:, 1] < 0).any(), "rule for an infinite estimate that allows for reverse-keyed items"),
         (rule == "dodd" and outside, "forward step from outside the range of b"),
         (design.se not in (None, "posterior" if design.interim == "eap" else "expected"), f"{design.se} SE here"),
         (len(design.cut or ()) > 1, "stopping rule for several cut scores"),
@@ -133,19 +133,23 @@ def translate(request: ReplayRequest) -> dict[str, Any]:
 
 
 def _reply(request: ReplayRequest, rows: Floats, **notes: Any) -> Replay | Followed:
-    arguments, steps, final = translate(request), rows[:, :-2], rows[:, -2:].T
+    arguments, steps = translate(request), rows[:, :-2]
+    notes |= {"final_theta": rows[:, -2], "final_se": rows[:, -1]}
     if request.tests is None:
         items, theta, se = np.split(steps, 3, axis=1)
         call = r_call("randomCAT", {name: arguments[name] for name in ("start", "test", "stop", "final")})
-        return Replay(np.nan_to_num(items).astype(int) - 1, theta, se, *final, call=call, **notes)
+        return Replay(np.nan_to_num(items).astype(int) - 1, theta=theta, se=se, call=call, **notes)
     test = dict(arguments["test"])
+    criterion = test.pop("itemSelect")
+    merits = "Ii()" if criterion == "MFI" else r_call("nextItem", {"criterion": criterion})
     calls = [
-        r_call("nextItem", {"criterion": test.pop("itemSelect")}) + "  # for the merits",
+        *[f"{merits}  # for each item's merit"] * (criterion != "random"),
         r_call("thetaEst", test) + "  # and semTheta",
         r_call("checkStopRule", {"stop": arguments["stop"]}),
         r_call("thetaEst", arguments["final"]) + "  # final",
     ]
-    return Followed(*np.split(steps, 5, axis=1), *final, call="\n".join(calls), **notes)
+    rank, share, theta, se, stops = np.split(steps, 5, axis=1)
+    return Followed(rank, share, stops, theta=theta, se=se, call="\n".join(calls), **notes)
 
 
 class RecordedReplays:

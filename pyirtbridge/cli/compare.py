@@ -29,7 +29,7 @@ from pyirtbridge.cli.options import (
     with_options,
 )
 from pyirtbridge.cli.results import JsonOption, ReportOption, deliver
-from pyirtbridge.errors import InputError, listed
+from pyirtbridge.errors import InputError
 from pyirtbridge.files import check_output
 
 _programs, _gate, _truth = (partial(option, panel) for panel in ("Programs", "Agreement", "True abilities"))
@@ -38,7 +38,7 @@ _REPLICATIONS = 500
 
 @dataclass(frozen=True)
 class CompareOptions:
-    """The keywords of `compare` that only fixed tests take."""
+    """Keywords of `compare`."""
 
     methods: Annotated[Texts, _programs("--method --methods -m", "METHODS", "Of ml, map, eap, wle; default: all.")] = (
         None
@@ -115,8 +115,8 @@ def compare(
         raise InputError("--theta simulates answers. For the abilities behind RESPONSES, give --truth FILE.")
     if truth is not None and responses is None:
         raise InputError("--truth gives the abilities behind RESPONSES. Name that file too, or simulate with --theta.")
-    if design is not None and (keywords or scores):
-        raise InputError(f"--design states its own scoring, so leave out {listed(keywords or ['scores'])}.")
+    if design is not None and scores:
+        raise InputError("--design is replayed in catR, not read from a file. Leave out --scores.")
     for target in filter(None, (output, report)):
         check_output(target, [bank, responses, *names(engines)])  # the example's, and scores named as an engine
 

@@ -65,6 +65,11 @@ def explain(
     checks: dict[Recipe, Check] = {}
     for _ in range(_ROUNDS):
         sample = Sample(case.bank, case.readings, case.theta, case.se, people)
+        if sample.has_raw_scores():
+            raise InputError(
+                "The scores are the sum of the answers, or a linear function of it, and no estimates of θ. Give the "
+                "estimates; in a file, name their column with theta= (--theta-column)."
+            )
         checks |= {r: case.check(r) for r in Search(sample, names, constants).run() if r not in checks}
         if not checks:
             raise InputError(f"{' and '.join(names)} cannot score these answers. Leave methods out.")

@@ -92,14 +92,17 @@ class Case:
         answers = align(bank, responses, first_category)
         self.bank = bank.replace(first_category=answers.first_category)
         self.index, self.workers = answers.index, workers
-        table = as_scores(scores)
+        table = as_scores(scores, answers.index)
         if isinstance(by, str):
             if by not in getattr(scores, "columns", ()):
                 raise InputError(f"The scores have no column {by!r}. Name one of theirs, or give each person's group.")
-            table = table.assign(group=scores[by])
-        theirs = for_people(table, answers.index)
-        self.theta, self.se = (targets.column_of(theirs, name, tolerance) for name in ("theta", "se"))
-        self.left_over, by = len(table) - len(theirs), theirs["group"].to_numpy() if isinstance(by, str) else by
+            table = table.assign(group=scores[by].to_numpy())
+        theirs, self.left_over = for_people(table, answers.index)
+        self.theta, self.se = targets.columns_of(theirs, tolerance)
+        if isinstance(by, str):  # a person without a row has no score either, so any group serves
+            by = (
+                theirs["group"].mask(theirs["theta"].isna() & theirs["group"].isna(), table["group"].iloc[0]).to_numpy()
+            )
         self.n_answered, anchor, linked = groups.survey(answers)
         self.scored = np.isfinite(self.theta.values) & (self.n_answered > 0)
         if not self.scored.any():

@@ -136,7 +136,8 @@ class Explanation(Result):
         share = f"{compared - odd:,} of the {compared:,}" if odd else f"all {compared:,}"
         what = "scores and their SEs" if self.se_matched else "scores"
         rest = f" {counted(odd, 'person does', 'people do')} not match." if odd else ""
-        yield f"{name} reproduces {share} {what}, to {matching['gap'].abs().max():.2g}.{rest}"
+        gap = matching["gap"].abs().max()
+        yield f"{name} reproduces {share} {what}{f', to {gap:.2g}' if gap else ' exactly'}.{rest}"
         rounded = f"the scores' rounding, {self.rounding:g}, plus " if self.rounding > _EVERY_DIGIT else ""
         yield f"A match allows {rounded}{self.tolerance:g} on the θ scale. Every person was recomputed."
         if self.se_matched is False:
@@ -154,13 +155,15 @@ class Explanation(Result):
             yield f"Not used, as they have no responses: {counted(self.left_over, 'score')}."
 
     def _nothing_fits(self, compared: int, odd: int) -> str:
-        gaps = self.table["gap"].abs()
+        gaps, hint = self.table["gap"].abs(), ""
+        if self.rank_correlation < -0.5:
+            hint = " These scores fall as θ rises: reverse their sign, or check the keying."
+        elif self.rank_correlation < 0.5:
+            hint = " So low a figure suggests that these are other people's scores."
         return (
             "Nothing fits: no settings that were tried reproduce these scores.\n"
             f"The nearest match {compared - odd:,} of {compared:,}, with a typical gap of {gaps.median():.2g} and a "
-            f"largest of {self.largest_gap:.2g}. The rank correlation is {self.rank_correlation:z.3f}."
-            + " So low a figure suggests that these are other people's scores."
-            * (self.rank_correlation < 0.5)
+            f"largest of {self.largest_gap:.2g}. The rank correlation is {self.rank_correlation:z.3f}.{hint}"
         )
 
     def _scale_table(self) -> Iterator[Table]:

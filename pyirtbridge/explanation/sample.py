@@ -24,6 +24,7 @@ Free = tuple[int, ...]  # the numbers to fit
 D, PRIOR, SCALE = (0,), (1, 2), (3, 4)  # places in a recipe's numbers
 
 _TAIL, _SPARSE, _SPREAD = 15, 12, 80  # people at each end, with the fewest answers, and in between
+_ON_A_LINE = 4  # so many distinct estimates may lie on a line by symmetry or by rounding
 
 
 def choose_people(scores: Floats, n_answered: Ints, eligible: Flags) -> Ints:
@@ -65,6 +66,13 @@ class Sample:
         self.likelihood = lru_cache(maxsize=8)(self._likelihood)
         self._estimates = lru_cache(maxsize=512)(self._estimate)
 
+    def has_raw_scores(self) -> bool:
+        """Whether the scores are a straight line in the sum of the answers, which a fitted scale would pass near."""
+        codes, scores = self.codes["missing"], self.theta.values
+        terms = np.column_stack([np.maximum(codes, 0).sum(axis=1), (codes >= 0).sum(axis=1), np.ones(len(codes))])
+        gaps = terms @ np.linalg.lstsq(terms, scores)[0] - scores
+        return self.n_distinct > _ON_A_LINE and bool(np.abs(gaps).max() < 1e-6 * np.ptp(scores))
+
     def _version(self, D: float | None, blanks: str) -> tuple[ItemBank, Patterns]:
         """The items that these people answered, with this D, and their answers."""
         used = (self.codes[blanks] >= 0).any(axis=0)
@@ -85,7 +93,8 @@ class Sample:
         return np.ascontiguousarray(np.maximum(likelihood, 1e-150).T)  # subnormal numbers are slow
 
     def _estimate(self, recipe: Recipe) -> tuple[Floats, Floats, Flags]:
-        tabulated = recipe.method in MEANS and isinstance(recipe.prior, Normal | Uniform)
+        on_own_grid = isinstance(recipe.prior, Uniform) and recipe.grid != grids.INTEGRAL
+        tabulated = recipe.method in MEANS and (isinstance(recipe.prior, Normal) or on_own_grid)
         if tabulated and recipe.se in (None, "posterior") and recipe.bounds is None:
             likelihood = self.likelihood(recipe.D, recipe.blanks, recipe.method)
             theta, variance, _ = grids.posteriors(likelihood, grids.alone(recipe.grid), recipe.prior)[:, 0]

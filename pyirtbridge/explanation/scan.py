@@ -44,13 +44,14 @@ def promising_hermite_rules(sample: Sample, start: Recipe) -> Iterator[Recipe]:
         return
     ours = grids.posteriors(np.ascontiguousarray(likelihood[:, people]), stack, None)[0]
     left = _unexplained(theirs[people] - ours, [np.ones(ours.shape), ours], sample.theta.floor(start.scale[1]))
-    losses, rules = np.abs(left).mean(axis=1), {}
-    for k in np.argsort(losses):
+    seen = set()
+    for k in np.argsort(np.abs(left).mean(axis=1)):
         grid, mean, sd = points[k]
-        if rules.setdefault((grid, round(2 * mean)), k) == k:  # its neighbours would lead to the same fit
+        if (place := (grid, round(2 * mean))) not in seen:  # its neighbours would lead to the same fit
+            seen.add(place)
             scale = fitting.rough_scale(ours[k], theirs[people]) or start.scale
             yield replace(start, grid=grid, prior=Normal(mean, sd), scale=scale)
-        if len(rules) == _LATTICE_KEPT:
+        if len(seen) == _LATTICE_KEPT:
             return
 
 

@@ -8,12 +8,11 @@ import pandas as pd
 
 from pyirtbridge.arrays import Floats
 from pyirtbridge.errors import InputError
+from pyirtbridge.validation.score_file import distinct, roundings
 
 ARITHMETIC = 5e-6  # on the θ scale: what two programs that do the same sums may still differ by
 TOLERANCE = 5e-4  # likewise, for a solver that stops early and for parameters that were printed
 FEWEST_SCORES = 3
-
-_MOST_DECIMALS = 9
 
 
 class Misfit(NamedTuple):
@@ -70,27 +69,13 @@ class Column:
         return Misfit(loss, (excess > 1).sum(axis=-1), (sizes > self.limit(sd)).sum(axis=-1), compared)
 
 
-def column_of(scores: pd.DataFrame, name: str, tolerance: float) -> Column:
-    """The column "theta" or "se" of a table of scores."""
-    values, distinct = scores[name].to_numpy(), _distinct(scores["theta"].to_numpy())
-    if len(distinct) < FEWEST_SCORES:
+def columns_of(scores: pd.DataFrame, tolerance: float) -> tuple[Column, Column]:
+    """The scores and the SEs of a table."""
+    theta, se = scores["theta"].to_numpy(), scores["se"].to_numpy()
+    if len(different := distinct(theta)) < FEWEST_SCORES:
         raise InputError(
             f"{scores.attrs.get('source', 'The scores')}: fewer than {FEWEST_SCORES} different finite scores cannot "
             "tell settings apart. Give more people."
         )
-    rounding = max(scores.attrs.get("rounding", {}).get(name, 0.0), rounding_of(values))
-    return Column(values, rounding, tolerance, 10 * float(np.ptp(np.quantile(distinct, [0.25, 0.75]))), name == "se")
-
-
-def _distinct(values: Floats) -> Floats:
-    return np.unique(values[np.isfinite(values)])
-
-
-def rounding_of(values: Floats) -> float:
-    """Half a unit of the last digit that nearly all values stop at. A mistyped one does not set it."""
-    distinct = _distinct(values[:100_000])
-    for decimals in range(-1, _MOST_DECIMALS) if len(distinct) else ():
-        units = distinct * 10.0**decimals
-        if (np.abs(units - np.rint(units)) < 1e-4).mean() >= 0.85 and np.abs(units).max() >= 1:
-            return 0.5 * 10.0**-decimals
-    return 0.0
+    rounding, unit = roundings(scores), 10 * float(np.ptp(np.quantile(different, [0.25, 0.75])))
+    return Column(theta, rounding[0], tolerance, unit), Column(se, rounding[1], tolerance, unit, is_se=True)

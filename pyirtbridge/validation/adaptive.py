@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
@@ -16,18 +16,19 @@ from pyirtbridge.cat import Design, State
 from pyirtbridge.cat.draws import person_seeds
 from pyirtbridge.cat.engine import NO_ITEM, Engine, Tests
 from pyirtbridge.cat.selection import merits
-from pyirtbridge.errors import InputError, listed
+from pyirtbridge.errors import InputError, choose, listed
 from pyirtbridge.items import ItemBank
 from pyirtbridge.progress import progress
 from pyirtbridge.reporting import Bullets, Code, Facts, Report, Result, Section, Table, counted, versions
-from pyirtbridge.scoring import simulate_responses
 from pyirtbridge.scoring.answers import align
 from pyirtbridge.validation import causes
 from pyirtbridge.validation.engine import Unsupported, find_engine
 from pyirtbridge.validation.following import must_be_followed, scope, step_by_step
-from pyirtbridge.validation.steps import EQUAL, MIXED, estimate_causes, interim_causes
+from pyirtbridge.validation.harness import FailOn, check_answers, simulated
+from pyirtbridge.validation.steps import EQUAL, MIXED, Estimated, final_causes, interim_causes, state_before
 
 _PEOPLE = 50  # simulated if none are given
+_UNVERIFIED = (causes.UNEXPLAINED, causes.FAILED)
 
 SAME, NEAR_TIE, TIE = "same", "near tie", "tie"
 MEANINGS = {
@@ -51,18 +52,10 @@ class ReplayRequest:
 
 
 @dataclass(frozen=True, eq=False)
-class Replay:
-    """A program's tests, as [person, step]: bank positions padded with −1, and interim estimates with NaN."""
+class Replay(Estimated):
+    """A program's own tests."""
 
-    items: Ints
-    theta: Floats
-    se: Floats
-    final_theta: Floats
-    final_se: Floats
-    version: str = ""
-    call: str = ""
-    recorded: str | None = None
-    warnings: Sequence[str] = ()
+    items: Ints  # [person, step]: bank positions, padded with −1
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,44 +74,40 @@ class AdaptiveComparison(Result):
     engine: str
     call: str
     recorded: str | None
-    warnings: Sequence[str] = field(default=())
-
-    @property
-    def passed(self) -> bool:
-        failed = self.table["cause"] == causes.FAILED
-        return not (self.table["cause"] == causes.UNEXPLAINED).any() and not failed.any()
+    warnings: Sequence[str]
+    passed: bool
 
     def report(self) -> Report:
-        table, counts = self.table, self.table["cause"].value_counts()
-        others = table[table["cause"] != SAME]
-        open_cases = int(counts.get(causes.UNEXPLAINED, 0) + counts.get(causes.FAILED, 0))
-        tests, agreeing = counted(len(table), "test"), table[table["cause"] == SAME]
-        if self.scope:
-            verdict = f"{self.engine} followed our items, and agrees at every step of {len(agreeing):,} of {tests}. "
-        else:
-            verdict = f"{table['same_items'].sum():,} of {tests} give the same items as {self.engine}. "
-        if open_cases:
-            verdict += f"No cause was verified for {counted(open_cases, 'difference')}."
-        elif len(others):
-            verdict += "Every difference has a verified cause."
-        elif not self.scope:
-            verdict += "Every estimate agrees too."
-        verdict += f"\nBoth sides used {self.engine}'s bounds and grid, unless the design gives its own."
-        verdict += f"\nNot a live run: {self.recorded}." if self.recorded else ""
-        gaps = {f"largest {name}": f"{agreeing[column].abs().max():.1e}" for name, column in _GAPS.items()}
+        same = self.table["cause"] == SAME
+        agreeing, others = self.table[same], self.table[~same]
         sections = [Section("What this shows", [Facts(self.scope)])] if self.scope else []
         if len(agreeing):
-            sections.append(Section("Where they agree", [Facts(gaps)]))
+            gaps = {"largest interim gap": agreeing["interim_gap"], "largest final gap": agreeing["gap"].abs()}
+            sections.append(Section("Where they agree", [Facts({name: f"{v.max():.1e}" for name, v in gaps.items()})]))
         if len(others):
             meanings = MEANINGS | {name: cause.meaning for name, cause in causes.CAUSES.items()}
-            lines = [f"{name} ({count}): {meanings[str(name)]}" for name, count in counts.items() if name != SAME]
-            shown = Table(others.drop(columns=["same_items", "interim_gap"], errors="ignore"), most=15)
-            sections.append(Section("Differences", [Bullets([*lines, *self.warnings]), shown]))
-        sections.append(Section("What ran", [Facts(self.settings), Code(self.call)]))
-        return Report("Adaptive replay", verdict, sections, self.passed)
+            lines = [f"{name} ({n}): {meanings[str(name)]}" for name, n in others["cause"].value_counts().items()]
+            shown = others.drop(columns=["same_items", "length", "their_theta"], errors="ignore")
+            table = Table(shown, "theta is our final estimate, and gap is the other's less that.", most=15)
+            sections.append(Section("Differences", [Bullets([*lines, *self.warnings]), table]))
+        design = "; ".join(f"{name} {value}" for name, value in self.settings.items())
+        sections.append(Section("What ran", [design, Code(self.call)]))
+        return Report("Adaptive replay", self._verdict(len(agreeing), others["cause"]), sections, self.passed)
 
-
-_GAPS = {"interim gap": "interim_gap", "final gap": "gap"}
+    def _verdict(self, agreeing: int, differences: pd.Series) -> str:
+        tests = counted(len(self.table), "test")
+        if self.scope:
+            verdict = f"{self.engine} followed our items, and agrees at every step of {agreeing:,} of {tests}."
+        else:
+            verdict = f"{self.table['same_items'].sum():,} of {tests} give the same items as {self.engine}."
+        if unverified := int(differences.isin(_UNVERIFIED).sum()):
+            verdict += f" No cause was verified for {counted(unverified, 'difference')}."
+        elif len(differences):
+            verdict += " Every difference has a verified cause."
+        elif not self.scope:
+            verdict += " Every estimate agrees too."
+        verdict += f"\nBoth sides used {self.engine}'s bounds and grid, unless the design gives its own."
+        return verdict + (f"\nNot a live run: {self.recorded}." if self.recorded else "")
 
 
 def compare_adaptive(
@@ -127,6 +116,8 @@ def compare_adaptive(
     *,
     design: Design,
     theta: ArrayLike | None = None,
+    replications: int | None = None,
+    fail_on: FailOn = "unexplained",
     engines: Any = None,
     first_category: ArrayLike | None = None,
     rng: parallel.Seed = None,
@@ -136,23 +127,24 @@ def compare_adaptive(
     """Replay a design in catR's `randomCAT`, and compare every step.
 
     If the two could not give the same items, as under exposure control, catR follows ours instead.
-    Without `responses`, answers to the whole bank are simulated at `theta`, or for 50 people from the prior.
+    Without `responses`, answers to the whole bank are simulated: `replications` people at each `theta` or,
+    without it, from the prior (50 unless told). `fail_on` is as in `compare_scores`.
     """
     if others:
         raise InputError(f"A design states its own scoring, so leave out {listed(others)}.")
     Engine.of(bank, design)
     program, (rng, seed) = _program(engines), parallel.recorded(rng)
     design, generator = _comparable(bank, design), np.random.default_rng(rng)
+    fail_on = choose("fail_on", fail_on, get_args(FailOn))
     if responses is None:
-        theta = design.prior_for(bank).sample(_PEOPLE, generator) if theta is None else theta
-        responses = simulate_responses(bank, theta, rng=generator)
+        count = _PEOPLE if theta is None and replications is None else replications
+        _, responses = simulated(bank, theta, count, design.population_for(bank), generator)
         first_category = 0 if bank.first_category is None else None
-    elif theta is not None:
-        raise InputError("responses and theta both say who is tested. Give one.")
+    elif theta is not None or replications is not None:
+        raise InputError("theta and replications simulate answers, but there are responses too. Give one or the other.")
     answers = align(bank, responses, first_category)
-    if not len(answers):
-        raise InputError("There is nobody to test: theta or responses is empty.")
-    engine, codes, seeds = Engine.of(bank, design), answers.dense(), person_seeds(generator, len(answers))
+    check_answers(codes := answers.dense())
+    engine, seeds = Engine.of(bank, design), person_seeds(generator, len(answers))
     start, ours, followed = engine.begin(seeds, codes >= 0), engine.run(seeds, recorded=codes), must_be_followed(design)
     try:
         with progress(program.name, len(codes)) as advance:
@@ -162,6 +154,7 @@ def compare_adaptive(
         raise InputError(f"This design cannot be replayed: {reason}. Change that part for the comparison.") from None
     table = (step_by_step if followed else _side_by_side)(engine, start, ours, theirs)
     table["cause"] = table["cause"].replace("", SAME)
+    offending = {"unexplained": table["cause"].isin(_UNVERIFIED), "gap": table["cause"] != SAME}
     return AdaptiveComparison(
         table=table.set_axis(answers.index.rename("person") if answers.index.nlevels == 1 else answers.index),
         scope=scope(design, program.name) if followed else None,
@@ -171,6 +164,7 @@ def compare_adaptive(
         call=theirs.call,
         recorded=theirs.recorded,
         warnings=theirs.warnings,
+        passed=fail_on == "never" or not offending[fail_on].any(),
     )
 
 
@@ -200,23 +194,15 @@ def _side_by_side(engine: Engine, start: State, ours: Tests, theirs: Replay) -> 
     common = np.where(same, ours.length, (mine != others).argmax(axis=1))
 
     # Every interim estimate that the two made from the same answers, then the final ones.
-    estimates = theirs.theta[:, :width], theirs.se[:, :width]
-    found, gaps = interim_causes(
-        engine, ours, estimates, (np.arange(width) < common[:, None]) & ~np.isnan(estimates[0])
-    )
-    found, final = np.pad(found, ((0, 0), (0, 1)), constant_values=""), engine.final.final(ours.patterns)
-    finals = (final.theta[same], final.se[same]), (theirs.final_theta[same], theirs.final_se[same])
-    found[same, -1] = estimate_causes(engine.final, ours.patterns[same], *finals)
+    compared = (np.arange(width) < common[:, None]) & ~np.isnan(theirs.theta[:, :width])
+    interim, gaps = interim_causes(engine, ours, theirs, compared)
+    final, finals = final_causes(engine, ours, theirs, same)
+    found = np.column_stack([interim, final])
 
     verdicts = [next(filter(None, row), SAME) for row in found]
     for person in np.flatnonzero(~same):
         step = common[person]
-        state = start[[person]]
-        if step:
-            state.available[0, ours.items[person, :step]] = False
-            so_far = (part[[person], :step] for part in (ours.items, ours.codes))
-            interim = (part[[person], step - 1] for part in (theirs.theta, theirs.se))
-            state = State(engine.bank, engine.design, state.seeds, *interim, *so_far, state.available)  # type: ignore[call-arg, arg-type]
+        state = state_before(step, people[[person]], start, ours, theirs.theta, theirs.se)
         verdicts[person] = _departure(engine, state, others[person, step], found[person, step - 1] if step else "")
     cause = np.where((found == causes.UNEXPLAINED).any(axis=1), causes.UNEXPLAINED, verdicts)
     names = np.array([*engine.bank.names, None])
@@ -227,9 +213,7 @@ def _side_by_side(engine: Engine, start: State, ours: Tests, theirs: Replay) -> 
             "item": names[mine[people, common]],
             "their_item": names[others[people, common]],
             "interim_gap": gaps.max(axis=1),
-            "theta": final.theta,
-            "their_theta": theirs.final_theta,
-            "gap": theirs.final_theta - final.theta,
+            **finals,
             "cause": np.where((others[:, 0] < 0) & ~same, causes.FAILED, cause),
         }
     )

@@ -158,7 +158,7 @@ NOT_CONVERGED = _cause(
 TOLERANCE = _cause(
     "tolerance",
     "solver",
-    "It found the same maximum, to the precision at which it stops or prints.",
+    "It found the same estimate, to the precision at which it stops or prints.",
     "the gap is within that precision",
     circumstantial=True,
 )

@@ -10,11 +10,15 @@ from pyirtbridge.items import ItemBank
 from pyirtbridge.reporting import Bullets, Chart, Facts, Report, Result, Section, Table, counted
 from pyirtbridge.reporting.document import shown
 from pyirtbridge.validation import figures, recovery
-from pyirtbridge.validation.causes import CAUSES, FOLLOWS, UNEXPLAINED
+from pyirtbridge.validation.causes import CAUSES, FOLLOWS, TOLERANCE, UNEXPLAINED
 from pyirtbridge.validation.criterion import Criterion
 
 _WORST = 6
 _FIRST = 2
+_ADVICE = (
+    "Check that both sides have the same items in the same order, D, prior and coding. For a file of scores, "
+    "`pyirtbridge explain` searches for the settings that made it."
+)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -77,15 +81,16 @@ class Comparison(Result):
     def _verdict(self) -> str:
         explained, unexplained = (int(self.agreement[name].sum()) for name in ("explained", "unexplained"))
         lines = ["The programs differ, and every gap has a verified cause." if explained else "The programs agree."]
+        if explained and self.causes["cause"].isin([TOLERANCE, FOLLOWS]).all():
+            lines = ["The programs agree, to the precision at which the other stops or prints."]
         lines.append(self._counts() + self._likelihoods())
         if unexplained:
             wrong = self.agreement[self.agreement["unexplained"] > 0]
             where = _joined(wrong["engine"] + " " + wrong["method"].str.upper())
             lines[0] = f"{counted(unexplained, 'gap has', 'gaps have')} no verified cause, in {where}."
-            lines.append(
-                "Check that both sides have the same items in the same order, D, prior and coding. For a file of "
-                "scores, `pyirtbridge explain` searches for the settings that made it."
-            )
+            absent = int((self.table["theta"].isna() & (self.table["cause"] == UNEXPLAINED)).sum())
+            lines += [f"In {absent:,} of those, the other program has no score for the person."] * (absent > 0)
+            lines += [_ADVICE] * (absent < unexplained)
         elif explained and self.settings["fail_on"] == "gap":
             lines.append("The check fails all the same, as it was told to fail on any gap.")
         if self.equivalence is not None:

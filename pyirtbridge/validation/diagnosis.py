@@ -90,9 +90,9 @@ def diagnose(
     def under(claims: Claims, wanted: Any = True) -> Diagnosis:
         cases, (theta, se) = replace(everybody, claims=claims), np.full((2, len(criterion)), "", dtype=object)
         if (rows := theta_differs & wanted).any():
-            theta[rows] = _trusted(_first(_theta_evidence(cases[rows])), len(theta))
+            theta[rows] = _trusted(_first(_theta_evidence(cases[rows])), cases.theta[rows], len(theta))
         if (rows := se_differs & wanted).any():
-            se[rows] = _trusted(_first(_se_evidence(cases[rows], theta[rows])), len(se))
+            se[rows] = _trusted(_first(_se_evidence(cases[rows], theta[rows])), cases.se[rows], len(se))
         return Diagnosis(theta, se, claims)
 
     with np.errstate(all="ignore"):  # another program's θ may be anything, and NaN fails every check
@@ -113,10 +113,13 @@ def _first(evidence: Evidence) -> Names:
     return np.select(holds, [np.asarray(name, dtype=object) for name in names], causes.UNEXPLAINED)
 
 
-def _trusted(names: Names, people: int) -> Names:
-    """Without the circumstantial causes, if unexplained gaps are common: that program is doing something else."""
+def _trusted(names: Names, theirs: Floats, people: int) -> Names:
+    """Without the circumstantial causes, if unexplained gaps are common: that program is doing something else.
+
+    A number that it does not give at all says nothing of how it computes the others.
+    """
     weak = np.isin(names, [cause.name for cause in causes.CAUSES.values() if cause.circumstantial])
-    suspect = (names == causes.UNEXPLAINED).sum() > min(weak.sum(), _COMMON * people)
+    suspect = ((names == causes.UNEXPLAINED) & ~np.isnan(theirs)).sum() > min(weak.sum(), _COMMON * people)
     return np.where(weak & suspect, causes.UNEXPLAINED, names)
 
 
@@ -225,6 +228,9 @@ def _se_evidence(cases: _Cases, theta_causes: Names) -> Evidence:
         yield from _grid_evidence(cases, "se")
         yield np.where(cases.requested, causes.REQUESTED, causes.TOLERANCE), cases.has_se(criterion.solve().se)
         return
+
+    if cases.rounding[1]:
+        yield causes.TOLERANCE, ~cases.requested & cases.has_se(criterion.solve().se)
 
     def information(claimed: Claims) -> list[Floats]:
         return [_information(criterion, claimed, cases.theta + side * cases.precision) for side in (-1, 0, 1)]

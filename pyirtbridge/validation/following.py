@@ -3,38 +3,29 @@
 It is given our items and our last estimate at every step, so that each step is checked apart from the others.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from pyirtbridge.arrays import Flags, Floats
+from pyirtbridge.arrays import Flags, Floats, Ints
 from pyirtbridge.cat import Design, State
 from pyirtbridge.cat.engine import Engine, Stop, Tests
 from pyirtbridge.cat.selection import merits
 from pyirtbridge.validation import causes
-from pyirtbridge.validation.steps import EQUAL, estimate_causes, interim_causes
+from pyirtbridge.validation.steps import EQUAL, Estimated, final_causes, interim_causes, state_before
 
 _SHARE_TOLERANCE = 1e-6
 _PARTS = ("item", "estimate", "stop")  # of a step, in order
 
 
 @dataclass(frozen=True, eq=False)
-class Followed:
-    """What a program made of our tests, as [person, step], with NaN beyond a test's end."""
+class Followed(Estimated):
+    """What a program made of each step of our tests, as [person, step]."""
 
     rank: Floats  # the unused items that its rule prefers to ours, at our last estimate
     share: Floats  # our item's merit over the best one's
-    theta: Floats  # after the answer
-    se: Floats
-    stops: Floats  # 1 where its stopping rules are met, at our estimate and SE
-    final_theta: Floats
-    final_se: Floats
-    version: str = ""
-    call: str = ""
-    recorded: str | None = None
-    warnings: Sequence[str] = ()
+    stops: Floats  # 1 where its stopping rules are met after the answer, at our estimate and SE
 
 
 def must_be_followed(design: Design) -> bool:
@@ -62,11 +53,10 @@ def step_by_step(engine: Engine, start: State, ours: Tests, theirs: Followed) ->
     """A row for each person, which names the first difference or, if there is one, the first without a cause."""
     people, (count, width) = np.arange(len(start)), ours.items.shape
     found = np.full((count, width + 1, len(_PARTS)), "", dtype=object)  # the last step is the final estimate
-    found[:, :-1, 0][_wrong_items(engine, start, ours, theirs)] = causes.UNEXPLAINED
-    found[:, :-1, 1], gaps = interim_causes(engine, ours, (theirs.theta, theirs.se), ours.given)
+    found[:, :-1, 0][_wrong_items(engine.design, start, ours, theirs)] = causes.UNEXPLAINED
+    found[:, :-1, 1], gaps = interim_causes(engine, ours, theirs, ours.given)
     found[:, :-1, 2][_wrong_stops(engine.design, ours, theirs)] = causes.UNEXPLAINED
-    final = engine.final.final(ours.patterns)
-    found[:, -1, 1] = estimate_causes(engine.final, ours.patterns, final[:2], (theirs.final_theta, theirs.final_se))
+    found[:, -1, 1], finals = final_causes(engine, ours, theirs, ours.length > 0)
 
     found = found.reshape(count, -1)
     first = ((found != "").astype(int) + (found == causes.UNEXPLAINED)).argmax(axis=1)
@@ -79,42 +69,37 @@ def step_by_step(engine: Engine, start: State, ours: Tests, theirs: Followed) ->
             "item": np.where(agrees, None, np.array(engine.bank.names)[ours.items[people, step]]),  # type: ignore[call-overload]
             "differs_in": np.select([agrees, first >= width * len(_PARTS)], ["", "final"], np.array(_PARTS)[part]),
             "interim_gap": gaps.max(axis=1),
-            "theta": final.theta,
-            "their_theta": theirs.final_theta,
-            "gap": theirs.final_theta - final.theta,
+            **finals,
             "cause": np.where(np.isnan(theirs.theta[:, 0]) & (ours.length > 0), causes.FAILED, cause),
         }
     )
 
 
-def _wrong_items(engine: Engine, start: State, ours: Tests, theirs: Followed) -> Flags:
+def _wrong_items(design: Design, start: State, ours: Tests, theirs: Followed) -> Flags:
     """Where the program ranks our item otherwise than we do, or where by its merits the rule would not give it."""
-    design, wrong, available = engine.design, np.zeros(ours.items.shape, dtype=bool), start.available.copy()
-    before = [np.column_stack(pair) for pair in ((start.theta, ours.theta), (start.se, ours.se))]
-    for step in range(ours.length.max() if design.selection != "random" else 0):
+    wrong = np.zeros(ours.items.shape, dtype=bool)
+    for step in range(len(design.start_items), ours.length.max()) if design.selection != "random" else ():
         people = np.flatnonzero(ours.length > step)
         item, rank, share = (part[people, step] for part in (ours.items, theirs.rank, theirs.share))
-        if step >= len(design.start_items):
-            so_far = [part[people, step] for part in before] + [part[people, :step] for part in ours[:2]]
-            state = State(engine.bank, design, start.seeds[people], *so_far, available[people])  # type: ignore[call-arg, arg-type]
-            merit = np.where(state.available, merits(state), -np.inf)
-            own = merit[np.arange(len(people)), item, None]
-            ahead, level = (merit > own + EQUAL).sum(axis=1), (merit >= own - EQUAL).sum(axis=1)
-            right = (ahead <= rank) & (rank < level)
-            if design.exposure not in (None, "randomesque"):  # these weigh amounts, not ranks
-                right &= np.abs(share - own[:, 0] / merit.max(axis=1)) <= _SHARE_TOLERANCE
-            wrong[people, step] = ~(right & _allowed(state, ahead, share))
-        available[people, item] = False
+        state = state_before(step, people, start, ours, ours.theta, ours.se)
+        merit = np.where(state.available, merits(state), -np.inf)
+        own = merit[np.arange(len(people)), item, None]
+        ahead, level = (merit > own + EQUAL).sum(axis=1), (merit >= own - EQUAL).sum(axis=1)
+        right = (ahead <= rank) & (rank < level)
+        if design.exposure not in (None, "randomesque"):  # these weigh amounts, not ranks
+            right &= np.abs(share - own[:, 0] / merit.max(axis=1)) <= _SHARE_TOLERANCE
+        wrong[people, step] = ~(right & _allowed(state, ahead, share))
     return wrong
 
 
-def _allowed(state: State, ahead: np.ndarray, share: Floats) -> Flags | bool:
+def _allowed(state: State, ahead: Ints, share: Floats) -> Flags | bool:
     """Whether some draw would give an item with so many ahead of it, and this share of the best merit."""
     design, longest = state.design, state.design.longest(state.bank)
     if design.content or design.max_rate or design.exposure == "proportional":
         return True
     if design.exposure in (None, "randomesque"):
         return ahead < (design.candidates if design.exposure else 1)
+    weight: Floats | float
     if design.exposure == "progressive":
         weight = state.step / longest
     elif design.target_se:

@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from pyirtbridge.arrays import Floats, finite, frozen, positive, whole
-from pyirtbridge.errors import EngineError, InputError, choose
+from pyirtbridge.arrays import Floats, Ints, finite, frozen, positive, whole
+from pyirtbridge.errors import EngineError, InputError, choose, listed
 from pyirtbridge.items import ItemBank
 from pyirtbridge.parallel import Seed, recorded
-from pyirtbridge.priors import Prior
+from pyirtbridge.priors import Histogram, Prior
 from pyirtbridge.reporting import person_ids, versions
 from pyirtbridge.scoring import Quadrature, simulate_responses
 from pyirtbridge.scoring.answers import Answers, align
-from pyirtbridge.scoring.api import check_priors
+from pyirtbridge.scoring.api import with_priors_in_order
 from pyirtbridge.scoring.patterns import Status
 from pyirtbridge.scoring.settings import (
     BAYESIAN,
@@ -35,6 +35,7 @@ from pyirtbridge.validation.criterion import Criterion
 from pyirtbridge.validation.engine import Method, Mode, Request
 from pyirtbridge.validation.score_file import ScoreFile, as_scores, for_people
 
+FailOn = Literal["unexplained", "gap", "never"]
 METHODS: tuple[str, ...] = get_args(Method)
 MOST_ANSWERS = 10**9  # every engine gets them as one table
 
@@ -76,7 +77,7 @@ def compare_scores(
     like: str | None = None,
     tolerance: float = 1e-3,
     se_tolerance: float = 1e-3,
-    fail_on: Literal["unexplained", "gap", "never"] = "unexplained",
+    fail_on: FailOn = "unexplained",
     theta: ArrayLike | None = None,
     replications: int | None = None,
     infinite: Literal["drop", "clip"] = "drop",
@@ -103,31 +104,33 @@ def compare_scores(
         margin: the mean difference in θ within which two programs are equivalent.
         workers: our threads, and the processes of a slow engine.
     """
-    named, chosen = engines is not None, checked_methods(METHODS if methods is None else methods, METHODS)
+    if methods is None:  # a histogram has no mode to find
+        methods = [name for name in METHODS if name != "map" or not isinstance(prior_for(bank, prior), Histogram)]
+    named, chosen = engines is not None, checked_methods(methods, METHODS)
     ours = _settings(bank, chosen, prior=prior, se=se, bounds=bounds, quadrature=quadrature, like=like)
     mode, infinite = choose("mode", mode, get_args(Mode)), choose("infinite", infinite, recovery.RULES)
-    fail_on = choose("fail_on", fail_on, ("unexplained", "gap", "never"))
+    fail_on = choose("fail_on", fail_on, get_args(FailOn))
     tolerance, se_tolerance = positive("tolerance", tolerance), positive("se_tolerance", se_tolerance)
     margin = positive("margin", margin)
     settings: dict[str, Any] = {"methods": chosen, "mode": mode, "tolerance": tolerance, "se_tolerance": se_tolerance}
     if responses is None:
         rng, seed = recorded(rng)
         settings |= seed
-        theta, responses = _simulated(bank, theta, replications, prior, rng)
+        theta, responses = simulated(bank, theta, replications, prior, rng)
         first_category = 0 if bank.first_category is None else None
     elif replications is not None:
         raise InputError("replications simulates answers, but there are responses too. Give one or the other.")
     answers = align(bank, responses, first_category)
     _check_size(len(answers), bank)
     truth = None if theta is None else _truth(theta, answers)
-    codes = frozen(answers.dense())
+    check_answers(codes := frozen(answers.dense()))
 
     sides, tables, done, scores = {}, [], [], {}
     with runs.opened(engines, answers.index, scale) as programs:
         own_arguments = runs.arguments_by_engine(arguments, list(programs))
         _check_files(programs, chosen, scale, simulated="seed" in settings)
         for method in chosen:
-            check_priors(answers, ours[method])
+            ours[method] = with_priors_in_order(ours[method], answers.index)
             sides[method] = side = _our_side(bank, codes, method, ours[method], workers)
             clipped = np.isin(side.estimates.status, (Status.CLIPPED, Status.ADJUSTED))
             scored = {recovery.US: recovery.Scored(side.estimates.theta, clipped)}
@@ -190,9 +193,10 @@ def _our_side(bank: ItemBank, codes: Any, method: str, settings: Settings, worke
     return gaps.Ours(criterion, asked, ~(same[0] & same[1]))
 
 
-def _simulated(
+def simulated(
     bank: ItemBank, theta: ArrayLike | None, replications: int | None, prior: Any, rng: Seed
 ) -> tuple[Floats, pd.DataFrame]:
+    """True abilities, and answers drawn at them."""
     if theta is None and replications is None:
         raise InputError("There is nothing to score. Give responses or, to simulate them, theta or replications.")
     generator, count = np.random.default_rng(rng), 1 if replications is None else whole("replications", replications)
@@ -205,9 +209,18 @@ def _simulated(
 
 
 def _truth(theta: Any, answers: Answers) -> Floats:
-    abilities = as_scores(np.full(len(answers), theta) if pd.api.types.is_number(theta) else theta, true=True)
-    abilities.attrs.setdefault("source", "theta")
-    return finite("theta", for_people(abilities, answers.index)["theta"])
+    theta = np.full(len(answers), theta) if pd.api.types.is_number(theta) else theta
+    abilities = as_scores(theta, answers.index, true=True)
+    source = abilities.attrs.setdefault("source", "theta")
+    truth = for_people(abilities, answers.index)[0]["theta"].to_numpy()
+    if len(unknown := person_ids(answers.index)[~np.isfinite(truth)]):
+        raise InputError(f"{source}: person {listed(unknown)} has no finite true ability. Give one for everybody.")
+    return truth
+
+
+def check_answers(codes: Ints) -> None:
+    if (codes < 0).all():
+        raise InputError("Nobody has answered any item, so there is nothing to compare. Check the codes for no answer.")
 
 
 def _check_size(people: int, bank: ItemBank) -> None:

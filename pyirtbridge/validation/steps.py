@@ -1,10 +1,12 @@
 """The estimates of an adaptive test beside another program's from the same answers, and why any of them differ."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pyirtbridge.arrays import Flags, Floats
+from pyirtbridge.arrays import Flags, Floats, Ints
+from pyirtbridge.cat import State
 from pyirtbridge.cat.engine import Engine, Tests
 from pyirtbridge.cat.estimation import Estimator
 from pyirtbridge.cat.pool import joined
@@ -27,23 +29,56 @@ _SE_TOLERANCE = 1e-3  # relative: what the tolerance in θ can move an SE by
 Pair = tuple[Floats, Floats]  # θ and its SE
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Estimated:
+    """A program's estimates in adaptive tests. The interim ones are [person, step], padded with NaN."""
+
+    theta: Floats
+    se: Floats
+    final_theta: Floats
+    final_se: Floats
+    version: str = ""
+    call: str = ""
+    recorded: str | None = None
+    warnings: Sequence[str] = ()
+
+
+def state_before(step: int, people: Ints, start: State, ours: Tests, theta: Floats, se: Floats) -> State:
+    """These people's tests before a step, counted from 0, with the interim estimates taken from `theta` and `se`."""
+    state, items = start[people], ours.items[people, :step]
+    if not step:
+        return state
+    np.put_along_axis(state.available, items, False, axis=1)
+    return replace(
+        state, theta=theta[people, step - 1], se=se[people, step - 1], items=items, codes=ours.codes[people, :step]
+    )
+
+
 def with_fictitious_items(bank: ItemBank) -> ItemBank:
     """As the manual states them. They are not taken from the engine, which is what is being checked."""
     return joined(bank, ItemBank.from_frame({"a": [1, 1], "b": [-4, 4]}, D=1.7))
 
 
-def interim_causes(engine: Engine, ours: Tests, theirs: Pair, compared: Flags) -> tuple[Names, Floats]:
+def interim_causes(engine: Engine, ours: Tests, theirs: Estimated, compared: Flags) -> tuple[Names, Floats]:
     """The cause and the size of each gap, as [person, step]."""
     who, steps = np.nonzero(compared)
     so_far = Patterns(np.where(np.arange(compared.shape[1]) <= steps[:, None], ours.codes[who], -1), ours.items[who])
     found, gaps = np.full(compared.shape, "", dtype=object), np.zeros(compared.shape)
-    theta, se, their_theta, their_se = (part[who, steps] for part in (ours.theta, ours.se, *theirs))
-    found[who, steps] = estimate_causes(engine.interim, so_far, (theta, se), (their_theta, their_se), interim=True)
+    theta, se, their_theta, their_se = (part[who, steps] for part in (ours.theta, ours.se, theirs.theta, theirs.se))
+    found[who, steps] = _causes(engine.interim, so_far, (theta, se), (their_theta, their_se), interim=True)
     gaps[who, steps] = np.abs(their_theta - theta)
     return found, gaps
 
 
-def estimate_causes(estimator: Estimator, patterns: Patterns, ours: Pair, theirs: Pair, interim: bool = False) -> Names:
+def final_causes(engine: Engine, ours: Tests, theirs: Estimated, compared: Flags) -> tuple[Names, dict[str, Floats]]:
+    """The cause of each person's gap, and the table's columns on the final estimates."""
+    final, found = engine.final.final(ours.patterns), np.full(len(compared), "", dtype=object)
+    pairs = (final.theta[compared], final.se[compared]), (theirs.final_theta[compared], theirs.final_se[compared])
+    found[compared] = _causes(engine.final, ours.patterns[compared], *pairs)
+    return found, {"theta": final.theta, "their_theta": theirs.final_theta, "gap": theirs.final_theta - final.theta}
+
+
+def _causes(estimator: Estimator, patterns: Patterns, ours: Pair, theirs: Pair, interim: bool = False) -> Names:
     """Nothing where θ and its SE agree. Else, what the likelihood shows the program's θ to be."""
     (theta, se), (their_theta, their_se), bank, settings = ours, theirs, estimator.bank, estimator.settings
     tolerance = _MEAN_TOLERANCE if settings.method == "eap" else _ROOT_TOLERANCE

@@ -140,9 +140,8 @@ def test_a_report_with_no_finite_estimate(who):
     assert "no finite estimate to compare" in result.to_html()
 
 
-def test_audit_and_compare_take_the_design(command):
+def test_audit_takes_the_design(command):
     assert "adaptive" in command("audit", POOL, "--design", "paper", "--theta", 0, "--replications", 20)[1]
-    assert "random numbers" in command("compare", POOL, "--design", "paper")[2]
 
 
 def t_scores(bank):

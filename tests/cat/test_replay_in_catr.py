@@ -82,14 +82,7 @@ def test_a_planted_fault_is_not_explained_away(fault):
     assert result.report().passed is False
 
 
-@pytest.mark.parametrize(
-    ("options", "message"),
-    [
-        ({"exposure": "randomesque"}, "random numbers"),
-        ({"interim": "ml", "infinite": "truncated_normal"}, "catR has no rule"),
-        ({"interim": "ml", "infinite": "fictitious"}, "catR has no fictitious items"),
-    ],
-)
-def test_what_catr_cannot_replay_is_refused(options, message):
-    with pytest.raises(irt.InputError, match=message):
-        compare_adaptive(own_bank("3PL"), design=Design(length=5, **options), engines=[RECORDED])
+def test_what_catr_cannot_replay_is_refused():
+    design = Design(length=5, interim="ml", infinite="truncated_normal")
+    with pytest.raises(irt.InputError, match="catR has no rule"):
+        compare_adaptive(own_bank("3PL"), design=design, engines=[RECORDED])

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pyirtbridge as irt
-from pyirtbridge.explanation.targets import rounding_of
+from pyirtbridge.validation.score_file import rounding_of
 from tests import reference
 from tests.banks import random_bank, random_table
 from tests.explanation.cases import draw, draw_coarse_hermite, recovers
@@ -105,6 +105,15 @@ def test_an_unusual_d_and_a_bank_without_one():
     assert (result.matched, result.D, result.settings["prior"]) == (True, None, intercepts.prior)
 
 
+def test_the_banks_own_uniform_prior():
+    bank = BANK.replace(prior="uniform(-2.2, 3.1)")
+    assert irt.explain(bank, ANSWERS, scores_of(bank=bank)).settings["prior"] == bank.prior
+
+
+def test_reversed_scores_are_called_that():
+    assert "fall as θ rises" in irt.explain(BANK, ANSWERS, -scores_of()["theta"]).summary()
+
+
 def test_infinite_estimates_that_were_replaced():
     theirs = scores_of("ml").replace({np.inf: 1.5, -np.inf: -2.0}).fillna(999)
     assert theirs["theta"].min() < -2  # so these are no bounds
@@ -181,6 +190,7 @@ def test_rounding_is_read_from_the_numbers(decimals, seed):
     ("scores", "options", "message"),
     [
         (np.zeros(400), {}, "fewer than 3 different"),
+        (5 * ANSWERS.sum(axis=1) + 3, {}, "sum of the answers"),
         (np.arange(399.0), {}, "399 scores for 400 people"),
         (np.arange(400.0), {"tolerance": -1}, "tolerance is -1"),
         (np.arange(400.0), {"methods": "mle"}, "method is 'mle'"),

@@ -89,7 +89,7 @@ def test_a_reporting_scale(data):
         ({"engines": "mrit"}, "neither an engine nor a file. Did you mean 'mirt'"),
         ({"engines": np.zeros(200)}, "come from one method"),
         ({"engines": np.zeros(7), "methods": "eap"}, "7 scores for 200 people"),
-        ({"engines": pd.Series([0.0], ["p001"]), "methods": "eap"}, "no row for person 'p002'"),
+        ({"engines": pd.Series([0.0], ["001"]), "methods": "eap"}, "no row for person 'p001'"),
         ({"engines": pd.DataFrame({"F1": [0]}), "methods": "eap"}, "Call θ theta"),
         ({"engines": [scoring(), scoring()]}, "Two programs are called 'other'"),
         ({"engines": []}, "no engine"),

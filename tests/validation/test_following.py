@@ -1,6 +1,5 @@
 """catR, led through the adaptive tests that it cannot run in step with us."""
 
-from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,6 +9,7 @@ import pytest
 import pyirtbridge as irt
 from pyirtbridge.cat import Design, exposure, selection
 from r_comparison.adaptive import RecordedReplays
+from tests.banks import random_bank
 from tests.validation.record_followed import CASES, POOL, compare_case
 
 RECORDED = RecordedReplays()
@@ -72,11 +72,26 @@ def test_an_exposure_rule_of_ours_that_strays_is_caught(catr, monkeypatch, contr
 def test_blanks_and_an_exhausted_bank(catr):
     bank = POOL[:5]
     answers = pd.DataFrame([[1, 0, 1, 0, 1], [np.nan, 1, np.nan, np.nan, 0], [np.nan] * 5], columns=bank.names)
-    design = Design(min_information=1e-9, interim="map", exposure="randomesque")
-    for design in (design, replace(design, exposure=None)):
+    for control in ("randomesque", None):
+        design = Design(min_information=1e-9, interim="map", exposure=control)
         assert set(irt.compare(bank, answers, design=design, rng=1).table["cause"]) == {"same"}
 
 
 def test_what_catr_has_no_rule_for_is_refused():
+    with pytest.raises(irt.InputError, match="reverse-keyed"):
+        irt.compare(
+            random_bank("2PL", 9, reverse=0.5),
+            design=Design(length=5, interim="ml", infinite="map"),
+            engines=[RECORDED],
+        )
     with pytest.raises(irt.InputError, match="no progressive method but on information"):
         irt.compare(POOL, design=Design(length=5, selection="posterior_kl", exposure="progressive"), engines=[RECORDED])
+
+
+def test_the_command_takes_the_papers_design_and_the_gate(catr, command):
+    paper = ["compare", "--example", "--design", "paper", "--theta", "-3", "--replications", 10, "--seed", 1]
+    code, printed, _ = command(*paper)
+    assert code == 0
+    assert "of 10 tests" in printed and "mixed pattern" in printed and "not compared" in printed
+    assert command(*paper, "--fail-on", "gap")[0] == 1
+    assert command(*paper, "--method", "ml")[0] == 2

@@ -63,3 +63,35 @@ def test_an_estimate_is_not_taken_for_the_true_ability_beside_it(paper_bank, ans
     truth = tmp_path / "scores.csv" if saved else scores
     result = irt.compare(paper_bank, answers, engines=scores, methods="eap", theta=truth)
     assert result.bias["bias"].to_numpy() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("ids", [None, np.arange(200) * 7 + 1000, range(200)])
+def test_ids_in_a_data_frame_are_known_by_their_values(paper_bank, answers, ids):
+    answers = answers if ids is None else answers.set_axis(ids)
+    scores = irt.score(paper_bank, answers)[::-1].rename_axis("pupil").reset_index()
+    assert irt.compare(paper_bank, answers, engines=scores, methods="eap").passed
+
+
+def test_people_without_a_row_are_named_and_spoil_nothing_else(paper_bank, answers, tmp_path):
+    answers = answers.astype(float)
+    answers.iloc[0] = np.nan
+    scores = irt.score(paper_bank, answers, scale=(50, 10))[["theta", "se"]].round(1)
+    scores[1:].to_csv(path := tmp_path / "scores.csv")
+    assert irt.compare(paper_bank, answers, path, "eap", scale=(50, 10)).passed  # we have no score for p001 either
+
+    scores[6:].assign(area="north").to_csv(path)
+    result = irt.compare(paper_bank, answers, path, "eap", scale=(50, 10))
+    assert result.table.query("cause == 'unexplained'")["person"].tolist() == list(answers.index[1:6])
+    assert "In 5 of those, the other program has no score" in result.summary()
+    found = irt.explain(paper_bank, answers, scores[6:].assign(area="north"), by="area")
+    assert found.report().passed
+    assert "no score: 6 people" in found.summary()
+    with pytest.raises(irt.InputError, match=r"person 'p001', .* has no finite true ability"):
+        irt.compare(paper_bank, answers, path, "eap", theta=path)
+
+
+def test_consecutive_ids_are_ids_all_the_same(paper_bank, answers):
+    answers = answers.assign(pupil=np.arange(200) + 1000).set_index("pupil")
+    scores = irt.score(paper_bank, answers)
+    result = irt.compare(paper_bank, answers[1:], scores[:-1], "eap")
+    assert result.table.query("cause != ''")["person"].tolist() == [1199]
