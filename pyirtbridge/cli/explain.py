@@ -1,6 +1,5 @@
 """pyirtbridge explain"""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -53,12 +52,11 @@ def explain(
 
     def work() -> "Explanation":
         import pyirtbridge as irt
-        from pyirtbridge.cli.rescoring import score_command
 
         items, theirs = bank_options.read_assuming(bank, D=1.0), score_file_options.read(scores)
         if by is not None:
             theirs[by] = _column(scores, by, score_file_options)
-        found = irt.explain(
+        return irt.explain(
             items,
             response_options.read(responses, items),
             theirs,
@@ -68,9 +66,14 @@ def explain(
             tolerance=tolerance,
             workers=workers,
         )
-        return replace(found, command=score_command(found, bank, responses, bank_options, response_options))
 
-    deliver(work, report=report, json=json, output=output)
+    def command(found: "Explanation") -> str | None:
+        from pyirtbridge.cli.rescoring import score_command
+
+        line = score_command(found, bank, responses, bank_options, response_options)
+        return line and f"On the command line:\n  {line}"
+
+    deliver(work, report=report, json=json, output=output, private=command)  # it may hold the answer key
 
 
 def _column(path: Path, name: str, options: ScoreFileOptions) -> Any:

@@ -28,8 +28,12 @@ def deliver(
     report: Path | None = None,
     json: bool = False,
     output: Path | None = None,
+    private: Callable[[Outcome], str | None] | None = None,
 ) -> Outcome:
-    """Do the work, then print and write its result. A failed check exits with 1."""
+    """Do the work, then print and write its result. A failed check exits with 1.
+
+    What `private` says follows the summary, and stays out of the report and the JSON, which get handed on.
+    """
     from pyirtbridge.io.output import is_standard_output, write_table, writer_for
 
     piped = output is not None and is_standard_output(output)
@@ -40,6 +44,8 @@ def deliver(
 
     result = work()
     typer.echo(result.to_json().rstrip() if json else result.summary(), err=piped)
+    if private and not json and (remark := private(result)):
+        typer.echo(f"\n{remark}", err=piped)
     if output:
         write_table(result.table, output)
     if output and not piped:

@@ -44,7 +44,6 @@ class Explanation(Result):
         se_matched: whether a kind of SE was found too; None if there were no SEs.
         alternatives: other settings that fit as well, each with its D, blanks and caps.
         closest: if nothing fits, the settings that came nearest. The table then holds their scores.
-        command: set by `pyirtbridge explain`: the `score` command for the same files, if one gives these scores.
         table: for each person, both programs' scores and SEs, the gaps, and `match` (NA if either has no score).
     """
 
@@ -63,7 +62,6 @@ class Explanation(Result):
     left_over: int  # scores of people who are not in the responses
     bank: ItemBank = field(repr=False)
     item_groups: Ints | None = field(repr=False)  # each item's row of `scales`
-    command: str | None = None
 
     @property
     def unmatched(self) -> pd.DataFrame:
@@ -182,8 +180,6 @@ class Explanation(Result):
         yield Code(
             f"irt.score({f'bank.replace(D={number_text(self.D)})' if self.D else 'bank'}, responses, {keywords})"
         )
-        if self.command:
-            yield Code(self.command)
 
     def _gaps(self) -> Figure:
         rows = self.table[np.isfinite(self.table["gap"]) & np.isfinite(self.table["score"])]

@@ -1,6 +1,5 @@
 """The `score` command that `explain` prints runs in a shell as it stands, and gives the scores."""
 
-import json
 import shlex
 from io import StringIO
 
@@ -70,5 +69,18 @@ def test_no_command_is_offered_where_none_would_do(command, tmp_path):
     TABLE.to_csv(files[0], index=False)
     ANSWERS.to_csv(files[1])
     irt.score(BANK, ANSWERS, "ml")["theta"].replace({np.inf: 0.5, -np.inf: -0.5}).to_csv(files[2])
-    found = json.loads(command("explain", *files, "-m", "ml", "--json")[1])
-    assert (found["passed"], found["command"]) == (True, None)
+    code, printed, _ = command("explain", *files, "-m", "ml")
+    assert code == 0
+    assert "pyirtbridge score" not in printed
+
+
+def test_the_key_stays_out_of_what_gets_handed_on(command, tmp_path):
+    files, key = [tmp_path / name for name in ("bank.csv", "answers.csv", "scores.csv")], "BDACABDC"
+    TABLE.to_csv(files[0], index=False)
+    pd.DataFrame(np.where(ANSWERS, list(key), "E"), ANSWERS.index, ANSWERS.columns).to_csv(files[1])
+    irt.score(BANK, ANSWERS, "map")["theta"].to_csv(files[2])
+    options, page = ["explain", *files, "-m", "map", "--key", key], tmp_path / "page.html"
+    assert key in command(*options, "--report", page)[1]
+    for handed_on in (page.read_text(), command(*options, "--json")[1]):
+        assert key not in handed_on
+        assert str(tmp_path) not in handed_on
