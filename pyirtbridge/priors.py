@@ -54,7 +54,6 @@ class Normal(Prior):
 
     mean: Any
     sd: Any
-    labels: Any
 
     def __init__(self, mean: ArrayLike = 0.0, sd: ArrayLike = 1.0) -> None:
         labels = [part.index for part in (mean, sd) if isinstance(part, pd.Series)]
@@ -67,7 +66,11 @@ class Normal(Prior):
             raise InputError(f"The prior has {len(means)} means and {len(sds)} SDs. Give one of each a person.")
         object.__setattr__(self, "mean", means if means.ndim else float(means))
         object.__setattr__(self, "sd", sds if sds.ndim else float(sds))
-        object.__setattr__(self, "labels", labels[0] if labels else None)
+        object.__setattr__(self, "_labels", labels[0] if labels else None)
+
+    @property
+    def labels(self) -> pd.Index | None:
+        return vars(self)["_labels"]
 
     @property
     def n_people(self) -> int | None:
