@@ -2,16 +2,19 @@
 
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from numba import njit
 from numba.core import event
 
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}  # inf and NaN hold
+_LAST_EDIT = max(path.stat().st_mtime_ns for path in Path(__file__).parent.rglob("*.py"))
 
 
 def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """A compiled function that Python calls."""
+    function.__qualname__ += f"_{_LAST_EDIT}"  # Numba's cache watches one file, but kernels inline code from others
     try:
         return njit(function, cache=True, **_OPTIONS, **options)
     except RuntimeError:  # no folder can be written, so compile in every process
