@@ -36,9 +36,10 @@ class Scan(NamedTuple):
 
 
 def scan_of(panels: Panels, scores: Floats, first: Ints, ratios: Floats | None, concave: bool) -> tuple[Scan, Floats]:
-    """The scan, and each category's part in a person's sums: its score at the nodes, then its integral to each edge.
+    """The scan, and each category's part in a person's sums.
 
-    `scores` and `ratios` are [category, node], and each item's categories begin at `first`.
+    That is its score at the nodes and, if there is no ratio, its integral to each edge and whether it ever pulls θ
+    up, and down. `scores` and `ratios` are [category, node], and each item's categories begin at `first`.
     """
     picks = _NODES[:1] if concave else _NODES
     at = np.minimum(np.add.outer(picks, np.arange(len(panels) + 1) * WIDTH), len(panels) * WIDTH - 1).ravel()
@@ -56,7 +57,10 @@ def scan_of(panels: Panels, scores: Floats, first: Ints, ratios: Floats | None, 
         least_ratio=np.empty(0) if ratios is None else -_largest_on_each_panel(-ratios),
         most_ratio=np.empty(0) if ratios is None else _largest_on_each_panel(ratios),
     )
-    return scan, np.hstack([scores[:, at], _integrals(scores, panels)]) if ratios is None else scores[:, at]
+    if ratios is not None:
+        return scan, scores[:, at]
+    pulls = scores.max(axis=1) > 0, scores.min(axis=1) < 0
+    return scan, np.column_stack([scores[:, at], _integrals(scores, panels), *pulls])
 
 
 def _largest_on_each_panel(ratios: Floats) -> Floats:
@@ -86,6 +90,8 @@ def open_panels(scan: Scan, sums: Floats, n_answered: int, shift: float, precisi
     """Fill in [panel that may hold a rival; its number, and whether it may hold the highest peak]. Count them."""
     row, has_ratio = scan.n_panels + 1, len(scan.least_ratio) > 0
     integrals, top, count = scan.n_nodes * row, -np.inf, 0
+    if not (has_ratio or shift or precision or (sums[integrals + row] and sums[integrals + row + 1])):
+        return 0  # every answer pulls the same way
     for first in range(0, 0 if has_ratio else row, WIDTH):
         heights = height(load(sums, integrals + first), load(scan.edges, first), shift, precision)
         top = max(top, largest(max(heights, -np.inf)))
