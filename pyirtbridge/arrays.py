@@ -54,10 +54,12 @@ def in_order(name: str, values: Any, people: pd.Index) -> Any:
     """The values of a Series go to the people with its labels. They go by position if either side only counts rows."""
     if not isinstance(values, pd.Series) or values.index.equals(people):
         return values
+    counts, people_count = (labels.equals(pd.RangeIndex(len(labels))) for labels in (values.index, people))
     lacking = people[~people.isin(values.index)]
-    if values.index.is_unique and not len(lacking):
+    # A longer count from 0 would also hold the numbers of people who are counted from 1.
+    if values.index.is_unique and not len(lacking) and (not counts or len(values) == len(people)):
         return values.loc[people]
-    if any(labels.equals(pd.RangeIndex(len(labels))) for labels in (values.index, people)):
+    if counts or people_count:
         return values
     fault = f"has none for {lacking.tolist()[0]!r}" if len(lacking) else "repeats some"
     raise InputError(

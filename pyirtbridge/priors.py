@@ -26,6 +26,10 @@ class Prior:
         """The priors of some of the people."""
         return self
 
+    def for_people(self, people: pd.Index) -> Prior:
+        """The priors in the order of these people."""
+        return self
+
     __iter__ = None  # indexing does not make a prior a sequence
 
     def log_density(self, theta: Floats) -> Floats:
@@ -56,9 +60,6 @@ class Normal(Prior):
     sd: Any
 
     def __init__(self, mean: ArrayLike = 0.0, sd: ArrayLike = 1.0) -> None:
-        labels = [part.index for part in (mean, sd) if isinstance(part, pd.Series)]
-        if len(labels) == 2:
-            sd = in_order("The prior's SD", sd, labels[0])
         means, sds = finite("The prior's mean", mean), finite("The prior's SD", sd)
         if (sds <= 0).any():
             raise InputError(f"The prior's SD is {sds.min():g}. Give a standard deviation above 0.")
@@ -66,11 +67,20 @@ class Normal(Prior):
             raise InputError(f"The prior has {len(means)} means and {len(sds)} SDs. Give one of each a person.")
         object.__setattr__(self, "mean", means if means.ndim else float(means))
         object.__setattr__(self, "sd", sds if sds.ndim else float(sds))
-        object.__setattr__(self, "_labels", labels[0] if labels else None)
+        for name, part in (("mean", mean), ("sd", sd)):
+            vars(self)[f"_{name}_labels"] = part.index if isinstance(part, pd.Series) else None
 
-    @property
-    def labels(self) -> pd.Index | None:
-        return vars(self)["_labels"]
+    def for_people(self, people: pd.Index) -> Normal:
+        if self.n_people is None:
+            return self
+        parts = ((self.mean, vars(self)["_mean_labels"]), (self.sd, vars(self)["_sd_labels"]))
+        given = (part if labels is None else pd.Series(part, labels) for part, labels in parts)
+        prior = Normal(*(np.asarray(in_order("The prior", part, people)) for part in given))
+        if prior.n_people != len(people):
+            raise InputError(
+                f"The prior is for {prior.n_people} people, but there are {len(people)}. Give one for each."
+            )
+        return prior
 
     @property
     def n_people(self) -> int | None:

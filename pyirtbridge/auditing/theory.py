@@ -15,7 +15,7 @@ from pyirtbridge.errors import InputError
 from pyirtbridge.items import ItemBank
 from pyirtbridge.priors import Jeffreys, Normal, Prior, Uniform
 from pyirtbridge.scoring.answers import align
-from pyirtbridge.scoring.api import each_block, per_person, per_row, with_priors_in_order
+from pyirtbridge.scoring.api import each_block, per_person, per_row
 from pyirtbridge.scoring.estimators import likelihood_bias
 from pyirtbridge.scoring.panels import sum_at
 from pyirtbridge.scoring.patterns import Patterns
@@ -60,14 +60,14 @@ def bias(
     if responses is None:
         points = np.atleast_1d(finite("theta", theta))
         people = theta.index if isinstance(theta, pd.Series) else pd.RangeIndex(len(points))
-        settings = with_priors_in_order(settings, people)
+        settings = settings.for_people(people)
         columns = dict(zip(_COLUMNS, (points, *on_whole_test(bank, points, settings)), strict=True))
         result = pd.DataFrame(columns, index=people)
         result.attrs["settings"] = settings.described()
         return result
 
     answers = align(bank, responses, first_category)
-    settings = with_priors_in_order(settings, answers.index)
+    settings = settings.for_people(answers.index)
     abilities = per_row("theta", theta, answers)
 
     def work(patterns: Patterns, people: slice) -> Sequence[Floats]:

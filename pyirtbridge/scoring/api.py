@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -16,7 +15,7 @@ from pyirtbridge import __version__, parallel
 from pyirtbridge.arrays import Floats, in_order
 from pyirtbridge.errors import InputError
 from pyirtbridge.items import ItemBank
-from pyirtbridge.priors import Normal, Prior
+from pyirtbridge.priors import Prior
 from pyirtbridge.scoring.answers import Answers, align, check_origin, match
 from pyirtbridge.scoring.estimators import estimate
 from pyirtbridge.scoring.patterns import STATUSES, Estimates, Patterns
@@ -81,7 +80,7 @@ def _score(
 ) -> pd.DataFrame:
     mean, sd = checked_scale(scale)
     answers = align(bank, responses, first_category)
-    settings = with_priors_in_order(settings, answers.index)
+    settings = settings.for_people(answers.index)
     columns = each_block(
         answers, lambda patterns, people: _estimate_once_each(bank, patterns, settings.of(people)), workers
     )
@@ -147,18 +146,6 @@ def per_row(name: str, values: ArrayLike, answers: Answers) -> Floats:
             f"{name} has the shape {array.shape}. Give one number, or one for each of {len(answers)} people."
         )
     return np.array(np.broadcast_to(array, len(answers)))
-
-
-def with_priors_in_order(settings: Settings, people: pd.Index) -> Settings:
-    """The settings, in which a prior for each person follows the rows."""
-    prior = settings.prior
-    if not isinstance(prior, Normal) or prior.n_people is None:
-        return settings
-    if prior.labels is not None:
-        prior = prior[in_order("The prior", pd.Series(range(prior.n_people), prior.labels), people).to_numpy()]
-    if prior.n_people != len(people):
-        raise InputError(f"The prior is for {prior.n_people} people, but there are {len(people)}. Give one for each.")
-    return replace(settings, prior=prior)
 
 
 def each_block(

@@ -15,7 +15,7 @@ from pyirtbridge.items import ItemBank
 from pyirtbridge.priors import Prior
 from pyirtbridge.scoring import posterior
 from pyirtbridge.scoring.answers import Answers, align
-from pyirtbridge.scoring.api import each_block, per_person, with_priors_in_order
+from pyirtbridge.scoring.api import each_block, per_person
 from pyirtbridge.scoring.patterns import Patterns
 from pyirtbridge.scoring.quadrature import Quadrature
 from pyirtbridge.scoring.settings import Pair, Settings, checked_scale, resolve
@@ -80,7 +80,7 @@ def _quantiles(
     workers: int | None,
 ) -> pd.DataFrame:
     bank, (mean, sd) = answers.bank, checked_scale(scale)
-    settings = with_priors_in_order(settings, answers.index)
+    settings = settings.for_people(answers.index)
 
     def work(patterns: Patterns, people: slice) -> Sequence[np.ndarray]:
         rows = rows_of(bank, patterns)

@@ -15,7 +15,7 @@ from pyirtbridge.items import ItemBank
 from pyirtbridge.items.families import Curves, Quantity
 from pyirtbridge.priors import Normal, Prior
 from pyirtbridge.scoring.answers import align
-from pyirtbridge.scoring.api import each_block, per_person, per_row, with_priors_in_order
+from pyirtbridge.scoring.api import each_block, per_person, per_row
 from pyirtbridge.scoring.estimators import estimate
 from pyirtbridge.scoring.modes import Equation
 from pyirtbridge.scoring.panels import sum_at
@@ -47,7 +47,7 @@ def person_fit(
     """
     settings = resolve(bank, choose("method", method, METHODS), prior=prior)
     answers = align(bank, responses, first_category)
-    settings = with_priors_in_order(settings, answers.index)
+    settings = settings.for_people(answers.index)
     given = None if theta is None else per_row("theta", theta, answers)
 
     def work(patterns: Patterns, people: slice) -> Sequence[np.ndarray]:

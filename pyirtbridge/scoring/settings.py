@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, Literal, get_args
 
 import numpy as np
+import pandas as pd
 
 from pyirtbridge.arrays import positive
 from pyirtbridge.errors import InputError, choose
@@ -43,6 +44,14 @@ class Settings:
     def of(self, people: Any) -> "Settings":
         """The settings of some of the people, which differ if each has a prior."""
         return self if self.prior is None or self.prior.n_people is None else replace(self, prior=self.prior[people])
+
+    def for_people(self, people: pd.Index) -> "Settings":
+        """The settings in which a prior for each person follows the rows."""
+        return (
+            self
+            if self.prior is None or self.prior.n_people is None
+            else replace(self, prior=self.prior.for_people(people))
+        )
 
     def described(self) -> dict[str, Any]:
         """The settings in force, as plain values."""

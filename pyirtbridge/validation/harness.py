@@ -17,7 +17,6 @@ from pyirtbridge.priors import Histogram, Prior
 from pyirtbridge.reporting import person_ids, versions
 from pyirtbridge.scoring import Quadrature, simulate_responses
 from pyirtbridge.scoring.answers import Answers, align
-from pyirtbridge.scoring.api import with_priors_in_order
 from pyirtbridge.scoring.patterns import Status
 from pyirtbridge.scoring.settings import (
     BAYESIAN,
@@ -130,7 +129,7 @@ def compare_scores(
         own_arguments = runs.arguments_by_engine(arguments, list(programs))
         _check_files(programs, chosen, scale, simulated="seed" in settings)
         for method in chosen:
-            ours[method] = with_priors_in_order(ours[method], answers.index)
+            ours[method] = ours[method].for_people(answers.index)
             sides[method] = side = _our_side(bank, codes, method, ours[method], workers)
             clipped = np.isin(side.estimates.status, (Status.CLIPPED, Status.ADJUSTED))
             scored = {recovery.US: recovery.Scored(side.estimates.theta, clipped)}

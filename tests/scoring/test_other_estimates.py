@@ -202,3 +202,17 @@ def test_labels_that_miss_a_person_are_refused(paper_bank):
         irt.score(paper_bank, answers, prior=irt.Normal(values, 1))
     with pytest.raises(irt.InputError, match=r"theta is matched .* none for '007'"):
         irt.log_likelihood(paper_bank, answers, values)
+
+
+def test_an_array_beside_a_series_stays_in_row_order(paper_bank):
+    answers = irt.simulate_responses(paper_bank, pd.Series([0.0, 1.0], index=["a", "b"]), rng=0)
+    assert_frame_equal(
+        irt.score(paper_bank, answers, prior=irt.Normal(pd.Series({"b": 1.0, "a": 0.0}), [0.1, 2])),
+        irt.score(paper_bank, answers, prior=irt.Normal([0, 1], [0.1, 2])),
+    )
+
+
+def test_a_count_from_0_does_not_label_people_who_are_counted_from_1(paper_bank):
+    answers = irt.simulate_responses(paper_bank, pd.Series([0.0, 1.0], index=[1, 2]), rng=0)
+    with pytest.raises(irt.InputError, match="for 3 people, but there are 2"):
+        irt.score(paper_bank, answers, prior=irt.Normal(pd.Series([-2.0, 0, 2]), 1))
