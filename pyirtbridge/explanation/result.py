@@ -157,7 +157,7 @@ class Explanation(Result):
         if self.rank_correlation < -0.5:
             hint = " These scores fall as θ rises: reverse their sign, or check the keying."
         elif self.rank_correlation < 0.5:
-            hint = " So low a figure suggests that these are other people's scores."
+            hint = " So low a figure suggests that these are other people's scores, or matched by the wrong column."
         return (
             "Nothing fits: no settings that were tried reproduce these scores.\n"
             f"The nearest match {compared - odd:,} of {compared:,}, with a typical gap of {gaps.median():.2g} and a "

@@ -1,5 +1,6 @@
 """The column that says whose row it is: ids in one spelling, and rows that are nobody's."""
 
+import re
 from itertools import takewhile
 
 import pyarrow as pa
@@ -11,13 +12,20 @@ from pyirtbridge.io.source import Source
 from pyirtbridge.items.vocabulary import plain
 
 _SUMMARIES = frozenset({"total", "totals", "grandtotal", "sum", "mean", "meansd", "average", "median"})
-_STATISTICS = frozenset({"n", "count", "m", "sd", "std", "stdev", "se", "min", "minimum", "max", "maximum", "range"})
+_STATISTICS = re.compile(
+    r"n|count|m|[ps]?sd|se|std?(dev\w*|err\w*)?|standard\w+|var(iance)?|m(in|ax)(imum)?|range|skew\w*|kurt\w*"
+)
 
 
-def ids(column: pa.Array, lines: Ints, source: Source) -> pa.Array:
-    """People's ids as text. 1001.0 is how a program that holds them as floats writes 1001."""
+def are_floats(column: pa.Array) -> bool:
+    """Whether these ids come from a program that holds them as floats, and so writes 1001 as 1001.0."""
+    return bool(pc.all(pc.match_substring_regex(cells.texts(column), r"^(\d+\.0)?$")).as_py())
+
+
+def ids(column: pa.Array, lines: Ints, source: Source, floats: bool) -> pa.Array:
+    """People's ids as text."""
     labels = cells.texts(column)
-    if pc.any(pc.ends_with(labels, ".0")).as_py():
+    if floats:
         labels = pc.replace_substring_regex(labels, r"^(\d+)\.0$", r"\1")
     if pc.any(pc.match_substring(labels, "+")).as_py():
         rounded = pc.match_substring_regex(labels, r"^\d([.,]\d+)?E\+\d\d$")
@@ -32,8 +40,17 @@ def ids(column: pa.Array, lines: Ints, source: Source) -> pa.Array:
 
 def refuse_summary(labels: pa.Array, lines: Ints, source: Source) -> None:
     """Rows of totals or statistics below the table are no items or people. A lone Max or M may well be one."""
-    last = cells.texts(labels[-10:]).to_pylist()
-    below = list(takewhile(lambda label: plain(label) in _SUMMARIES | _STATISTICS, reversed(last)))
-    words = set(map(plain, below))
-    if words & _SUMMARIES or (len(words) > 1 and words != {"m", "n"}):
-        source.refuse(f"{below[-1]!r} looks like a summary of the rows above. Remove or rename it", lines[-len(below)])
+    last = cells.texts(labels[-20:]).to_pylist()
+    words = [plain(label) for label in last]
+    known = [not word or word in _SUMMARIES or bool(_STATISTICS.fullmatch(word)) for word in words]
+    start = len(words) - len(list(takewhile(bool, reversed(known))))
+    numbered = len(list(takewhile(re.compile(r"\d").search, words)))
+    if 0 < numbered < start and words[numbered] in _SUMMARIES:  # below q1, q2, ..., whatever follows it
+        start = numbered
+    below = set(words[start:]) - {""}
+    repeated = below.intersection(words[:start]) or any(words[start:].count(word) > 1 for word in below)
+    if not repeated and (below & _SUMMARIES or (len(below) > 1 and below != {"m", "n"})):
+        first = next(k for k in range(start, len(words)) if words[k])
+        source.refuse(
+            f"{last[first]!r} looks like a summary of the rows above. Remove or rename it", lines[first - len(words)]
+        )

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from pyirtbridge.errors import choose, listed
 from pyirtbridge.files import PathLike
 from pyirtbridge.io import cells, legacy
-from pyirtbridge.io.labels import ids, refuse_summary
+from pyirtbridge.io.labels import are_floats, ids, refuse_summary
 from pyirtbridge.io.layout import Expected
 from pyirtbridge.io.source import Source
 from pyirtbridge.io.tables import Batch, Table, Where, numbers, open_table
@@ -24,7 +24,10 @@ TRUE_THETA = "true_theta"
 _THETA = ("theta", "θ", "thetahat", "thest", "f1", "z1", "ability", "measure", "estimate", "est", "score", "tscore")
 _METHODS = ("eap", "map", "bm", "ml", "mle", "wle", "wl")
 _SE = ("se", "sem", "stderr", "stderror", "standarderror", "error", "sd", "psd")
-_TALLY = re.compile(r"score$|\b(n|sum|raw|total|items|answered|correct|right|tried|max|count|freq|iter\w*)\b")
+_MEASURE = re.compile(
+    r"score$|rank|percentile|time|\bdate|duration"
+    r"|\b(n|sum|raw|total|items|answered|correct|right|tried|max|count|freq|iter\w*|sec(onds|s)?|minutes|ms)\b"
+)
 
 
 def read_scores(
@@ -49,8 +52,8 @@ def read_scores(
     Returns:
         A DataFrame of `theta` and `se`, with NaN where the file has none. Its `.attrs` hold `rounding` (for
         each of the two, half a unit of the last digit printed), `labelled` (whether the index holds the file's
-        ids, and not a count from 1; absent if a column counts the rows, and so could be either), `program` and
-        `source`.
+        ids, and not a count from 1; absent if a column counts the rows, and so could be either), `guessed_id`
+        (the column of ids, if only its values suggest it), `program` and `source`.
     """
     source = Source(path, encoding)
     by_column = theta is not None or se is not None
@@ -79,7 +82,8 @@ def read_scores(
     elif not named and (count := _count(batch.columns[person])) is not None:
         index, labelled = count, {}
     else:
-        index, labelled = pd.Index(ids(batch.columns[person], batch.lines, source).to_pandas()), {"labelled": True}
+        labels = ids(batch.columns[person], batch.lines, source, are_floats(batch.columns[person]))
+        index, labelled = pd.Index(labels.to_pandas()), {"labelled": True}
     scores = pd.DataFrame({"theta": np.nan, "se": np.nan}, index=index.rename("person"))
     rounding = {"theta": 0.0, "se": 0.0}
     for role, k in columns.items():
@@ -87,6 +91,8 @@ def read_scores(
         rounding[role] = _rounding(batch.columns[k])
     program = legacy.PROGRAMS[format].NAME if format != "table" else None
     scores.attrs = {"rounding": rounding, "program": program, "source": source.name, **labelled}
+    if person is not None and not named and labelled:
+        scores.attrs["guessed_id"] = table.names[person]
     return scores
 
 
@@ -120,7 +126,12 @@ def _columns(table: Table, theta: str | int | None, se: str | int | None, id: st
     return found
 
 
-def id_column(columns: Mapping[Any, pa.Array], decimal: str = ".") -> Any:
+def is_measure(name: object) -> bool:
+    """Whether a column is named like a count, a score, a rank or a time, whose values may all differ as ids do."""
+    return bool(_MEASURE.search(str(name).casefold().replace("_", " ")))
+
+
+def _id_column(columns: Mapping[Any, pa.Array], decimal: str = ".") -> Any:
     """The key of the column of text that could hold ids, whatever its name, or None.
 
     Ids are words or whole numbers, nearly all different. A column that only counts the rows comes last.
@@ -146,9 +157,9 @@ def _unnamed_ids(names: list[str], batch: Batch, used: Mapping[str, int]) -> int
     spare = {
         k: batch.columns[k]
         for k, name in enumerate(names[: None if len(batch.lines) > 1 else 1])  # in one row, every value is distinct
-        if k not in used.values() and not _TALLY.search(name.casefold().replace("_", " "))
+        if k not in used.values() and not is_measure(name)
     }
-    return id_column(spare, "," if pc.any(pc.match_substring(batch.columns[used["theta"]], ",")).as_py() else ".")
+    return _id_column(spare, "," if pc.any(pc.match_substring(batch.columns[used["theta"]], ",")).as_py() else ".")
 
 
 def _rounding(column: pa.Array) -> float:

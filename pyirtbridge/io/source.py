@@ -23,7 +23,6 @@ CHUNK = 1 << 22  # characters read at a time
 LONGEST_LINE = 1 << 24
 _HEAD = 1 << 22
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
-_NOT_TEXT = "this is not text. Give a CSV, Excel, Parquet or SPSS file, or pass its encoding= (--encoding)"
 _SIGNATURES = {
     b"PK\x03\x04": "workbook",
     b"\xd0\xcf\x11\xe0": "workbook",
@@ -81,7 +80,7 @@ class Source:
             blocks = iter(lambda: file.read(CHUNK) + file.readline(LONGEST_LINE), b"")
             sample = next(filterfalse(bytes.isascii, blocks), b"")
         found = chardet.detect(sample, max_bytes=CHUNK + LONGEST_LINE, include_encodings=_ENCODINGS)
-        return found["encoding"] or self.refuse(_NOT_TEXT)
+        return found["encoding"] or "cp1252"  # it takes DOS padding for binary data
 
     def chunks(self, size: int | None = None, *, quoted: bool = False) -> Iterator[Chunk]:
         """The text, with every kind of line end as \\n. `quoted` keeps a quoted line break within one chunk."""
@@ -123,7 +122,7 @@ class Source:
         if not text.strip():
             self.refuse("the file is empty. Export it again")
         if text.count("\0") > len(text) / 4:
-            self.refuse(_NOT_TEXT)
+            self.refuse("this is not text. Give a CSV, Excel, Parquet or SPSS file, or pass its encoding= (--encoding)")
         return text
 
 

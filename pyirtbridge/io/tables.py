@@ -231,9 +231,8 @@ def as_frame(
 ) -> pd.DataFrame:
     """The rows that are not empty, indexed by line. Columns of numbers become numbers, unless named as `text`."""
     batch = table.whole(where, most)
-    for k, name in enumerate(table.names):
-        if k == 0 or text(name):
-            refuse_summary(batch.columns[k], batch.lines, table.source)
+    for k in [k for k, name in enumerate(table.names) if text(name)] or [0]:
+        refuse_summary(batch.columns[k], batch.lines, table.source)
     kept = [k for k, name in enumerate(table.names) if name or batch.filled([k]).any()]
     columns = {k: _typed(batch.columns[k].to_pylist(), text(table.names[k])) for k in kept}
     return pd.DataFrame(columns).set_axis([table.names[k] for k in kept], axis=1).set_axis(batch.lines)

@@ -10,7 +10,7 @@ import pandas as pd
 from pyirtbridge.arrays import Floats
 from pyirtbridge.errors import InputError, listed
 from pyirtbridge.io.cells import PERSON_COLUMNS, first_named
-from pyirtbridge.io.scores import TRUE_THETA, read_scores
+from pyirtbridge.io.scores import TRUE_THETA, is_measure, read_scores
 from pyirtbridge.reporting import counted, person_ids
 from pyirtbridge.scoring import Quadrature
 from pyirtbridge.scoring.conventions import CONVENTIONS
@@ -56,7 +56,7 @@ def _id_column(scores: pd.DataFrame, people: pd.Index) -> Any:
         return scores.columns[named]
     if not isinstance(scores.index, pd.RangeIndex):
         return None
-    others = scores.drop(columns=["theta", "se", "n_answered", TRUE_THETA], errors="ignore")
+    others = scores.drop(columns=["theta", "se", TRUE_THETA, *filter(is_measure, scores)], errors="ignore")
     ours, share = person_ids(people).map(str), 1 if _counts_rows(people) else 0.5
     shared = (name for name, ids in others.items() if ids.is_unique and ids.map(str).isin(ours).mean() >= share)
     return next(shared, None)
@@ -82,7 +82,7 @@ def for_people(scores: pd.DataFrame, people: pd.Index) -> tuple[pd.DataFrame, in
         if not (used := theirs.isin(ours)).any():
             raise InputError(
                 f"{source}: there is no row for person {listed(ours)}; its ids begin {listed(theirs[:3])}. "
-                "Use the same ids in both."
+                f"Use the same ids in both.{_about_guessed_id(scores)}"
             )
         return scores.set_axis(theirs).reindex(ours), int((~used).sum())
     if len(scores) != len(people):
@@ -97,6 +97,12 @@ def for_people(scores: pd.DataFrame, people: pd.Index) -> tuple[pd.DataFrame, in
             "or delete that column to match by position."
         )
     return scores, 0
+
+
+def _about_guessed_id(scores: pd.DataFrame) -> str:
+    if (name := scores.attrs.get("guessed_id")) is None:
+        return ""
+    return f" The column {name!r} was taken for the ids: name another with id= (--scores-id), or delete it."
 
 
 def roundings(scores: pd.DataFrame) -> Pair:

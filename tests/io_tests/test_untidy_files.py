@@ -102,6 +102,9 @@ def test_scores_in_a_doubtful_order_are_not_paired(saved, people, scores, messag
         (read_bank, ITEMS + "Mean,1.2,0,\nSD,0.3,1,\n", "line 4: 'Mean'.*summary"),
         (read_bank, ITEMS + "M,1.2,0,\nSD,0.3,1,\n", "line 4: 'M'.*summary"),
         (read_bank, "no,item,a,b,D\n1,q1,1,0,1\n2,q2,2,1,1\n,Mean,1.5,.5,\n", "line 4.*summary"),
+        (read_bank, ITEMS + "Mean,1.2,0,\nSpread,0.3,1,\n", "line 4: 'Mean'.*summary"),
+        (read_bank, "item,a,b,D\nsad,1,0,1\nlow,2,1,1\nMean,1.5,.5,\nStd. Dev.,.7,.7,\n", "line 4: 'Mean'.*summary"),
+        (answers, PEOPLE + "Total,1,0\n,1,1\n", "line 4.*summary"),
         (answers, PEOPLE + "Total,1,0\nN,1,1\n", "line 4.*summary"),
         (read_scores, "theta,id\n1,a\n2,b\n1.5,Mean\n", "line 4.*summary"),
         (answers, 'id,q1,q2,note\na,1,0,"sick\nb,0,0,\nc,1,1,\n', "line 2: a quotation mark"),
@@ -109,6 +112,7 @@ def test_scores_in_a_doubtful_order_are_not_paired(saved, people, scores, messag
         (read_bank, 'item,a,b,D,stem\nq1,1,0,1,"Why\nq2,1,1,1,How\n', "line 2: a quotation mark"),
         (answers, "id;q1;q2\na;1;0;1\nb;1;1;1\n", "line 2: there are 4 fields"),
         (read_bank, "item\ta\tb\nq1\t1.2\t0.5\t0.2\nq2\t0.8\t1.0\t0.1\n", "line 2: there are 4 fields"),
+        (answers, "id,item,answer\n7,q1,1\n7.0,q2,0\n", "'7' and '7.0' could be one person or two"),
         (answers, PEOPLE + "1.23457E+11,1,1\n", "line 4.*rounded"),
         (answers, "id,item,answer\na,q1,1\nNA,q1,1\nNA,q2,0\n", "line 3: the person is blank or NA"),
         (read_responses, "id,q1,q2,Total\na,1,0,1\nb,1,1,2\n", "'Total' looks like a total"),
@@ -128,7 +132,7 @@ def test_what_would_lose_or_invent_a_row_is_refused(saved, read, text, message):
         ("sep=;\na;1;0\nb;0;0\n", ["a", "b"]),
         ("id\tq1\tq2\n1\t17\t1\t0\n2\t18\t0\t0\n", ["17", "18"]),
         ('id,q1,q2,note\na,1,0,"late,\nand ill"\nb,0,0,\n', ["a", "b"]),
-        ("id,item,answer\n7,q1,1\n7.0,q2,0\nZo\u00eb,q1,1\nZoe\u0308,q2,1\n", ["7", "Zo\u00eb"]),
+        ("id,item,answer\n7,q1,1\nZo\u00eb,q1,1\nZoe\u0308,q2,1\n", ["7", "Zo\u00eb"]),
     ],
 )
 def test_everyone_is_read_once(saved, text, people):
@@ -159,3 +163,19 @@ def test_cells_of_a_workbook(tmp_path, padded):
     expected = [["007" if padded else "7", "2024-02-01", "True", None, 2], ["012", None, "False", "x", 0.1]]
     table = read_table(tmp_path / "computed.xlsx").astype(object)
     assert table.where(pd.notna(table), None).to_numpy().tolist() == expected
+
+
+def test_a_scale_called_total_is_no_summary(saved):
+    assert read_bank(saved("scale,item,a,b,D\nPart,q1,1,0,1\nTotal,q2,2,1,1\n")).names == ("q1", "q2")
+    assert read_scores(saved("scale,theta,se\nTotal,0.5,1\nTotal,1.5,1\n"))["theta"].tolist() == [0.5, 1.5]
+
+
+def test_ids_with_decimals_stay_apart(saved):
+    assert answers(saved("id,item,answer\n12.0,q2,0\n12.1,q1,1\n")).index.tolist() == ["12.0", "12.1"]
+    assert answers(saved("id,item,answer\n12.0,q2,0\n13.0,q1,1\n")).index.tolist() == ["12", "13"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_dos_padding_and_its_end_mark(tmp_path, encoding):
+    (path := tmp_path / "dos.csv").write_bytes("id,q1,q2\nJosé\0\0,1,0\nAna\0\0\0,0,1\n\x1a".encode(encoding))
+    assert answers(path).index.tolist() == ["José", "Ana"]

@@ -1,6 +1,7 @@
 """Scores meet the right people, however the ids are held."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import pyirtbridge as irt
@@ -95,3 +96,18 @@ def test_consecutive_ids_are_ids_all_the_same(paper_bank, answers):
     scores = irt.score(paper_bank, answers)
     result = irt.compare(paper_bank, answers[1:], scores[:-1], "eap")
     assert result.table.query("cause != ''")["person"].tolist() == [1199]
+
+
+@pytest.mark.parametrize("saved", [False, True])
+def test_a_rank_or_a_time_is_no_id(paper_bank, answers, tmp_path, saved):
+    answers = answers.set_axis(pd.RangeIndex(1, 201, name="person"))
+    scores = irt.score(paper_bank, answers)[["theta", "se"]].reset_index(drop=True)
+    scores = scores.assign(rank=scores["theta"].rank(method="first").astype(int), seconds=np.arange(200) * 3 + 500)
+    scores.to_csv(path := tmp_path / "scores.csv", index=False)
+    assert irt.compare(paper_bank, answers, path if saved else scores, "eap").passed
+
+
+def test_a_column_that_was_taken_for_ids_is_named(paper_bank, answers, tmp_path):
+    irt.score(paper_bank, answers).assign(seat=np.arange(200) + 500).to_csv(path := tmp_path / "s.csv", index=False)
+    with pytest.raises(irt.InputError, match="column 'seat' was taken for the ids"):
+        irt.compare(paper_bank, answers, path, "eap")
