@@ -46,9 +46,7 @@ def texts(column: pa.Array) -> pa.Array:
     """A column of any type as clean text, with "" for a blank."""
     if pa.types.is_floating(column.type):  # SPSS holds whole-number ids as floats
         column = pa.array(map(text, column.to_pylist()), pa.string())
-    column = pc.utf8_trim(column.cast(pa.string()).fill_null(""), PADDING)
-    # macOS stores an accented letter as two characters, which look the same but differ.
-    return column if pc.all(pc.string_is_ascii(column), min_count=0).as_py() else pc.utf8_normalize(column, "NFC")
+    return pc.utf8_trim(column.cast(pa.string()).fill_null(""), PADDING)
 
 
 def text(cell: Any) -> str:

@@ -2,7 +2,9 @@
 
 import re
 from itertools import takewhile
+from unicodedata import normalize
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -36,6 +38,16 @@ def ids(column: pa.Array, lines: Ints, source: Source, floats: bool) -> pa.Array
                 lines[k],
             )
     return labels
+
+
+def refuse_lookalikes(people: pd.Index, source: Source) -> None:
+    """7 and 7.0, or an accent as part of its letter and apart from it, would split one person's answers."""
+    seen: dict[str, str] = {}
+    for label in people[people.str.contains(r"\.0$|[^\x00-\x7f]")]:
+        usual = normalize("NFC", label.removesuffix(".0"))
+        other = usual if usual != label and usual in people else seen.setdefault(usual, label)
+        if other != label:
+            source.refuse(f"{other!a} and {label!a} could be one person or two. Give one person one id, or rename one")
 
 
 def refuse_summary(labels: pa.Array, lines: Ints, source: Source) -> None:

@@ -20,7 +20,7 @@ from pyirtbridge.io import cells
 from pyirtbridge.io.coding import INVALID, Categories, Rule, distinct
 from pyirtbridge.io.columns import Long, Wide, arrange, item_finder
 from pyirtbridge.io.declarations import Declarations
-from pyirtbridge.io.labels import are_floats, ids, refuse_summary
+from pyirtbridge.io.labels import are_floats, ids, refuse_lookalikes, refuse_summary
 from pyirtbridge.io.source import Source
 from pyirtbridge.io.tables import Batch, Table
 from pyirtbridge.items import ItemBank
@@ -235,11 +235,7 @@ class ResponseFile:
         person, item = (pa.chunked_array(column).to_pandas() for column in (people, items))
         carried, line, answer = pd.concat(kept, ignore_index=True), np.concatenate(lines), np.concatenate(values)
         first = np.flatnonzero(~person.duplicated())
-        labels = person.cat.categories
-        if len(twice := labels.intersection(labels[labels.str.endswith(".0")].str.removesuffix(".0"))):
-            self.source.refuse(
-                f"{twice[0]!r} and '{twice[0]}.0' could be one person or two. Give one person one id, or rename one"
-            )
+        refuse_lookalikes(person.cat.categories, self.source)
         for name, column in carried.items():
             codes = column.factorize()[0]
             if len(changes := np.flatnonzero(codes != codes[first][person.factorize()[0]])):

@@ -205,6 +205,7 @@ def test_a_reversed_3pl_item_does_not_stay_flat_on_its_guessing(seed):
     assert found["b"].abs().max() < 5
 
 
+@pytest.mark.filterwarnings("ignore:Values in x were outside bounds")  # SLSQP says so in SciPy 1.15
 def test_a_3pl_interval_ends_where_the_naive_profile_has_fallen_enough():
     _, answers = simulated(["3PL", "2PL", "2PL", "2PL"], 4, 4000, 3)
     tally = answers.value_counts()

@@ -113,6 +113,7 @@ def test_scores_in_a_doubtful_order_are_not_paired(saved, people, scores, messag
         (answers, "id;q1;q2\na;1;0;1\nb;1;1;1\n", "line 2: there are 4 fields"),
         (read_bank, "item\ta\tb\nq1\t1.2\t0.5\t0.2\nq2\t0.8\t1.0\t0.1\n", "line 2: there are 4 fields"),
         (answers, "id,item,answer\n7,q1,1\n7.0,q2,0\n", "'7' and '7.0' could be one person or two"),
+        (answers, "id,item,answer\nZo\u00eb,q1,1\nZoe\u0308,q2,1\n", "could be one person or two"),
         (answers, PEOPLE + "1.23457E+11,1,1\n", "line 4.*rounded"),
         (answers, "id,item,answer\na,q1,1\nNA,q1,1\nNA,q2,0\n", "line 3: the person is blank or NA"),
         (read_responses, "id,q1,q2,Total\na,1,0,1\nb,1,1,2\n", "'Total' looks like a total"),
@@ -132,7 +133,7 @@ def test_what_would_lose_or_invent_a_row_is_refused(saved, read, text, message):
         ("sep=;\na;1;0\nb;0;0\n", ["a", "b"]),
         ("id\tq1\tq2\n1\t17\t1\t0\n2\t18\t0\t0\n", ["17", "18"]),
         ('id,q1,q2,note\na,1,0,"late,\nand ill"\nb,0,0,\n', ["a", "b"]),
-        ("id,item,answer\n7,q1,1\nZo\u00eb,q1,1\nZoe\u0308,q2,1\n", ["7", "Zo\u00eb"]),
+        ("id,item,answer\nJos\u00e9,q1,1\nZoe\u0308,q2,1\n", ["Jos\u00e9", "Zoe\u0308"]),
     ],
 )
 def test_everyone_is_read_once(saved, text, people):
@@ -179,3 +180,8 @@ def test_ids_with_decimals_stay_apart(saved):
 def test_dos_padding_and_its_end_mark(tmp_path, encoding):
     (path := tmp_path / "dos.csv").write_bytes("id,q1,q2\nJosé\0\0,1,0\nAna\0\0\0,0,1\n\x1a".encode(encoding))
     assert answers(path).index.tolist() == ["José", "Ana"]
+
+
+def test_an_item_is_found_however_its_accent_is_stored(saved):
+    items = read_bank(saved("item,a,b,D\nGr\u00f6sse,1,0,1\nq2,1,0,1\n"))
+    assert list(read_responses(saved("id,Gro\u0308sse,q2\na,1,0\n"), items)) == ["Gr\u00f6sse", "q2"]
