@@ -21,6 +21,7 @@ from pyirtbridge.items.models import MOST_CATEGORIES, Logits
 from pyirtbridge.items.table import Parsed, item_name
 from pyirtbridge.reporting.document import shown
 from pyirtbridge.scoring.answers import Answers, align
+from pyirtbridge.scoring.links import linked_by
 from pyirtbridge.scoring.long import LongResponses
 from pyirtbridge.scoring.patterns import BLANK, Patterns
 from pyirtbridge.scoring.tables import Rows, layout_of, rows_of
@@ -84,18 +85,12 @@ class Sample:
 
     def count_unlinked(self) -> int:
         """How many sets of items have no person in common. The anchors are one set, being on one scale."""
-        from scipy.sparse import coo_array
-        from scipy.sparse.csgraph import connected_components
-
-        size = len(self.shape)
-        sets = np.where(np.array(self.models) == ANCHOR, size, np.arange(size))
+        anchors = np.array(self.models) == ANCHOR
+        sets: Ints = np.where(anchors, anchors.argmax(), np.arange(len(anchors)))
         for block in self.blocks:
             if len(np.unique(sets)) == 1:
                 break
-            person, item, _ = block.patterns.entries()
-            links = sets[item], size + 1 + person
-            graph = coo_array((np.ones(len(item)), links), shape=(size + 1 + len(block.weights),) * 2)
-            sets = np.unique(connected_components(graph, directed=False)[1][sets], return_inverse=True)[1]
+            sets = linked_by(block.patterns, sets)
         return len(np.unique(sets))
 
     def dense(self) -> NDArray[np.int8]:

@@ -11,6 +11,7 @@ from pyirtbridge.explanation import fitting
 from pyirtbridge.explanation.search import SPARE_SCORES
 from pyirtbridge.explanation.targets import Column
 from pyirtbridge.scoring.answers import Answers
+from pyirtbridge.scoring.links import first_answered, linked_by
 from pyirtbridge.scoring.settings import Pair
 
 MOST_GROUPS = 200
@@ -25,21 +26,9 @@ def survey(answers: Answers) -> tuple[Ints, Ints, Ints]:
     linked: Ints = np.arange(len(answers.bank))
     for people in answers.blocks():
         patterns = answers.block(people)
-        given, items = patterns.codes >= 0, np.broadcast_to(patterns.items, patterns.codes.shape)
-        n_answered[people] = given.sum(axis=1)
-        anchor[people] = own = items[np.arange(len(items)), given.argmax(axis=1)]
-        rows, places = np.nonzero(given & (linked[patterns.items] != linked[own, None]))
-        if len(rows):
-            linked = _joined(linked, linked[own[rows]], linked[items[rows, places]])
+        n_answered[people], anchor[people] = (patterns.codes >= 0).sum(axis=1), first_answered(patterns)
+        linked = linked_by(patterns, linked)
     return n_answered, anchor, linked
-
-
-def _joined(linked: Ints, left: Ints, right: Ints) -> Ints:
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    edges = coo_array((np.ones(len(left), dtype=bool), (left, right)), shape=(len(linked),) * 2)
-    return connected_components(edges, directed=False)[1][linked]
 
 
 def stated(by: Any, people: pd.Index) -> tuple[Ints, pd.Index]:
