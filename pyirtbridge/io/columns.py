@@ -4,11 +4,14 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+import pyarrow as pa
+
 from pyirtbridge.errors import InputError, listed, suggestion
 from pyirtbridge.io import cells
 from pyirtbridge.io.coding import symbols
 from pyirtbridge.io.declarations import Declarations
 from pyirtbridge.io.fixed_width import open_fixed, spread_strings
+from pyirtbridge.io.labels import are_floats
 from pyirtbridge.io.layout import SAMPLE_ROWS, Expected
 from pyirtbridge.io.source import Source
 from pyirtbridge.io.tables import Table, open_table
@@ -30,6 +33,7 @@ class Wide(NamedTuple):
     answers: dict[str, int]  # by item
     named: bool  # whether anything but their order says which items these are
     unused: list[str]  # undeclared columns that were left out
+    float_ids: bool  # judged once, so that a person has one id in every block
 
 
 class Long(NamedTuple):
@@ -38,6 +42,7 @@ class Long(NamedTuple):
     kept: dict[str, int]
     item: int
     answer: int
+    float_ids: bool
 
 
 def item_finder(names: Sequence[str]) -> Callable[[str], str | None]:
@@ -109,6 +114,9 @@ class _Columns:
     def _is_unique(self, k: int) -> bool:
         return len(set(self.sample[k]) - {""}) == len(self.sample[k]) > 0
 
+    def _has_float_ids(self, k: int | None) -> bool:
+        return k is not None and are_floats(pa.array(self.sample[k], pa.string()))
+
     def _looks_like_answers(self, k: int) -> bool:
         return self.stated.looks_like_answers(self.sample[k], self.bank)
 
@@ -124,7 +132,7 @@ class _Columns:
             if len(columns := cells.several(self.stated.long)) != 3:
                 raise InputError(f"long is {self.stated.long!r}. Name three columns: person, item and answer.")
             person, item, answer = map(self._position, columns)
-            return Long(self.table, person, self.kept, item, answer)
+            return Long(self.table, person, self.kept, item, answer, self._has_float_ids(person))
         spelled = [plain(name) for name in self.names]
         items, answers = ([k for k in self.open if spelled[k] in words] for words in (_ITEM_COLUMNS, _ANSWER_COLUMNS))
         if not (items and answers) or self.stated.strings is not None or any(map(self._is_item, self.open)):
@@ -134,7 +142,7 @@ class _Columns:
                 f"this looks like a long file, but its columns {listed(self.names, 12)} leave a doubt. Name the "
                 "person, item and answer: long=(...) (--long PERSON,ITEM,ANSWER)"
             )
-        return Long(self.table, self.id, self.kept, items[0], answers[0])
+        return Long(self.table, self.id, self.kept, items[0], answers[0], self._has_float_ids(self.id))
 
     def strings(self) -> int | None:
         """The column that holds each person's answers as one string."""
@@ -209,7 +217,8 @@ class _Columns:
             name: k for name, k in zip(names, answers, strict=True) if not (self.listing and self.stated.ignores(name))
         }
         unused = [self.names[k] for k in sorted(set(self.open) - set(answers)) if self.stated.fortran is None]
-        return Wide(self.table, self.id, self.kept, chosen, has_names or bool(self.listing or self.bank), unused)
+        named = has_names or bool(self.listing or self.bank)
+        return Wide(self.table, self.id, self.kept, chosen, named, unused, self._has_float_ids(self.id))
 
     def _by_name(self) -> Wide:
         matched = [(name, k) for k in self.open if (name := self.find(self.names[k]))]
@@ -232,7 +241,8 @@ class _Columns:
                     f"the bank has no item {listed(names)}.{hint} Correct the name or, if it is no item of this "
                     f"test, declare the column {_DECLARE}"
                 )
-        return Wide(self.table, self.id, self.kept, answers, True, [self.names[k] for k in unknown])
+        unused = [self.names[k] for k in unknown]
+        return Wide(self.table, self.id, self.kept, answers, True, unused, self._has_float_ids(self.id))
 
     def _refuse_repeats(self, names: list[str]) -> None:
         if repeated := [name for name, count in Counter(names).items() if count > 1]:

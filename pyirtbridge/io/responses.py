@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cached_property
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -20,7 +19,7 @@ from pyirtbridge.io import cells
 from pyirtbridge.io.coding import INVALID, Categories, Rule, distinct
 from pyirtbridge.io.columns import Long, Wide, arrange, item_finder
 from pyirtbridge.io.declarations import Declarations
-from pyirtbridge.io.labels import are_floats, ids, refuse_lookalikes, refuse_summary
+from pyirtbridge.io.labels import ids, refuse_lookalikes, refuse_summary
 from pyirtbridge.io.source import Source
 from pyirtbridge.io.tables import Batch, Table
 from pyirtbridge.items import ItemBank
@@ -168,14 +167,6 @@ class ResponseFile:
     def _read(self, work: Callable[[Batch], Any], threads: int) -> Iterator[Any]:
         return parallel.run(lambda part: work(part()), self.arranged.table.parts(), workers=threads)
 
-    @cached_property
-    def _ids_are_floats(self) -> bool:
-        """Judged once, so that a person has one id in every block."""
-        return are_floats(self.arranged.table.first(200).columns[self.arranged.id or 0])
-
-    def _ids(self, batch: Batch) -> pa.Array:
-        return ids(batch.columns[self.arranged.id or 0], batch.lines, self.source, self._ids_are_floats)
-
     def _kept(self, batch: Batch) -> pd.DataFrame:
         columns = {name: batch.columns[k] for name, k in self.arranged.kept.items()}
         typed = {name: cells.texts(c) if c.type == pa.string() else c for name, c in columns.items()}
@@ -210,7 +201,9 @@ class ResponseFile:
         if wide.id is not None:
             batch, filled = batch.select(filled), filled[filled]
             refuse_summary(batch.columns[wide.id], batch.lines, self.source)
-            index = pd.Index(_series(self._ids(batch)), name="person")
+            index = pd.Index(
+                _series(ids(batch.columns[wide.id], batch.lines, self.source, wide.float_ids)), name="person"
+            )
         values = np.empty((len(self.items), len(batch.lines)), np.float32)
         for rule, column, out in zip(self.rules, wide.answers.values(), values, strict=True):
             rule.read(batch.columns[column], out)
@@ -257,7 +250,8 @@ class ResponseFile:
         long = self.arranged
         assert isinstance(long, Long)
         batch = batch.select(batch.filled())
-        people, named = self._ids(batch), cells.texts(batch.columns[long.item])
+        people = ids(batch.columns[long.id], batch.lines, self.source, long.float_ids)
+        named = cells.texts(batch.columns[long.item])
         for role, column in (("person", people), ("item", named)):
             if (row := pc.index(pc.is_in(column, _NOBODY), True).as_py()) >= 0:
                 self.source.refuse(f"the {role} is blank or NA. Fill it in on every row", batch.lines[row])

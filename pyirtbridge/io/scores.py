@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -131,19 +130,22 @@ def is_measure(name: object) -> bool:
     return bool(_MEASURE.search(str(name).casefold().replace("_", " ")))
 
 
-def _id_column(columns: Mapping[Any, pa.Array], decimal: str = ".") -> Any:
-    """The key of the column of text that could hold ids, whatever its name, or None.
+def _unnamed_ids(names: list[str], batch: Batch, used: Mapping[str, int]) -> int | None:
+    """The spare column that could hold ids, whatever its name. One that only counts the rows comes last."""
+    decimal = "," if pc.any(pc.match_substring(batch.columns[used["theta"]], ",")).as_py() else "."
+    options = [
+        k
+        for k, name in enumerate(names[: None if len(batch.lines) > 1 else 1])  # in one row, every value is distinct
+        if k not in used.values() and not is_measure(name) and _could_be_ids(batch.columns[k], decimal)
+    ]
+    return min(options, key=lambda k: _count(batch.columns[k]) is not None, default=None)
 
-    Ids are words or whole numbers, nearly all different. A column that only counts the rows comes last.
-    """
 
-    def could(column: pa.Array) -> bool:
-        labels = column.filter(pc.invert(pc.is_in(pc.utf8_lower(column), pa.array(sorted(cells.BLANKS))))).unique()
-        fractions = pc.match_substring_regex(labels, rf"^[-+]?\d*[{decimal}]\d*[1-9]\d*([eE][-+]?\d+)?$")
-        return len(labels) > 0.9 * len(column) and not pc.any(fractions).as_py()
-
-    options = [key for key, column in columns.items() if could(column)]
-    return min(options, key=lambda key: _count(columns[key]) is not None, default=None)
+def _could_be_ids(column: pa.Array, decimal: str) -> bool:
+    """Ids are words or whole numbers, nearly all different."""
+    labels = column.filter(pc.invert(pc.is_in(pc.utf8_lower(column), pa.array(sorted(cells.BLANKS))))).unique()
+    fractions = pc.match_substring_regex(labels, rf"^[-+]?\d*[{decimal}]\d*[1-9]\d*([eE][-+]?\d+)?$")
+    return len(labels) > 0.9 * len(column) and not pc.any(fractions).as_py()
 
 
 def _count(column: pa.Array) -> pd.RangeIndex | None:
@@ -151,15 +153,6 @@ def _count(column: pa.Array) -> pd.RangeIndex | None:
     start = int(column[0].as_py() != "0")
     counts = pa.array(np.arange(len(column)) + start).cast(pa.string())
     return pd.RangeIndex(start, start + len(column)) if column.equals(counts) else None
-
-
-def _unnamed_ids(names: list[str], batch: Batch, used: Mapping[str, int]) -> int | None:
-    spare = {
-        k: batch.columns[k]
-        for k, name in enumerate(names[: None if len(batch.lines) > 1 else 1])  # in one row, every value is distinct
-        if k not in used.values() and not is_measure(name)
-    }
-    return _id_column(spare, "," if pc.any(pc.match_substring(batch.columns[used["theta"]], ",")).as_py() else ".")
 
 
 def _rounding(column: pa.Array) -> float:
