@@ -118,7 +118,7 @@ def translate(request: ReplayRequest) -> dict[str, Any]:
     limits["classification"] = design.cut[0] if design.cut else None
     limits = {name: limit for name, limit in limits.items() if limit is not None}
     fictitious = {}
-    if design.fictitious or design.infinite == "fictitious":
+    if design.adds_fictitious_items:
         added = supported_items(with_fictitious_items(bank)).matrix[len(bank) :]
         fictitious["fictitious"] = {"matrix": added, "answers": FICTITIOUS_ANSWERS}
     return fictitious | {

@@ -6,12 +6,12 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from pyirtbridge.arrays import Flags, Floats, finite
-from pyirtbridge.cat.pool import latent_of
 from pyirtbridge.errors import InputError, choose
 from pyirtbridge.items import ItemBank
 from pyirtbridge.priors import Histogram, Prior, Uniform, as_population
 from pyirtbridge.scoring.panels import Panels
 from pyirtbridge.scoring.series import GAUSS
+from pyirtbridge.scoring.settings import latent_of
 from pyirtbridge.scoring.tables import sweep
 
 Objective = Literal["population", "cut", "maximin", "target", "paper"]

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from pyirtbridge.assembly.objectives import Goal
-from pyirtbridge.cat.pool import latent_of
 from pyirtbridge.errors import InputError
 from pyirtbridge.items import ItemBank
 from pyirtbridge.reporting import Chart, Facts, Report, Result, Section, Table, counted, plots
+from pyirtbridge.scoring.settings import latent_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

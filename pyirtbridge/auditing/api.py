@@ -19,7 +19,6 @@ from pyirtbridge.auditing.points import Points, Population, locate, usual_abilit
 from pyirtbridge.auditing.result import Audit
 from pyirtbridge.auditing.tally import Rules, Tally, of_formulas
 from pyirtbridge.cat import Design
-from pyirtbridge.cat.pool import latent_of
 from pyirtbridge.errors import InputError, choose, listed
 from pyirtbridge.items import ItemBank
 from pyirtbridge.items.bank import check_bank
@@ -33,6 +32,7 @@ from pyirtbridge.scoring.settings import (
     Pair,
     Settings,
     checked_methods,
+    latent_of,
     options_of,
     prior_for,
     resolve,
@@ -167,7 +167,7 @@ def _cases(bank: ItemBank, methods: Any, prior: Any, design: Design | None, opti
             settings = resolve(bank, method, **own)
             if design is not None:
                 settings = replace(design, prior=own.get("prior") or design.prior).settings(bank, method)
-            if settings.prior is not None and settings.prior.n_people is not None:
+            if settings.differ_by_person:
                 raise InputError("An audit takes priors that all people share. Give one mean and one SD.")
             label = str(settings.prior) if method in BAYESIAN else ""
             cases[method, label] = Case(method, label, settings)

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from pyirtbridge.cat.pool import latent_of
 from pyirtbridge.items import ItemBank
 from pyirtbridge.reporting import plots
+from pyirtbridge.scoring.settings import latent_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

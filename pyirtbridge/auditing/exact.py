@@ -45,7 +45,7 @@ def sum_score_suffices(bank: ItemBank, true_bank: ItemBank, estimators: Sequence
     steps = np.diff(bank.slopes, axis=1) * np.where(reverse_keyed(bank), -1, 1)[:, None]
     rasch_family = (
         np.allclose(steps[~np.isnan(steps)], steps[0, 0], rtol=1e-12, atol=0)
-        and not (bank.lower.any() or bank.upper.min() < 1)
+        and not bank.has_asymptotes
         and not any(part.family is Cumulative and part.n_categories > 2 for part in bank.parts)
     )
     return rasch_family or methods == {"eap_sum"}

@@ -8,10 +8,10 @@ from numpy.polynomial import legendre
 from numpy.typing import ArrayLike
 
 from pyirtbridge.arrays import Floats, Ints, finite
-from pyirtbridge.cat.pool import latent_of
 from pyirtbridge.errors import InputError
 from pyirtbridge.items import ItemBank
 from pyirtbridge.priors import Histogram, Normal, Prior, Uniform, as_population
+from pyirtbridge.scoring.settings import latent_of
 
 ORDER = 8  # Gauss nodes to a panel
 STEPS = 4096  # across a panel, at which part of it can be integrated

@@ -196,7 +196,7 @@ class Parameters:
         if (anchors := self.sample.anchors) is None or not set(self.sample.models) & set(UNIT_SLOPE):
             return
         slopes = anchors.slopes[:, 1]
-        common = np.allclose(slopes, slopes[0]) and (len(slopes) > 1 or anchors.models[0] in ("1PL", "PCM", "RSM"))
+        common = np.allclose(slopes, slopes[0]) and (len(slopes) > 1 or MODELS[anchors.models[0]].unit_slope)
         if common and not np.isclose(slopes[0], self.D, rtol=0.01):
             raise InputError(
                 f"The anchors share the slope D·a = {slopes[0]:.6g}, but new Rasch and PCM items would have "

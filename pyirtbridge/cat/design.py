@@ -14,7 +14,6 @@ import numpy as np
 from pyirtbridge.arrays import finite, is_number, positive, require, share, whole
 from pyirtbridge.cat.estimation import BAYESIAN_RULES, INFINITE_RULES, LIKELIHOODS, Estimator
 from pyirtbridge.cat.exposure import CONTROLS
-from pyirtbridge.cat.pool import latent_of
 from pyirtbridge.cat.selection import RULES, Rule
 from pyirtbridge.errors import InputError, choose, suggestion
 from pyirtbridge.files import PathLike, write_text
@@ -33,6 +32,7 @@ from pyirtbridge.scoring.settings import (
     Pair,
     Settings,
     checked_bounds,
+    latent_of,
     prior_for,
     resolve,
 )
@@ -177,6 +177,10 @@ class Design:
 
     def __repr__(self) -> str:
         return f"Design({', '.join(f'{name}={value!r}' for name, value in self.described().items())})"
+
+    @property
+    def adds_fictitious_items(self) -> bool:
+        return self.fictitious or self.infinite == "fictitious"
 
     def longest(self, bank: ItemBank) -> int:
         """The most items that anyone can get."""

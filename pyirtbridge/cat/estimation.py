@@ -59,7 +59,7 @@ class Estimator:
     def __init__(self, bank: ItemBank, design: "Design", method: str) -> None:
         self.bank, self.design, self.settings = bank, design, design.settings(bank, method)
         likelihood = self.settings.method in LIKELIHOODS
-        self.fictitious = likelihood and (design.fictitious or design.infinite == "fictitious")
+        self.fictitious = likelihood and design.adds_fictitious_items
         self.rule = design.infinite if likelihood and design.infinite != "fictitious" else None
         if likelihood and not (self.rule or self.fictitious or np.isfinite(self.settings.bounds or UNBOUNDED).all()):
             self.rule = "dodd"

@@ -10,7 +10,6 @@ from pyirtbridge.items import ItemBank
 from pyirtbridge.items.families import DivideByTotal
 from pyirtbridge.items.table import item_name
 from pyirtbridge.jit import kernel
-from pyirtbridge.priors import Jeffreys, Normal
 from pyirtbridge.scoring.lanes import WIDTH, aligned_zeros, load, splat, store
 from pyirtbridge.scoring.panels import panels_of
 from pyirtbridge.scoring.series import LOBATTO
@@ -23,11 +22,6 @@ def positions(bank: ItemBank, names: Any) -> Ints:
     """Where one named item is, or several. A number is a name here, never a position."""
     names = [names] if np.isscalar(names) else names
     return bank.locate([name if name in bank.position else item_name(name) for name in names])
-
-
-def latent_of(bank: ItemBank) -> Any:
-    """The bank's prior if it is a distribution, else N(0, 1). It gives the origin and the unit of the θ scale."""
-    return Normal() if bank.prior is None or isinstance(bank.prior, Jeffreys) else bank.prior
 
 
 def joined(*banks: ItemBank) -> ItemBank:

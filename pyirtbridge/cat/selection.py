@@ -20,7 +20,7 @@ from pyirtbridge.scoring.conventions import CONVENTIONS
 from pyirtbridge.scoring.posterior import discrete_grid, prior_nodes
 from pyirtbridge.scoring.posterior_kernel import Grid, weigh
 from pyirtbridge.scoring.quadrature import Quadrature
-from pyirtbridge.scoring.settings import UNBOUNDED
+from pyirtbridge.scoring.settings import UNBOUNDED, latent_of
 from pyirtbridge.scoring.tables import category_curves, layout_of, rows_of
 
 Rule = Callable[[State], Floats]
@@ -109,7 +109,7 @@ class Weighted:
         quadrature = design.quadrature or (CONVENTIONS[design.like].quadrature if design.like else None)
         prior: Prior = design.prior_for(bank)
         if not self.with_prior:
-            latent, bounds = pool.latent_of(bank), np.array(design.bounds or UNBOUNDED)
+            latent, bounds = latent_of(bank), np.array(design.bounds or UNBOUNDED)
             ends = np.where(np.isfinite(bounds), bounds, latent.mean + latent.sd * _LIKELIHOOD_RANGE)
             prior = Uniform(*(ends if quadrature is None else quadrature.nodes[[0, -1]]))
         nodes = bank.remember(("selection", prior, quadrature), lambda: _nodes(bank, prior, quadrature))

@@ -145,6 +145,11 @@ class ItemBank:
         """Whether the table gave the items' names. If not, answers are matched by position."""
         return "item" in self._parsed.table.columns
 
+    @property
+    def has_asymptotes(self) -> bool:
+        """Whether any item has c > 0 or d < 1. Without them, every log-likelihood is concave."""
+        return bool(self.lower.any() or self.upper.min() < 1)
+
     @cached_property
     def D(self) -> float | None:
         """The D that the items in threshold form share, if there is one."""

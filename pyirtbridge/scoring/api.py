@@ -92,7 +92,7 @@ def _score(
 
 def _estimate_once_each(bank: ItemBank, patterns: Patterns, settings: Settings) -> Sequence[np.ndarray]:
     """On a test so short that patterns must repeat, estimate only the distinct ones."""
-    shared = len(patterns.items) == 1 and (settings.prior is None or settings.prior.n_people is None)
+    shared = len(patterns.items) == 1 and not settings.differ_by_person
     counts = bank.n_categories[patterns.items[0]]
     if not shared or np.log2(counts).sum() > np.log2(len(patterns) + 1) or len(patterns) < _FEW_TO_REPEAT:
         return estimate(bank, patterns, settings)
@@ -108,7 +108,7 @@ def _estimate_once_each(bank: ItemBank, patterns: Patterns, settings: Settings) 
 
 def _score_partitions(bank: ItemBank, frame: Any, settings: Settings, first_category: Any, scale: Pair | None) -> Any:
     """A lazy Dask DataFrame of scores. The category coding is judged on all partitions together."""
-    if settings.prior is not None and settings.prior.n_people is not None:
+    if settings.differ_by_person:
         raise InputError("A Dask DataFrame takes one prior for everyone. For more, call score in map_partitions.")
     if first_category is None and bank.first_category is None:
         if bank.n_categories.max() > 2:

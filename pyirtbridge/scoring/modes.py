@@ -112,7 +112,7 @@ def _search(bank: ItemBank, equation: Equation, pulled: bool, reach: float, spli
         with np.errstate(invalid="ignore", divide="ignore"):
             ratios = above / (2 * below)
         ratio_tables = tabulate(bank, above), tabulate(bank, below)
-    falling = equation.score == "score" and not bank.lower.any() and bank.upper.min() == 1
+    falling = equation.score == "score" and not bank.has_asymptotes
     scan, sums = scan_of(panels, scores, layout_of(bank).first, ratios, falling)
     ends = (End.at(end, can_level_off=not pulled and ratios is None) for end in equation.bounds)
     table = tabulate(bank, chunked(np.hstack([scores, sums]), 0.0))

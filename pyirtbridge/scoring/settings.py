@@ -41,17 +41,18 @@ class Settings:
     jeffreys_curvature: bool = False
     extreme_adjustment: float = 0.0
 
+    @property
+    def differ_by_person(self) -> bool:
+        """Whether each person has a prior of their own."""
+        return self.prior is not None and self.prior.n_people is not None
+
     def of(self, people: Any) -> "Settings":
-        """The settings of some of the people, which differ if each has a prior."""
-        return self if self.prior is None or self.prior.n_people is None else replace(self, prior=self.prior[people])
+        """The settings of some of the people."""
+        return replace(self, prior=self.prior[people]) if self.prior and self.differ_by_person else self
 
     def for_people(self, people: pd.Index) -> "Settings":
         """The settings in which a prior for each person follows the rows."""
-        return (
-            self
-            if self.prior is None or self.prior.n_people is None
-            else replace(self, prior=self.prior.for_people(people))
-        )
+        return replace(self, prior=self.prior.for_people(people)) if self.prior and self.differ_by_person else self
 
     def described(self) -> dict[str, Any]:
         """The settings in force, as plain values."""
@@ -66,6 +67,11 @@ class Settings:
 def prior_for(bank: ItemBank, prior: Prior | str | None = None) -> Prior:
     """The prior given, else the bank's, else N(0, 1)."""
     return (bank.prior or _STANDARD_NORMAL) if prior is None else as_prior(prior)
+
+
+def latent_of(bank: ItemBank) -> Any:
+    """The bank's prior if it is a distribution, else N(0, 1). It gives the origin and the unit of the θ scale."""
+    return _STANDARD_NORMAL if isinstance(bank.prior, Jeffreys) else prior_for(bank)
 
 
 def checked_methods(methods: Iterable[str] | str, choices: Sequence[str] = METHODS) -> list[str]:

@@ -9,13 +9,12 @@ from numpy.typing import ArrayLike
 
 from pyirtbridge.arrays import Ints
 from pyirtbridge.cat import Design
-from pyirtbridge.cat.pool import latent_of
 from pyirtbridge.errors import InputError, listed
 from pyirtbridge.items import ItemBank
 from pyirtbridge.items.table import item_name
 from pyirtbridge.priors import Normal
 from pyirtbridge.scoring.answers import Answers, align
-from pyirtbridge.scoring.settings import Settings, resolve
+from pyirtbridge.scoring.settings import Settings, latent_of, resolve
 
 ADAPTIVE, FIXED_ML = "adaptive_ml", "fixed_ml"
 FEWEST_PEOPLE = 10

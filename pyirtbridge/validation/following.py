@@ -30,8 +30,8 @@ class Followed(Estimated):
 
 def must_be_followed(design: Design) -> bool:
     """Whether its items depend on random numbers or on other people, or its ML has items of its own."""
-    fictitious = design.fictitious or design.infinite == "fictitious"
-    return bool(design.exposure or design.max_rate or design.content or design.selection == "random" or fictitious)
+    unrepeatable = design.exposure or design.max_rate or design.content or design.selection == "random"
+    return bool(unrepeatable or design.adds_fictitious_items)
 
 
 def scope(design: Design, program: str) -> dict[str, str]:
@@ -93,7 +93,10 @@ def _wrong_items(design: Design, start: State, ours: Tests, theirs: Followed) ->
 
 
 def _allowed(state: State, ahead: Ints, share: Floats) -> Flags | bool:
-    """Whether some draw would give an item with so many ahead of it, and this share of the best merit."""
+    """Whether some draw would give an item with so many ahead of it, and this share of the best merit.
+
+    The schedules are written out again, not taken from the engine, which is what is being checked.
+    """
     design, longest = state.design, state.design.longest(state.bank)
     if design.content or design.max_rate or design.exposure == "proportional":
         return True
