@@ -19,7 +19,7 @@ from pyirtbridge.scoring.patterns import Status
 from pyirtbridge.scoring.peaks import SURE, TIE, Modes, Work, choose, falls_after, note_end, note_peaks
 from pyirtbridge.scoring.scan import Scan, height, open_panels
 from pyirtbridge.scoring.series import LOBATTO, Rule
-from pyirtbridge.scoring.tables import Rows, fold, fold_tile, tile_for
+from pyirtbridge.scoring.tables import Rows, fold, fold_tile, of_person, tile_for
 
 INFINITY_HANDICAP = 1e-6  # by how much a finite peak must beat the limit at infinity
 
@@ -87,7 +87,7 @@ def _find_modes(
         if count == 0:
             modes.theta[person], modes.status[person], modes.doubt[person] = np.nan, Status.NO_ANSWERS.value, SURE
             continue
-        shift, precision = shifts[min(person, len(shifts) - 1)], precisions[min(person, len(precisions) - 1)]
+        shift, precision = of_person(shifts, person), of_person(precisions, person)
         n_open = open_panels(scan, sums, people.n_answered[person], shift, precision, opened)
         at_lower, at_upper = sums[0] + shift - precision * edges[0], sums[last] + shift - precision * edges[last]
         found, error = np.intp(0), 0.0

@@ -9,7 +9,7 @@ from pyirtbridge.arrays import Flags, Floats, Ints
 from pyirtbridge.jit import inner, kernel, lean_kernel
 from pyirtbridge.scoring.lanes import WIDTH, largest, load, splat, square_root, store, total
 from pyirtbridge.scoring.series import Rule, falling_root, transform
-from pyirtbridge.scoring.tables import fold, fold_tile, tile_for
+from pyirtbridge.scoring.tables import fold, fold_tile, of_person, tile_for
 
 _NEGLIGIBLE = 30.0  # a panel whose edges lie this far below the highest, in log density, holds no mass
 _AT_EDGE = 22.0  # an end of the grid within this of the highest means that mass may lie beyond it
@@ -50,12 +50,6 @@ class Tile(NamedTuple):
 
 
 @inner
-def _own(values: Floats, person: int) -> float:
-    """From one number for all, or one for each person."""
-    return values[min(person, len(values) - 1)]
-
-
-@inner
 def _locate(grid: Grid, curve: Floats, mean: float, precision: float, span: Ints) -> None:
     """Find the panels that hold a posterior, from the log-likelihood at their edges."""
     edges, high = len(grid.log_weights), splat(-np.inf)
@@ -78,13 +72,13 @@ def _locate(grid: Grid, curve: Floats, mean: float, precision: float, span: Ints
 
 @inner
 def _fill(grid: Grid, rows: Ints, counts: Ints, first: int, means: Floats, precisions: Floats, tile: Tile) -> int:
-    """Fill the tile with log-likelihoods from this person on, only where each one's mass lies. Count the people."""
+    """Fill the tile with posteriors from this person on, only where each one's mass lies. Count the people."""
     rows, counts, spans = rows[first:], counts[first:], tile.spans
     size, start, stop = min(len(counts), len(spans)), len(grid.nodes), 0
     for at in range(len(grid.log_weights), len(grid.nodes), WIDTH):
         fold_tile(grid.log_p, at // WIDTH, rows, counts, range(size), tile.curves, at)
     for own in range(size):
-        _locate(grid, tile.curves[own], _own(means, first + own), _own(precisions, first + own), spans[own])
+        _locate(grid, tile.curves[own], of_person(means, first + own), of_person(precisions, first + own), spans[own])
         start, stop = min(start, spans[own, 0]), max(stop, spans[own, 1])
     for at in range(start, stop, WIDTH):
         found = 0
@@ -92,6 +86,9 @@ def _fill(grid: Grid, rows: Ints, counts: Ints, first: int, means: Floats, preci
             tile.people[found] = own
             found += (spans[own, 0] <= at) & (at < spans[own, 1])
         fold_tile(grid.log_p, at // WIDTH, rows, counts, tile.people[:found], tile.curves, at)
+    for own in range(size):
+        mean, precision = of_person(means, first + own), of_person(precisions, first + own)
+        _to_weights(grid, rows, own, counts[own], mean, precision, tile.curves[own], spans[own, 0], spans[own, 1])
     return size
 
 
@@ -138,8 +135,6 @@ def find_moments(
     for first in range(0, len(counts), len(tile.curves)):
         for own in range(_fill(grid, rows, counts, first, means, precisions, tile)):
             person, weights, start, stop = first + own, tile.curves[own], tile.spans[own, 0], tile.spans[own, 1]
-            mean, precision = _own(means, person), _own(precisions, person)
-            _to_weights(grid, rows, person, counts[person], mean, precision, weights, start, stop)
             masses, firsts, seconds, rough = splat(0.0), splat(0.0), splat(0.0), 0.0
             for at in range(start, stop, WIDTH):
                 weight = load(weights, at)
@@ -171,8 +166,6 @@ def find_quantiles(
     for first in range(0, len(counts), len(tile.curves)):
         for own in range(_fill(grid, rows, counts, first, means, precisions, tile)):
             person, weights, start, stop = first + own, tile.curves[own], tile.spans[own, 0], tile.spans[own, 1]
-            mean, precision = _own(means, person), _own(precisions, person)
-            _to_weights(grid, rows, person, counts[person], mean, precision, weights, start, stop)
             below[start] = 0.0
             for node in range(start, stop):
                 below[node + 1] = below[node] + weights[node]

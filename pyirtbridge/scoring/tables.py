@@ -130,6 +130,12 @@ def fold_tile(table: Floats, chunk: int, rows: Ints, counts: Ints, people: Any, 
             store(tile, at, _add_rows(load(tile, at) if start else splat(0.0), table, chunk, rows, person, start, stop))
 
 
+@inner
+def of_person(values: Floats, person: int) -> float:
+    """From one number for all, or one for each person."""
+    return values[min(person, len(values) - 1)]
+
+
 def tile_for(n_people: int, width: int) -> Floats:
     """Room for the sums of the people who are folded together."""
     return np.zeros((max(min(n_people, _TILE_PEOPLE, _TILE_CELLS // width), 1), width))
