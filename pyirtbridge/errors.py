@@ -9,6 +9,14 @@ class InputError(ValueError):
     """Input that cannot be used. The message names the place, the value and the remedy."""
 
 
+class UnusedOption(InputError):
+    """An option that matches nothing in the file that it is given for."""
+
+    def __init__(self, option: str, message: str) -> None:
+        super().__init__(message)
+        self.option = option
+
+
 class EngineError(RuntimeError):
     """Another program is missing, failed, crashed or ran out of time."""
 

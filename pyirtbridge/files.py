@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryFile
 from uuid import uuid4
 
 from pyirtbridge.errors import InputError
@@ -19,6 +20,16 @@ def check_output(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> None
         raise InputError(f"{path} is a folder. Name a file for the output.")
     if not target.parent.is_dir():
         raise InputError(f"{path}: the folder {target.parent} does not exist. Create it, or write elsewhere.")
+    if target.is_file() or not target.exists():
+        try:
+            TemporaryFile(dir=target.resolve().parent).close()
+            if target.exists():
+                target.open("r+b").close()
+        except OSError as error:
+            reason = error.strerror or error
+            raise InputError(
+                f"{path} cannot be written: {reason}. Close it if it is open, or write elsewhere."
+            ) from None
     for source in inputs:
         if source is not None and target.exists() and Path(source).exists() and target.samefile(source):
             raise InputError(f"{path} is also an input, and would be lost. Choose another output file.")

@@ -1,4 +1,4 @@
-# Fitted mirt models and catR item matrices, read from and written to .rds files.
+# Fitted mirt models and tables of item parameters, read from and written to .rds files.
 
 refuse <- function(...) stop(structure(class = c("refusal", "condition"), list(message = paste0(...))))
 
@@ -63,19 +63,37 @@ read_mirt <- function(model, group, theta) {
   )
 }
 
-# A catR matrix alone, or the list(it, model, D) that write_catr saves.
-read_catr <- function(saved) {
+# A table of parameters, or the list(it, model, D) that write_catr saves.
+read_table <- function(saved) {
   if (!is.list(saved) || is.data.frame(saved)) saved <- list(it = saved)
-  table <- saved[["it"]]
+  table <- if (is.null(saved[["it"]])) mirt_coefficients(saved) else saved[["it"]]
   if (length(dim(table)) != 2) {
-    refuse("it holds neither a fitted mirt model nor a catR item matrix. Save one of them with saveRDS")
+    refuse("it holds neither a fitted mirt model nor a table of item parameters. Save one of them with saveRDS")
   }
-  table <- as.matrix(table)
-  if (!is.numeric(table)) refuse("the item matrix has columns of text. Save its parameters alone, as breakBank does")
+  cells <- lapply(seq_len(ncol(table)), function(k) {
+    column <- table[, k, drop = TRUE]
+    if (is.numeric(column) || all(is.na(column))) as.numeric(column) else ifelse(is.na(column), "", as.character(column))
+  })
   list(
-    program = "catR", matrix = table, names = rownames(table), columns = colnames(table),
+    program = "table", cells = cells, names = rownames(table), columns = colnames(table),
     model = saved[["model"]], D = saved[["D"]]
   )
+}
+
+# What mirt's coef returns, simplified or not, as the one table that write.csv makes of the simplified kind.
+mirt_coefficients <- function(saved) {
+  if (!is.null(saved[["GroupPars"]])) {
+    estimates <- lapply(saved, function(table) stats::setNames(table[1, ], colnames(table)))
+    latent <- estimates[["GroupPars"]]
+    estimates <- estimates[seq_len(match("GroupPars", names(saved)) - 1)]
+    headings <- unique(unlist(lapply(estimates, names)))
+    items <- matrix(unlist(lapply(estimates, `[`, headings)), ncol = length(headings), byrow = TRUE)
+    dimnames(items) <- list(names(estimates), headings)
+    saved <- c(list(items = items, means = latent[["MEAN_1"]], cov = latent[["COV_11"]]), saved["lr.betas"])
+  }
+  if (is.null(saved[["items"]])) return(NULL)
+  if (!is.null(saved[["lr.betas"]])) refuse("the model has a latent regression, so no one prior. Save its $items alone")
+  data.frame(items = saved[["items"]], means = saved[["means"]][[1]], variance = saved[["cov"]][[1]])
 }
 
 read_rds <- function(path, group, theta) {
@@ -84,7 +102,7 @@ read_rds <- function(path, group, theta) {
       refuse("R cannot read it (", conditionMessage(error), "). Write it with saveRDS, not save")
     })
     from_mirt <- identical(attr(class(saved), "package"), "mirt")
-    if (from_mirt) read_mirt(saved, group, theta) else read_catr(saved)
+    if (from_mirt) read_mirt(saved, group, theta) else read_table(saved)
   }, refusal = function(refusal) list(refusal = refusal$message))
 }
 

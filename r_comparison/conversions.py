@@ -6,9 +6,10 @@ Whenever R takes part, the bank's probabilities are checked against the R packag
 from __future__ import annotations
 
 import os
+import re
 import tempfile
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -17,10 +18,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from pyirtbridge.arrays import Floats
-from pyirtbridge.errors import EngineError, InputError, choose
+from pyirtbridge.errors import EngineError, InputError, choose, listed
 from pyirtbridge.files import PathLike, replacing
 from pyirtbridge.items import ItemBank
 from pyirtbridge.items.bank import check_bank
+from pyirtbridge.items.layouts import layout_of
+from pyirtbridge.items.vocabulary import meaning_of
 from pyirtbridge.priors import Normal, Prior
 from pyirtbridge.scoring.settings import prior_for
 from r_comparison import packages, session
@@ -99,6 +102,7 @@ def from_catr(
             f"{place} has {cells.shape[1]} columns, which do not fit "
             f"{model or 'dichotomous items (a, b, c, d)'}. Name catR's model: {', '.join(_CATR_MODELS)}."
         )
+    _refuse_other_headings(headings, columns, place)
     table = pd.DataFrame(cells, columns=columns)
     if model == "MGRM":  # its thresholds are b − c
         table[columns[2:]] *= -1
@@ -133,25 +137,57 @@ def read_rds(
     first_category: ArrayLike | None = None,
     prior: Prior | str | None = None,
 ) -> ItemBank:
-    """The bank in an .rds file: a fitted mirt model, or a catR matrix, which needs `D` and perhaps `model`."""
+    """The bank in an .rds file: a fitted mirt model, or a table of parameters, which may need `D` and `model`."""
+    found = _read(path, D, model, group, prior)
+    if isinstance(found, pd.DataFrame):
+        return ItemBank.from_frame(
+            found, D=D, model=model, first_category=first_category, prior=prior, source=str(path)
+        )
+    stated = {"first_category": first_category, "prior": prior}
+    return found.replace(**{name: value for name, value in stated.items() if value is not None})
+
+
+def read_table(
+    path: PathLike, *, D: float | None = None, model: str | None = None, prior: Prior | str | None = None
+) -> pd.DataFrame:
+    """`read_rds` as `pyirtbridge.read_bank` asks for it."""
+    found = _read(path, D, model, None, prior)
+    return found if isinstance(found, pd.DataFrame) else found.to_frame()
+
+
+def _read(
+    path: PathLike, D: float | None, model: str | None, group: str | None, prior: Prior | str | None
+) -> ItemBank | pd.DataFrame:
+    """A table is read by its headings, like any other. Only catR's matrix, or one with none, goes by position."""
     if not Path(path).is_file():
         raise InputError(f"{path} is not a file. Check the name.")
     saved = _call("read_rds", path=Path(path).absolute(), group=group and str(group), theta=_THETA)
     if "refusal" in saved:
         raise InputError(f"{path}: {saved['refusal'][0]}.")
-    if saved["program"] == ["catR"]:
-        bank = _catr_bank(saved, str(path), D, model)
-    elif D not in (None, 1):
-        raise InputError(f"{path} is a mirt model, whose slopes have no D, but D is {D:g}. Leave D out.")
-    else:
-        bank = _mirt_bank(saved, str(path), own_prior=prior is None)
-    stated = {"first_category": first_category, "prior": prior}
-    return bank.replace(**{name: value for name, value in stated.items() if value is not None})
+    if saved["program"] == ["mirt"]:
+        if D not in (None, 1):
+            raise InputError(f"{path} is a mirt model, whose slopes have no D, but D is {D:g}. Leave D out.")
+        return _mirt_bank(saved, str(path), own_prior=prior is None)
+    if group is not None:
+        raise InputError(f"{path} is a table, which has no groups. Leave group out.")
+    table = pd.DataFrame(dict(enumerate(saved["cells"]))).replace("", None)
+    headings = saved["columns"] or []
+    # R's default row names are no names. A list with its D was written here, from a bank that has these.
+    numbered = saved["D"] is None and saved["names"] == [str(row + 1) for row in range(len(table))]
+    if saved["names"] and not numbered:
+        table.index = pd.Index(saved["names"])
+    if saved["D"] is not None or _is_unheaded(headings) or (model and _is_catrs(headings)):
+        return _catr_bank(table, saved, str(path), D, model)
+    return table.set_axis(headings, axis=1)
 
 
-def read_table(path: PathLike, **stated: Any) -> pd.DataFrame:
-    """`read_rds` as `pyirtbridge.read_bank` asks for it."""
-    return read_rds(path, **stated).to_frame()
+def _is_unheaded(headings: Iterable[object]) -> bool:
+    """R and pandas number the columns that have no names."""
+    return all(re.fullmatch(r"[VX]?\d*", str(heading)) for heading in headings)
+
+
+def _is_catrs(headings: Iterable[str]) -> bool:
+    return (layout := layout_of(headings)) is not None and layout.name.startswith("catR")
 
 
 def write_rds(bank: ItemBank, path: PathLike, *, program: Literal["mirt", "catR"] = "mirt") -> None:
@@ -185,20 +221,28 @@ def _mirt_bank(saved: dict[str, Any], source: str, *, own_prior: bool) -> ItemBa
     return bank
 
 
-def _catr_bank(saved: dict[str, Any], source: str, D: float | None, model: str | None) -> ItemBank:
+def _catr_bank(table: pd.DataFrame, saved: dict[str, Any], source: str, D: float | None, model: str | None) -> ItemBank:
     stated: dict[str, Any] = {"D": D, "model": model and model.upper()}
     for name, given in stated.items():
         if saved[name] is not None:
             if given not in (None, saved[name][0]):
                 raise InputError(f"{source} says that {name} is {saved[name][0]}, not {given}. Leave {name} out.")
             stated[name] = saved[name][0]
-    names = saved["names"]
-    # R's default row names are no names. A list with its D was written here, from a bank that has these.
-    numbered = saved["D"] is None and names == [str(row + 1) for row in range(len(saved["matrix"]))]
-    table = pd.DataFrame(saved["matrix"], columns=saved["columns"])
-    bank = from_catr(table, names=None if numbered else names, source=source, **stated)
-    _check_catr(bank, CatRItems(saved["matrix"], stated["model"], stated["D"] or 1.0))
+    bank = from_catr(table, source=source, **stated)
+    _check_catr(bank, CatRItems(table.to_numpy(dtype=float), stated["model"], stated["D"] or 1.0))
     return bank
+
+
+def _refuse_other_headings(headings: list[str], columns: list[str], place: str) -> None:
+    """catR goes by position, so headings that say something else mark a table that is not catR's."""
+    layout = None if _is_catrs(headings) else layout_of(headings)
+    meanings = (meaning_of(heading) for heading in headings) if columns == ["a", "b", "c", "d"] else ()
+    misplaced = any(meaning and meaning.parameter != ours for meaning, ours in zip(meanings, columns, strict=False))
+    if layout or misplaced:
+        raise InputError(
+            f"{place} has the headings {listed(headings)}, which are not those of catR's columns in that order. "
+            "Read it with ItemBank.from_frame, which goes by the headings."
+        )
 
 
 def _catr_columns(model: str | None, width: int) -> list[str]:

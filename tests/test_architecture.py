@@ -11,7 +11,7 @@ PACKAGE = Path(pyirtbridge.__file__).parent
 
 # Each part may import those before it.
 LAYERS = [
-    *("errors", "arrays", "files", "progress", "parallel", "jit", "reporting"),
+    *("errors", "arguments", "arrays", "files", "progress", "parallel", "jit", "reporting"),
     *("priors", "items", "scoring", "io", "examples"),
     *("cat", "assembly", "calibration", "auditing", "studies"),
     *("validation", "explanation", "replication", "cli", "__main__"),

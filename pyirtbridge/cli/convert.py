@@ -18,11 +18,8 @@ def convert(
     bank_options: BankOptions,
 ) -> None:
     """Write any bank as a table that needs no options to be read again."""
-    from collections import Counter
-
     from pyirtbridge.io import write_bank
 
     items = bank_options.read(bank)
     write_bank(items if prior is None else items.replace(prior=prior), output, form=to, D=to_d)  # type: ignore[arg-type]
-    models = ", ".join(f"{count:,} {model}" for model, count in Counter(items.models).items())
-    typer.echo(f"Converted {len(items):,} items: {models}", err=True)
+    typer.echo(f"Converted {len(items):,} items", err=True)

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 import typer
 
-from pyirtbridge.errors import InputError, listed
+from pyirtbridge.errors import InputError
 from pyirtbridge.files import check_output
 
 if TYPE_CHECKING:
@@ -180,6 +180,9 @@ class BankOptions:
     first_category: Annotated[
         int | None, _bank("--first-category", "CODE", "The code of the lowest category: 0 or 1.")
     ] = None
+    reverse: Annotated[
+        Texts, _bank("--reverse", "NAMES|negative|none", "The items whose answers a sum score reverses.")
+    ] = None
     steps: Annotated[
         Text, _bank("--steps", "add|subtract", "Whether a threshold is the location plus or minus its step.")
     ] = None
@@ -191,9 +194,11 @@ class BankOptions:
     where: Annotated[Texts, _bank("--bank-where", "COLUMN=VALUES", "Read only these rows.")] = None
     sort: Annotated[Text, _bank("--bank-sort", "COLUMN", "Put the items in this column's order.")] = None
     layout: Annotated[Texts, _bank("--layout", "MODELS", "A MULTILOG file's items: 20*2PL,5*GRM4.")] = None
-    format: Annotated[Text, _bank("--bank-format", "FORMAT", "table, bilog, parscale, multilog or flexmirt.")] = None
+    format: Annotated[
+        Text, _bank("--bank-format", "FORMAT", "table, bilog, parscale, multilog, flexmirt or winsteps.")
+    ] = None
     sheet: Annotated[Text, _bank("--bank-sheet", "NAME", "The sheet of a workbook.")] = None
-    encoding: Annotated[Text, _bank("--bank-encoding", "NAME", "If not Unicode or Windows-1252.")] = None
+    encoding: Annotated[Text, _bank("--bank-encoding", "NAME", "Such as cp1250, if it is not found.")] = None
 
     def read(self, path: Path) -> "ItemBank":
         from pyirtbridge.io import read_bank
@@ -201,8 +206,13 @@ class BankOptions:
         def columns(texts: list[str]) -> list[str] | dict[str, str]:
             return pairs(names(texts), "--columns") if "=" in texts[0] else names(texts)
 
+        def reverse(texts: list[str]) -> list[str] | str:
+            return listing if len(listing := names(texts)) > 1 else listing[0]
+
         where = partial(conditions, flag="--bank-where")
-        return read_bank(path, **given(self, columns=columns, attributes=names, layout=names, where=where))
+        return read_bank(
+            path, **given(self, columns=columns, attributes=names, layout=names, where=where, reverse=reverse)
+        )
 
     def read_assuming(self, path: Path, D: float | None) -> "ItemBank":
         """The bank, with this D only if it needs one and nothing states it."""
@@ -215,7 +225,8 @@ class BankOptions:
 
     def read_test(self, path: Path) -> "ItemBank":
         """The bank as one fixed test, which a table of several forms is not."""
-        from pyirtbridge.io.banks import FORM_COLUMNS, refuse_several
+        from pyirtbridge.io.banks import refuse_several
+        from pyirtbridge.io.cells import FORM_COLUMNS
 
         bank = self.read(path)
         refuse_several(bank.attributes, FORM_COLUMNS, conditions(self.where or (), "--bank-where"), str(path))
@@ -237,7 +248,7 @@ class ResponseOptions:
     fortran: Annotated[Text, _layout("--fortran", "FORMAT", "A fixed-width layout: '(4A1,1X,20A1)'.")] = None
     where: Annotated[Texts, _layout("--where", "COLUMN=VALUES", "Read only these rows.")] = None
     sheet: Annotated[Text, _layout("--sheet", "NAME", "The sheet of a workbook.")] = None
-    encoding: Annotated[Text, _layout("--encoding", "NAME", "If not Unicode or Windows-1252.")] = None
+    encoding: Annotated[Text, _layout("--encoding", "NAME", "Such as cp1250, if it is not found.")] = None
     not_presented: Annotated[
         Texts, _codes("--not-presented --missing", "CODES", "Codes for no answer, besides blank and NA.")
     ] = None
@@ -262,10 +273,7 @@ class ResponseOptions:
     def read(self, path: Path, bank: "ItemBank | None" = None) -> Any:
         from pyirtbridge.io import read_responses
 
-        responses = read_responses(path, bank, **self.keywords())
-        if unused := getattr(responses, "attrs", {}).get("unused"):
-            typer.echo(f"Columns of {path} not used: {listed(unused)}", err=True)
-        return responses
+        return read_responses(path, bank, **self.keywords())
 
 
 @dataclass(frozen=True)
@@ -302,7 +310,7 @@ class ScoreFileOptions:
     )
     where: Annotated[Texts, _scores("--scores-where", "COLUMN=VALUES", "Read only these rows.")] = None
     sheet: Annotated[Text, _scores("--scores-sheet", "NAME", "The sheet of a workbook.")] = None
-    encoding: Annotated[Text, _scores("--scores-encoding", "NAME", "If not Unicode or Windows-1252.")] = None
+    encoding: Annotated[Text, _scores("--scores-encoding", "NAME", "Such as cp1250, if it is not found.")] = None
 
     def read(self, path: Path) -> "pd.DataFrame":
         from pyirtbridge.io import read_scores

@@ -23,7 +23,6 @@ from pyirtbridge.cli.options import (
     option,
     with_options,
 )
-from pyirtbridge.errors import listed
 
 _scoring, _extra = partial(option, "Scoring"), partial(option, "More columns")
 
@@ -82,7 +81,6 @@ def score(
         f"Scored {counted(done['people'], 'person', 'people')} on {share}{counted(len(items), 'item')}: "
         + ", ".join(f"{count:,} {status}" for status, count in done["status"].items()),
         "Settings: " + "; ".join(f"{name} {_brief(value)}" for name, value in settings.items()),
-        *([f"Columns not used: {listed(done['unused'])} (--keep carries them along)"] if done["unused"] else []),
     ]
     typer.echo("\n".join(lines), err=True)
 

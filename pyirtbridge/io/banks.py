@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from pyirtbridge.errors import InputError, choose, listed
+from pyirtbridge.errors import InputError, UnusedOption, choose, listed
 from pyirtbridge.files import PathLike
 from pyirtbridge.io import cells, legacy
 from pyirtbridge.io.layout import Expected
@@ -17,14 +18,15 @@ from pyirtbridge.io.output import write_table
 from pyirtbridge.io.source import Source
 from pyirtbridge.io.tables import Where, as_frame, open_table, rows_where
 from pyirtbridge.items import ItemBank
+from pyirtbridge.items.bank import check_bank
+from pyirtbridge.items.layouts import Steps, is_known
 from pyirtbridge.items.models import Form
-from pyirtbridge.items.spellings import Steps
+from pyirtbridge.items.spellings import standardise
 from pyirtbridge.items.table import MOST_ITEMS
-from pyirtbridge.items.vocabulary import is_known, is_label, plain
+from pyirtbridge.items.vocabulary import ATTRIBUTE_MARK, is_label, plain
 from pyirtbridge.priors import Prior
 
 MOST_BYTES = 1 << 29
-FORM_COLUMNS = ("form", "formid", "testform", "booklet", "bookletid")
 
 
 def read_bank(
@@ -34,6 +36,7 @@ def read_bank(
     model: str | None = None,
     first_category: ArrayLike | None = None,
     prior: Prior | str | None = None,
+    reverse: Iterable[str] | str | None = None,
     steps: Steps | None = None,
     form: Form | None = None,
     columns: Mapping[str, str] | Sequence[str] | None = None,
@@ -49,33 +52,37 @@ def read_bank(
 
     Args:
         path: text, Excel, Parquet or SPSS, told apart by content; "-" is standard input.
-        D, model, first_category, prior: as in `ItemBank.from_frame`.
-        steps: whether a threshold is the location plus ("add") or minus ("subtract") its category step.
+        D, model, first_category, prior, reverse, steps, attributes: as in `ItemBank.from_frame`.
         form: whether a flexMIRT file holds intercepts (as usual) or thresholds.
-        columns: our name for each column whose spelling is unknown or ambiguous, as {"a": "DISC"}; a stem
-            names a numbered series. For a table without a header, all the names in order.
-        attributes: columns that are not parameters, whatever they look like.
+        columns: as there; or, for a table without a header, all the names in order.
         where: read only the rows that hold these values, as {"booklet": 3, "language": ["", "en"]}.
         sort: put the items in the order of this column.
         layout: the items of a MULTILOG file, which does not list them, as ["20*2PL", "5*GRM4"].
-        format: "table", "bilog", "parscale", "multilog", "flexmirt" or a plugin's, if the content does not say.
+        format: "table", "bilog", "parscale", "multilog", "flexmirt", "winsteps" or a plugin's, if the content
+            does not say.
         sheet: the sheet of a workbook that has several.
-        encoding: of text that is neither Unicode nor Windows-1252.
+        encoding: of text or SPSS, if it is not found without.
     """
     source = Source(path, encoding)
     if source.path.stat().st_size > MOST_BYTES:
         source.refuse(f"a bank's file may have {MOST_BYTES >> 20} MB at most. Give the bank first, then the responses")
     plugins, suffix = _plugins("bank_formats"), _suffix(path)
     format = format or (suffix if suffix in plugins else "multilog" if layout else legacy.bank_format(source))
-    format = choose("format", format, ["table", *legacy.PROGRAMS, *plugins])
-    if form is not None and format != "flexmirt":
-        source.refuse(
-            "form= (--form) says what a flexMIRT file holds, and this is none. To convert a bank, use to_frame (--to)"
-        )
+    format = choose("format", format, ["table", *legacy.BANK_PROGRAMS, *plugins])
+    program = legacy.BANK_PROGRAMS.get(format)
+    listing = None if isinstance(columns, Mapping) else columns
+    taken = program.OPTIONS if program else ("steps", "sheet", "columns") if format == "table" else ("steps",)
+    for option, value in {"form": form, "layout": layout, "steps": steps, "sheet": sheet, "columns": listing}.items():
+        if value is not None and option not in taken:
+            hint = " To convert a bank, use to_frame (--to)." if option == "form" else ""
+            raise UnusedOption(
+                option, f"{source.name}: {option} does not apply to a {format} file. Leave it out.{hint}"
+            )
     if format == "table":
         frame = _table(source, columns, where, sheet)
     elif format in plugins:
         frame = rows_where(plugins[format].load()(source.path, D=D, model=model, prior=prior), where, source)
+        model = None if "model" in frame else model  # the plugin has applied it, under its own program's name
     else:
         frame = legacy.read_bank(format, source, where, form=form, steps=steps, layout=layout)
         steps = None
@@ -85,17 +92,29 @@ def read_bank(
     if sort is not None:
         order = frame.iloc[:, cells.find_column(sort, list(frame.columns), source.name)]
         frame = frame.iloc[order.reset_index(drop=True).sort_values(kind="stable", key=_sortable).index]
-    return ItemBank.from_frame(
+    bank = ItemBank.from_frame(
         frame,
         D=D,
         model=model,
         first_category=first_category,
         prior=prior,
+        reverse=reverse,
         source=source.name,
         columns=columns if isinstance(columns, Mapping) else None,
         steps=steps,
         attributes=attributes,
     )
+    models = ", ".join(f"{count:,} {name}" for name, count in Counter(bank.models).items())
+    facts = [
+        bank.layout or (f"{program.NAME} parameters" if program else format),
+        f"{'named' if bank.named else 'unnamed'} items, {models}",
+    ]
+    if bank.D is not None:
+        facts.append(f"D = {bank.D:g}")
+    if len(bank.attributes.columns):
+        facts.append(f"attributes {listed(bank.attributes.columns)}")
+    source.report(facts)
+    return bank
 
 
 def refuse_several(frame: pd.DataFrame, words: Sequence[str], where: Where | None, source: str) -> None:
@@ -160,7 +179,24 @@ def write_bank(
     bank: ItemBank, path: PathLike | None = None, *, form: Form | None = None, D: float | None = None
 ) -> None:
     """Write a bank that `read_bank` reads back to the last bit. `form` and `D` are those of `to_frame`."""
+    check_bank(bank)
     if plugin := _plugins("bank_writers").get(_suffix(path)):
+        if form is not None or D is not None:
+            raise InputError(f"{path}: this format has a form and a D of its own. Leave both out (--to, --to-D).")
         plugin.load()(bank, path)
     else:
-        write_table(bank.to_frame(form, D=D), path)
+        frame, attributes = bank.to_frame(form, D=D), list(bank.attributes.columns)
+        if not _reads_back(frame, attributes):
+            frame = frame.rename(columns={name: ATTRIBUTE_MARK + name for name in attributes})
+        write_table(frame, path)
+
+
+def _reads_back(frame: pd.DataFrame, attributes: list[str]) -> bool:
+    """Whether the attributes would be read as attributes, and not as names, parameters or several forms."""
+    if any(is_label(name) and frame[name].dtype.kind in "fiu" for name in attributes):
+        return False  # they would come back as text
+    try:
+        refuse_several(frame, ["assembledform"], None, "")
+        return not attributes or set(attributes) <= set(standardise(frame).table.columns)
+    except InputError:
+        return False

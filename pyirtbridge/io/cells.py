@@ -3,12 +3,14 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from math import inf
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from pyirtbridge.errors import InputError, listed, suggestion
+from pyirtbridge.items.matching import folded
 from pyirtbridge.items.table import item_name
 from pyirtbridge.items.vocabulary import plain
 
@@ -22,6 +24,7 @@ PERSON_COLUMNS = tuple(
     for ending in ("id", "")
     if stem + ending
 )
+FORM_COLUMNS = ("form", "formid", "testform", "booklet", "bookletid")
 _NUMBER = re.compile(r"[+-]?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|inf|infinity)", re.IGNORECASE | re.ASCII)
 
 # A spreadsheet would run text that starts like a formula, so CSV output puts an apostrophe before it.
@@ -32,7 +35,7 @@ _FORMULA = r"'*[=+\-@\t\r]"
 def guarded(texts: pa.Array) -> pa.Array:
     if not pc.any(risky := pc.match_substring_regex(texts, f"^{_FORMULA}")).as_py():
         return texts
-    risky = pc.and_not(risky, pc.match_substring_regex(texts, r"^-\d+(\.\d+)?$"))
+    risky = pc.and_not(risky, pc.match_substring_regex(texts, r"^-(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?$"))
     return pc.if_else(risky, pc.replace_substring_regex(texts, "^(.)", r"'\1"), texts)
 
 
@@ -50,7 +53,9 @@ def texts(column: pa.Array) -> pa.Array:
 
 
 def text(cell: Any) -> str:
-    """A value of any type as it would be typed."""
+    """A value of any type as it would be typed. A float too large to hold its last digits does not show any."""
+    if isinstance(cell, float) and 2**53 <= abs(cell) < inf:
+        return f"{cell:.15E}"
     return "" if cell is None or cell != cell else item_name(cell).strip(PADDING)
 
 
@@ -72,8 +77,9 @@ def token(cell: Any) -> str:
     return folded(spelled) if value is None else item_name(value)
 
 
-def folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
+def grouped(mark: str) -> str:
+    """The pattern of a number such as 1,234, in which this mark could as well part thousands as decimals."""
+    return rf"^[-+]?[1-9]\d{{0,2}}{re.escape(mark)}\d{{3}}$" if mark else "^$."
 
 
 def several(values: Any) -> list[Any]:

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from pyirtbridge.arrays import Ints
 from pyirtbridge.errors import InputError, listed, suggestion
-from pyirtbridge.io.cells import BLANKS, TRUTHS, folded, number, several, text, token
+from pyirtbridge.io.cells import BLANKS, TRUTHS, number, several, text, token
+from pyirtbridge.items.matching import item_finder
 
 INVALID = -np.inf
 UNKEYED = ("", "-")
@@ -110,8 +111,8 @@ def by_item(listing: Any, items: Sequence[str], what: str) -> dict[str, str]:
     if isinstance(listing, pd.Series) and listing.index.inferred_type == "string":
         listing = listing.to_dict()
     if isinstance(listing, Mapping):
-        names = {folded(name): name for name in items} | {name: name for name in items}
-        entries = {names.get(text(name)) or names.get(folded(text(name))): text(v) for name, v in listing.items()}
+        find = item_finder(items)
+        entries = {find(text(name)): text(entry) for name, entry in listing.items()}
         if lacking := [name for name in items if name not in entries]:
             raise InputError(
                 f"{what} has no entry for {listed(lacking)}.{suggestion(lacking[0], map(text, listing))} "

@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from functools import lru_cache
 from itertools import starmap, zip_longest
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from pyirtbridge.errors import InputError, listed, suggestion
@@ -18,6 +19,7 @@ from pyirtbridge.io.source import Source
 
 Batches = Callable[[], Iterator[tuple[list[pa.Array], float]]]
 MOST_SHEET_CELLS = 50_000_000
+_SHEET_DIGITS = 15  # of a number; a spreadsheet drops the rest
 _PADDED = re.compile(rb'formatCode="00+"')
 _UNCOMPUTED = re.compile(rb"f>(?<=[/:]f>)(?!\s*<v>[^<])")
 
@@ -33,32 +35,46 @@ def _reading(source: Source, kind: str) -> Iterator[None]:
         source.refuse(f"this cannot be read as {kind} ({error}). Save it again, or as CSV")
 
 
-def parquet(source: Source, codes: frozenset[str], cells: int) -> tuple[list[str], Batches]:
+class Opened(NamedTuple):
+    names: list[str]
+    batches: Batches
+    has_index: bool = False  # whether the first column is an index that has a name
+
+
+def parquet(source: Source, codes: frozenset[str], cells: int) -> Opened:
+    """The index that pandas saved comes first. One of evenly spaced numbers is held in the metadata alone."""
     from pyarrow.parquet import ParquetFile
 
     with _reading(source, "Parquet"), ParquetFile(source.path) as file:
         names, total = file.schema_arrow.names, file.metadata.num_rows
         nested = [field.name for field in file.schema_arrow if pa.types.is_nested(field.type)]
+        index: Any = next(iter((file.schema_arrow.pandas_metadata or {}).get("index_columns", ())), None)
     if nested:
         source.refuse(f"the column {nested[0]!r} holds lists or records. Give each item a column of its own")
-    order = sorted(range(len(names)), key=lambda k: names[k] != "__index_level_0__")  # pandas' row names
+    order = sorted(range(len(names)), key=lambda k: names[k] != index)
+    headings = [re.sub(r"^__index_level_\d+__$", "", names[k]) for k in order]
+    numbers = range(index["start"], index["stop"], index["step"]) if isinstance(index, dict) else range(0)
+    ranged = len(numbers) == total > 0 and (index["name"] is not None or numbers != range(total))
 
     def batches() -> Iterator[tuple[list[pa.Array], float]]:
         done = 0
         with _reading(source, "Parquet"), ParquetFile(source.path, pre_buffer=False, buffer_size=1 << 16) as file:
             for batch in file.iter_batches(max(cells // len(names), 256), use_threads=False):
-                done += batch.num_rows
-                yield [batch.column(k) for k in order], done / total
+                own, done = numbers[done : done + batch.num_rows], done + batch.num_rows
+                labels = [pa.array(np.arange(own.start, own.stop, own.step))] if ranged else []
+                yield labels + [batch.column(k) for k in order], done / total
 
-    return [names[k].replace("__index_level_0__", "") for k in order], batches
+    if ranged:
+        headings.insert(0, str(index["name"] or ""))
+    return Opened(headings, batches, (ranged or index in names) and bool(headings[0]))
 
 
-def spss(source: Source, codes: frozenset[str], cells: int) -> tuple[list[str], Batches]:
+def spss(source: Source, codes: frozenset[str], cells: int) -> Opened:
     """A value that the file marks as missing is blank, unless the user gave its code a meaning."""
     import pyreadstat
 
     with _reading(source, "an SPSS file"):
-        frame, meta = pyreadstat.read_sav(str(source.path), user_missing=True)
+        frame, meta = pyreadstat.read_sav(str(source.path), user_missing=True, encoding=source.stated_encoding)
     declared = [value for code in codes for value in (number(code), code, code.upper()) if value is not None]
     missing: dict[str, Any] = meta.missing_ranges
     for name, ranges in missing.items():
@@ -72,7 +88,7 @@ def spss(source: Source, codes: frozenset[str], cells: int) -> tuple[list[str], 
             done += batch.num_rows
             yield batch.columns, done / table.num_rows
 
-    return table.column_names, batches
+    return Opened(table.column_names, batches)
 
 
 def worksheet(source: Source, sheet: str | None, is_name: Callable[[str], bool]) -> list[Row]:
@@ -82,6 +98,8 @@ def worksheet(source: Source, sheet: str | None, is_name: Callable[[str], bool])
     spelled = lru_cache(maxsize=1024, typed=True)(text)
 
     def shown(cell: Any) -> str:
+        if isinstance(cell, float | int) and abs(cell) >= 10**_SHEET_DIGITS:
+            return f"{cell:.{_SHEET_DIGITS - 1}E}"
         return cell.value if isinstance(cell, CellError) else spelled(cell)
 
     def values(name: str, most: int | None = None) -> list[list[Any]]:

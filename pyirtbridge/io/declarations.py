@@ -1,18 +1,20 @@
 """What a user can state about a response file, and the rule for each item that follows from it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any, Literal
 
 import numpy as np
 
+from pyirtbridge.arguments import check_arguments
 from pyirtbridge.errors import InputError, choose, listed
 from pyirtbridge.files import PathLike
-from pyirtbridge.io.cells import find_column, folded, several, text
+from pyirtbridge.io.cells import find_column, several, text
 from pyirtbridge.io.coding import Codes, Rule, by_item, codes, right_options, valid_options
 from pyirtbridge.io.tables import Where
 from pyirtbridge.items import ItemBank
+from pyirtbridge.items.matching import folded
 from pyirtbridge.items.models import MOST_CATEGORIES
 
 KEY_KINDS = ("key", "omit", "not_presented")
@@ -46,7 +48,14 @@ class Declarations:
     key_rows: Sequence[str] | str = ()
     options: Any = None
 
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> "Declarations":
+        check_arguments(cls, options)
+        return cls(**options)
+
     def __post_init__(self) -> None:
+        if self.options is not None and not self.keyed:
+            raise InputError("options lists what a key accepts as wrong, but there is no key. Add key= (--key).")
         keys = [self.key is not None, self.key_column, self.key_file, "key" in self.top_rows]
         if sum(map(bool, keys)) > 1:
             raise InputError(
@@ -82,8 +91,13 @@ class Declarations:
         return self.key is not None or bool(self.key_column or self.key_file) or "key" in self.top_rows
 
     def ignores(self, name: str) -> bool:
-        patterns = (folded(text(pattern)) for pattern in several(self.ignore))
-        return any(folded(name) == pattern or fnmatchcase(folded(name), pattern) for pattern in patterns)
+        return any(_matches(name, pattern) for pattern in map(text, several(self.ignore)))
+
+    def unmatched(self, names: Iterable[str]) -> list[str]:
+        """The entries of `ignore` that match none of these names."""
+        exact = set(map(folded, names))
+        patterns = (pattern for pattern in map(text, several(self.ignore)) if folded(pattern) not in exact)
+        return [pattern for pattern in patterns if not any(_matches(name, pattern) for name in exact)]
 
     def rules(
         self, items: Sequence[str], bank: ItemBank | None, positions: Sequence[int], rows: Mapping[str, Any]
@@ -147,3 +161,7 @@ class Declarations:
         filled = [cell for cell in sample if cell and (codes(cell) <= declared or not np.isnan(rule.category(cell)))]
         fitting = [rule.category(cell) != -np.inf or (self.keyed and len(cell) == 1) for cell in filled]
         return 2 * sum(fitting) > len(fitting)
+
+
+def _matches(name: str, pattern: str) -> bool:
+    return folded(name) == folded(pattern) or fnmatchcase(folded(name), folded(pattern))

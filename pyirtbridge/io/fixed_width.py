@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from decimal import Decimal
 from functools import partial
 from itertools import groupby
 from typing import NamedTuple, NoReturn
@@ -20,7 +21,7 @@ from pyirtbridge.items.table import MOST_ITEMS
 _WIDEST = 1_000_000
 _DESCRIPTOR = re.compile(
     r"(?P<open>\d*)\(|(?P<close>\))|(?P<comma>,)|(?P<lines>\d*)/|(?P<skip>\d*)X|(?P<tab>T[LR]?)(?P<column>\d+)"
-    r"|(?P<repeat>\d*)(?P<kind>[AIF])(?P<width>[1-9]\d*)(\.\d+)?"
+    r"|(?P<repeat>\d*)(?P<kind>[AIF])(?P<width>[1-9]\d*)(\.(?P<decimals>\d\d?))?"
 )
 
 
@@ -30,6 +31,7 @@ class Field(NamedTuple):
     start: int
     width: int
     descriptor: int  # which of the format's top-level parts made it
+    decimals: int = 0  # implied, where an F field has no point
 
 
 def parse_format(format: str) -> tuple[list[Field], int]:
@@ -62,7 +64,8 @@ def parse_format(format: str) -> tuple[list[Field], int]:
     fields, record, column = [], 0, 0
     for part, descriptor in stack[0][1]:
         if part["kind"]:
-            fields.append(Field(part["kind"], record, column, int(part["width"]), descriptor))
+            decimals = int(part["decimals"] or 0) if part["kind"] == "F" else 0
+            fields.append(Field(part["kind"], record, column, int(part["width"]), descriptor, decimals))
             column += int(part["width"])
         elif part["lines"] is not None:
             record, column = record + int(part["lines"] or 1), 0
@@ -77,18 +80,36 @@ def parse_format(format: str) -> tuple[list[Field], int]:
 
 
 def _roles(fields: list[Field], n_items: int | None) -> tuple[dict[str, list[Field]], list[Field]]:
-    """The id, group and weight, which come first in that order, and the answers."""
+    """The fields that describe a person, by role, and the answers.
+
+    The id comes first. Lone fields between it and the answers are a weight if they are F fields, and otherwise the
+    group, or the form and then the group. A lone field after the answers, and unlike them, is a weight too.
+    """
     runs = [list(run) for _, run in groupby(fields, key=lambda field: field.descriptor)]
-    named: dict[str, list[Field]] = {}
-    if len(fields) != n_items and len(runs) > 1:
-        if runs[0][0].kind == "A" or (len(runs[0]) == 1 and runs[0][0].width > 1):
-            named["id"] = runs.pop(0)
-        while len(runs) > 1 and len(runs[0]) == 1 and sum(map(len, runs)) != n_items:
-            name = {"I": "group", "F": "weight"}.get(runs[0][0].kind)
-            if name is None or name in named:
-                break
-            named[name] = runs.pop(0)
-    return named, [field for run in runs for field in run]
+    roles: dict[str, list[Field]] = {}
+
+    def undecided() -> bool:
+        return len(runs) > 1 and sum(map(len, runs)) != n_items
+
+    def shape(field: Field) -> tuple[str, int]:
+        return field.kind, field.width
+
+    if undecided() and (runs[0][0].kind == "A" or (len(runs[0]) == 1 and runs[0][0].width > 1)):
+        roles["id"] = runs.pop(0)
+    if undecided() and len(runs[-1]) == 1 and runs[-1][0].kind != "A" and shape(runs[-1][0]) != shape(runs[-2][-1]):
+        roles["weight"] = runs.pop()
+    # If every answer has a descriptor of its own, only its shape or the number of items tells it from a group.
+    all_lone = n_items is None and all(len(run) == 1 for run in runs)
+    codes: list[list[Field]] = []
+    while undecided() and len(runs[0]) == 1 and not (all_lone and shape(runs[0][0]) == shape(runs[-1][0])):
+        if runs[0][0].kind == "F" and "weight" not in roles:
+            roles["weight"] = runs.pop(0)
+        elif len(codes) < 2:
+            codes.append(runs.pop(0))
+        else:
+            break
+    roles |= dict(zip(("form", "group")[2 - len(codes) :], codes, strict=True))
+    return roles, [field for run in runs for field in run]
 
 
 def open_fixed(source: Source, format: str, n_items: int | None, *, padded: bool) -> tuple[Table, int]:
@@ -119,7 +140,8 @@ def open_fixed(source: Source, format: str, n_items: int | None, *, padded: bool
             grids.append(_characters("".join(own), len(own), width))
 
         def column(parts: Sequence[Field]) -> pa.Array:
-            return _strings(np.hstack([grids[f.record][:, f.start : f.start + f.width] for f in parts]))
+            texts = _strings(np.hstack([grids[f.record][:, f.start : f.start + f.width] for f in parts]))
+            return _with_point(texts, parts[0].decimals) if parts[0].decimals else texts
 
         columns = [*map(column, named.values()), *(column([field]) for field in answers)]
         return Batch(columns, numbers[::records], done)
@@ -140,6 +162,16 @@ def open_fixed(source: Source, format: str, n_items: int | None, *, padded: bool
             source.refuse(f"the last person has {len(lines)} of the format's {records} lines. Add the rest", numbers[0])
 
     return Table(source, [*named, *(str(k + 1) for k in range(len(answers)))], False, parts), len(answers)
+
+
+def _with_point(texts: pa.Array, decimals: int) -> pa.Array:
+    """Under F6.2, 300 means 3.00."""
+    encoded = cells.texts(texts).dictionary_encode()
+    spelled = [
+        f"{Decimal(text).scaleb(-decimals):f}" if re.fullmatch(r"[-+]?\d+", text, re.ASCII) else text
+        for text in encoded.dictionary.to_pylist()
+    ]
+    return pa.array(spelled, pa.string()).take(encoded.indices)
 
 
 def _records(chunk: Chunk, keep_blank: bool) -> tuple[list[str], NDArray[np.int64]]:

@@ -1,6 +1,7 @@
 """The column that says whose row it is: ids in one spelling, and rows that are nobody's."""
 
 import re
+from collections.abc import Sequence
 from itertools import takewhile
 from unicodedata import normalize
 
@@ -13,6 +14,7 @@ from pyirtbridge.io import cells
 from pyirtbridge.io.source import Source
 from pyirtbridge.items.vocabulary import plain
 
+_TIME = re.compile(r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?|\d\d?:\d\d)(?!\d)")
 _SUMMARIES = frozenset({"total", "totals", "grandtotal", "sum", "mean", "meansd", "average", "median"})
 _STATISTICS = re.compile(
     r"n|count|m|[ps]?sd|se|std?(dev\w*|err\w*)?|standard\w+|var(iance)?|m(in|ax)(imum)?|range|skew\w*|kurt\w*"
@@ -24,17 +26,39 @@ def are_floats(column: pa.Array) -> bool:
     return bool(pc.all(pc.match_substring_regex(cells.texts(column), r"^(\d+\.0)?$")).as_py())
 
 
+def could_be_ids(texts: Sequence[str]) -> bool:
+    """Ids are words or whole numbers, nearly all different."""
+    labels = {text for text in texts if not cells.is_blank(text)}
+    numbers = (number for text in labels if (number := cells.number(text)) is not None)
+    return len(labels) > 0.9 * len(texts) and all(number.is_integer() for number in numbers)
+
+
+def count_rows(texts: Sequence[str]) -> bool:
+    return any(list(texts) == [str(k + start) for k in range(len(texts))] for start in (0, 1))
+
+
+def weakness_of(texts: Sequence[str]) -> str | None:
+    """Why a column is a poor id, as the end of a sentence."""
+    if len(texts) < 2:
+        return None
+    if len(set(texts)) <= 0.9 * len(texts):
+        return "has one value for everybody" if len(set(texts)) == 1 else "repeats its values"
+    if count_rows(texts):
+        return "only counts the rows"
+    return "holds dates or times" if all(map(_TIME.match, filter(None, texts))) else None
+
+
 def ids(column: pa.Array, lines: Ints, source: Source, floats: bool) -> pa.Array:
     """People's ids as text."""
     labels = cells.texts(column)
     if floats:
         labels = pc.replace_substring_regex(labels, r"^(\d+)\.0$", r"\1")
     if pc.any(pc.match_substring(labels, "+")).as_py():
-        rounded = pc.match_substring_regex(labels, r"^\d([.,]\d+)?E\+\d\d$")
+        rounded = pc.match_substring_regex(labels, r"^\d([.,]\d+)?(E\+\d\d|e\+(1[5-9]|[2-9]\d))$")
         if (k := pc.index(rounded, True).as_py()) >= 0:
             source.refuse(
-                f"the id {labels[k].as_py()!r} is a long number that a spreadsheet has rounded. Export the ids "
-                "again, as text",
+                f"the id {labels[k].as_py()!r} is a long number that a spreadsheet or a float has rounded. "
+                "Export the ids again, as text",
                 lines[k],
             )
     return labels

@@ -51,11 +51,19 @@ def is_standard_output(path: PathLike | None) -> bool:
     return path is None or str(path) == "-"
 
 
+def _name_and_suffix(path: PathLike | None) -> tuple[str, str]:
+    name = "" if is_standard_output(path) else Path(str(path)).name.lower()
+    return name, Path(name.removesuffix(".gz")).suffix
+
+
+def is_text(path: PathLike | None) -> bool:
+    return _name_and_suffix(path)[1] in ("", ".csv", ".tsv", ".txt")
+
+
 def writer_for(path: PathLike | None) -> Callable[[pa.Table, Iterable[pa.Table], Path], None]:
     """The writer of this file's format. Call it early to refuse an unknown suffix before any work."""
-    name = "" if is_standard_output(path) else Path(str(path)).name.lower()
-    suffix = Path(name.removesuffix(".gz")).suffix
-    if suffix in ("", ".csv", ".tsv", ".txt"):
+    name, suffix = _name_and_suffix(path)
+    if is_text(path):
         separator = "\t" if suffix in (".tsv", ".txt") else ","
         return lambda first, blocks, draft: _text(first, blocks, draft, separator, name.endswith(".gz"))
     writers = {".xlsx": _xlsx, ".parquet": _parquet, ".sav": _spss}
@@ -127,6 +135,8 @@ def _xlsx(first: pa.Table, blocks: Iterable[pa.Table], draft: Path) -> None:
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
     def cell(value: Any) -> Any:
+        if getattr(value, "tzinfo", None) or (isinstance(value, int) and abs(value) >= 10**15):
+            value = str(value)  # a sheet would lose the time zone, or the last digits
         if not isinstance(value, str | float):
             return value
         made = WriteOnlyCell(sheet, str(value))
@@ -153,12 +163,21 @@ def _xlsx(first: pa.Table, blocks: Iterable[pa.Table], draft: Path) -> None:
     book.save(draft)
 
 
+def _for_spss(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """SPSS holds every number as a float, and has no time zones. What that would damage becomes text."""
+    too_long = pa.types.is_integer(column.type) and (pc.max(pc.abs(column)).as_py() or 0) > 2**53
+    if too_long or getattr(column.type, "tz", None):
+        return column.cast(pa.string())
+    return column.cast(pa.float64()) if pa.types.is_decimal(column.type) else column
+
+
 def _spss(first: pa.Table, blocks: Iterable[pa.Table], draft: Path) -> None:
     import pyreadstat
 
     if unfit := [name for name in first.column_names if not re.fullmatch(r"[^\W\d_][\w.]{0,63}", name)]:
         raise _Unfit(f"SPSS does not allow the column name {listed(unfit)}")
-    frame = pa.concat_tables(blocks, promote_options="permissive").to_pandas()
+    table = pa.concat_tables(blocks, promote_options="permissive")
+    frame = pa.table([_for_spss(column) for column in table.columns], names=table.column_names).to_pandas()
     try:
         pyreadstat.write_sav(frame, str(draft))
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pyirtbridge.errors import choose, listed
+from pyirtbridge.errors import UnusedOption, choose, listed
 from pyirtbridge.files import PathLike
 from pyirtbridge.io import cells, legacy
 from pyirtbridge.io.labels import are_floats, ids, refuse_summary
@@ -64,7 +64,9 @@ def read_scores(
         known = {*stated, plain(TRUE_THETA), *_THETA, *_METHODS, *_SE, *cells.PERSON_COLUMNS}
         table = open_table(source, Expected(lambda name: plain(name) in known), sheet)
     else:
-        table = legacy.read_scores(format, source, where)
+        if sheet is not None:
+            raise UnusedOption("sheet", f"{source.name} is not a workbook. Leave sheet out.")
+        table = legacy.read_scores(format, source, where, id)
     if true and theta is None and (k := cells.first_named([plain(TRUE_THETA)], table.names)) is not None:
         theta = table.names[k]
     columns = _columns(table, theta, se, id)
@@ -86,12 +88,18 @@ def read_scores(
     scores = pd.DataFrame({"theta": np.nan, "se": np.nan}, index=index.rename("person"))
     rounding = {"theta": 0.0, "se": 0.0}
     for role, k in columns.items():
-        scores[role] = numbers(batch.columns[k], batch.lines, table.names[k], source)
+        scores[role] = numbers(batch.columns[k], batch.lines, table.names[k], table)
         rounding[role] = _rounding(batch.columns[k])
     program = legacy.PROGRAMS[format].NAME if format != "table" else None
     scores.attrs = {"rounding": rounding, "program": program, "source": source.name, **labelled}
     if person is not None and not named and labelled:
         scores.attrs["guessed_id"] = table.names[person]
+    facts = [
+        f"{program} scores" if program else "table",
+        *(f"{role} from {table.names[k]!r}" for role, k in sorted(columns.items(), reverse=True)),
+    ]
+    labels_from = "no ids" if person is None or not labelled else f"ids from {table.names[person] or 'the row names'!r}"
+    source.report([*facts, labels_from])
     return scores
 
 
@@ -120,6 +128,8 @@ def _columns(table: Table, theta: str | int | None, se: str | int | None, id: st
         alone = estimates == [found["theta"]] or not estimates or own == "theta"
         if (k := cells.first_named([*paired, *(_SE if alone else ())], names)) is not None:
             found["se"] = cells.find_column(names[k], names, source.name)  # refuses a repeated name
+    if table.row_labels is not None:
+        found.setdefault("id", table.row_labels)
     if "id" not in found and (k := cells.first_named(cells.PERSON_COLUMNS, names)) is not None:
         found["id"] = k
     return found

@@ -1,13 +1,16 @@
 """An input file, or standard input, that can be read more than once."""
 
+import codecs
 import gzip
 import io
+import logging
+import re
 import shutil
 import sys
 import tempfile
 import weakref
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import nullcontext
 from functools import cached_property
 from itertools import filterfalse
@@ -16,13 +19,17 @@ from typing import Any, NamedTuple, NoReturn
 
 import chardet
 
-from pyirtbridge.errors import InputError
+from pyirtbridge.errors import InputError, UnusedOption
 from pyirtbridge.files import PathLike
 
 CHUNK = 1 << 22  # characters read at a time
 LONGEST_LINE = 1 << 24
 _HEAD = 1 << 22
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
+# chardet takes a lone José for Cyrillic, so these are offered only for text with a word that has no Latin letters.
+_NON_LATIN, _NON_LATIN_WORD = ("cp1251", "cp932", "gb18030", "big5hkscs"), re.compile(rb"[\x80-\xff]{3}")
+_JSON = re.compile(r'\s*(\{\s*"|\[\s*[\[{])')
+_LOG = logging.getLogger("pyirtbridge.reading")
 _SIGNATURES = {
     b"PK\x03\x04": "workbook",
     b"\xd0\xcf\x11\xe0": "workbook",
@@ -43,7 +50,7 @@ class Chunk(NamedTuple):
 
 class Source:
     def __init__(self, path: PathLike, encoding: str | None = None) -> None:
-        self.path, self._encoding = Path(path), encoding
+        self.path, self.stated_encoding = Path(path), encoding
         self.name = "standard input" if str(path) == "-" else str(path)
         if str(path) != "-" and (self.path.is_dir() or not self.path.exists()):
             self.refuse("this is a folder. Name a file" if self.path.is_dir() else "there is no such file")
@@ -54,6 +61,18 @@ class Source:
         self.kind = next((kind for mark, kind in _SIGNATURES.items() if start.startswith(mark)), "text")
         self._compressed = self.kind == "gzip"
         self.kind = "text" if self._compressed else self.kind
+        if encoding is not None and self.kind in ("workbook", "parquet"):
+            raise UnusedOption("encoding", f"{self.name} states its own encoding. Leave encoding out.")
+        try:
+            codecs.lookup(encoding or "utf-8")
+        except LookupError:
+            self.refuse(f"the encoding {encoding!r} is unknown. Give a name such as cp1250 or euc-kr")
+
+    def report(self, facts: Iterable[str]) -> None:
+        """Log how the file was read. The command line shows this."""
+        encoding = self.encoding if self.kind == "text" else self.stated_encoding or "utf-8"
+        usual = codecs.lookup(encoding).name in ("ascii", "utf-8", "utf-8-sig")
+        _LOG.info("Read %s: %s", self.name, "; ".join(facts if usual else [*facts, f"encoding {encoding}"]))
 
     def refuse(self, reason: str, line: int | None = None) -> NoReturn:
         place = "" if line is None else f", {'line' if self.kind == 'text' else 'row'} {line}"
@@ -74,12 +93,13 @@ class Source:
     @cached_property
     def encoding(self) -> str:
         """As stated, or as chardet finds it. ASCII is the same in all, so the sample is the first block of more."""
-        if self._encoding:
-            return self._encoding
+        if self.stated_encoding:
+            return self.stated_encoding
         with (gzip.open if self._compressed else open)(self.path, "rb") as file:
             blocks = iter(lambda: file.read(CHUNK) + file.readline(LONGEST_LINE), b"")
             sample = next(filterfalse(bytes.isascii, blocks), b"")
-        found = chardet.detect(sample, max_bytes=CHUNK + LONGEST_LINE, include_encodings=_ENCODINGS)
+        offered = _ENCODINGS + _NON_LATIN if _NON_LATIN_WORD.search(sample) else _ENCODINGS
+        found = chardet.detect(sample, max_bytes=CHUNK + LONGEST_LINE, include_encodings=offered)
         return found["encoding"] or "cp1252"  # it takes DOS padding for binary data
 
     def chunks(self, size: int | None = None, *, quoted: bool = False) -> Iterator[Chunk]:
@@ -102,8 +122,6 @@ class Source:
             self.refuse(
                 f"the text is not {self.encoding} ({error}). Save it as UTF-8, or pass its encoding= (--encoding)"
             )
-        except LookupError:
-            self.refuse(f"the encoding {self._encoding!r} is unknown. Give a name such as cp1251 or shift_jis")
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             self.refuse(f"the compressed file is damaged ({error}). Copy it again")
 
@@ -123,6 +141,8 @@ class Source:
             self.refuse("the file is empty. Export it again")
         if text.count("\0") > len(text) / 4:
             self.refuse("this is not text. Give a CSV, Excel, Parquet or SPSS file, or pass its encoding= (--encoding)")
+        if _JSON.match(text):
+            self.refuse("this is JSON, which is not read. Save the table as CSV, or load it into a DataFrame")
         return text
 
 

@@ -16,8 +16,10 @@ from pyirtbridge.arrays import Floats
 from pyirtbridge.errors import InputError
 from pyirtbridge.files import PathLike, check_output
 from pyirtbridge.io import cells
-from pyirtbridge.io.output import is_standard_output, write_table, writer_for
-from pyirtbridge.io.responses import Block, ResponseFile
+from pyirtbridge.io.blocks import Block
+from pyirtbridge.io.declarations import KEY_KINDS
+from pyirtbridge.io.output import is_standard_output, is_text, write_table, writer_for
+from pyirtbridge.io.responses import ResponseFile
 from pyirtbridge.io.tables import numbers
 from pyirtbridge.items import ItemBank
 from pyirtbridge.parallel import Seed
@@ -65,10 +67,11 @@ def score_file(
     if (first_category := options.pop("first_category", None)) is not None:
         bank = bank.replace(first_category=first_category)
     writer_for(output)
-    keep = cells.several(options.pop("keep", None))
-    file = ResponseFile(path, bank, keep=keep + [name for name in (prior_mean, prior_sd) if name], **options)
     if not is_standard_output(output):
-        check_output(str(output), [path, *file.stated.files.values()])
+        check_output(str(output), [path, *(options.get(f"{kind}_file") for kind in KEY_KINDS)])
+    keep = cells.several(options.pop("keep", None))
+    carried = keep + [name for name in (prior_mean, prior_sd) if name]
+    file = ResponseFile(path, bank, typed=bool(keep) and not is_text(output), keep=carried, **options)
     prior_of = _priors(bank, file, None if prior is None else as_prior(prior), prior_mean, prior_sd)
     blocks = file.blocks(workers)
     first = next(blocks)
@@ -147,7 +150,7 @@ def _settled(bank: ItemBank, file: ResponseFile, blocks: Iterable[Block]) -> int
 
 
 def _column(file: ResponseFile, block: Block, name: str, above: float) -> Floats:
-    values = numbers(cells.texts(pa.array(block.kept[name], from_pandas=True)), block.lines, name, file.source)
+    values = numbers(cells.texts(pa.array(block.kept[name], from_pandas=True)), block.lines, name, file.arranged.table)
     if len(unfit := np.flatnonzero(~(np.isfinite(values) & (values > above)))):
         file.source.refuse(
             f"{name} is {block.kept[name].iloc[unfit[0]]!r}. Give each person a finite prior mean and an SD above 0",

@@ -15,12 +15,13 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from pyirtbridge.arrays import Flags, Floats, Ints
+from pyirtbridge.errors import UnusedOption
 from pyirtbridge.files import PathLike
 from pyirtbridge.io import cells, containers
 from pyirtbridge.io.labels import refuse_summary
 from pyirtbridge.io.layout import SAMPLE_ROWS, Expected, Row, find_header, find_separator, split, usual_width
 from pyirtbridge.io.source import Chunk, Source
-from pyirtbridge.items.vocabulary import is_label
+from pyirtbridge.items.vocabulary import is_label, plain
 
 CELLS_AT_ONCE = 1 << 21
 Where = Mapping[str, Any]
@@ -64,6 +65,8 @@ class Table(NamedTuple):
     names: list[str]  # without a header: "1", "2", ...
     has_header: bool
     parts: Callable[[], Iterator[Callable[[], Batch]]]
+    row_labels: int | None = None  # the column that the file itself declares to label its rows
+    thousands: str = ","  # the mark that is not known to be the decimal one, and so leaves 1,234 in doubt
 
     def mapped(self, change: Callable[[Batch], Batch]) -> Table:
         def changed(part: Callable[[], Batch]) -> Batch:
@@ -101,10 +104,14 @@ class Table(NamedTuple):
 
 
 def open_table(source: Source, expected: Expected, sheet: str | None = None) -> Table:
+    if sheet is not None and source.kind != "workbook":
+        raise UnusedOption("sheet", f"{source.name} is not a workbook, so it has no sheet {sheet!r}. Leave sheet out.")
     if source.kind in ("parquet", "spss"):
+        if expected.header is False:
+            raise UnusedOption("header", f"{source.name} always names its columns. Leave header out.")
         opened = containers.parquet if source.kind == "parquet" else containers.spss
-        names, batches = opened(source, expected.codes, CELLS_AT_ONCE)
-        return Table(source, [cells.text(name) for name in names], True, lambda: _numbered(batches()))
+        names, batches, has_index = opened(source, expected.codes, CELLS_AT_ONCE)
+        return Table(source, [*map(cells.text, names)], True, lambda: _numbered(batches()), 0 if has_index else None)
     if source.kind == "text":
         separator = find_separator(source, expected)
         grid = list(islice(split(Chunk(source.head, 1, 0), separator), SAMPLE_ROWS))
@@ -130,7 +137,15 @@ def open_table(source: Source, expected: Expected, sheet: str | None = None) -> 
                     chunk = Chunk(text, body[0][0], chunk.done)
                 yield partial(reader.parse, chunk)
 
-    return Table(source, names, has_header, parts)
+    return Table(source, names, has_header, parts, thousands=_thousands_mark(body[:SAMPLE_ROWS], separator))
+
+
+def _thousands_mark(rows: list[Row], separator: str) -> str:
+    """A comma is decimal where some number such as 0,5 shows it, or where semicolons part the fields."""
+    numbers = {cell.strip() for _, row in rows for cell in row if "," in cell}
+    if any(cells.number(cell) is not None and not re.match(cells.grouped(","), cell) for cell in numbers):
+        return "." if separator else ""  # a workbook's own numbers have points
+    return "" if separator == ";" else ","
 
 
 def _numbered(batches: Iterable[tuple[list[pa.Array], float]]) -> Iterator[Callable[[], Batch]]:
@@ -231,25 +246,30 @@ def as_frame(
 ) -> pd.DataFrame:
     """The rows that are not empty, indexed by line. Columns of numbers become numbers, unless named as `text`."""
     batch = table.whole(where, most)
-    for k in [k for k, name in enumerate(table.names) if text(name)] or [0]:
-        refuse_summary(batch.columns[k], batch.lines, table.source)
+    models = [k for k, name in enumerate(table.names) if plain(name) == "model"]
+    if not batch.filled(models).all():  # no row of totals names a model
+        for k in [k for k, name in enumerate(table.names) if text(name)] or [0]:
+            refuse_summary(batch.columns[k], batch.lines, table.source)
     kept = [k for k, name in enumerate(table.names) if name or batch.filled([k]).any()]
-    columns = {k: _typed(batch.columns[k].to_pylist(), text(table.names[k])) for k in kept}
+    columns = {k: _typed(batch.columns[k].to_pylist(), text(table.names[k]), table.thousands) for k in kept}
     return pd.DataFrame(columns).set_axis([table.names[k] for k in kept], axis=1).set_axis(batch.lines)
 
 
-def _typed(column: list[str], as_text: bool) -> pd.Series:
+def _typed(column: list[str], as_text: bool, thousands: str) -> pd.Series:
     blanks = {cell for cell in set(column) if cells.is_blank(cell) or cell in cells.DASHES}
     values = {cell: np.nan if cell in blanks else cells.number(cell) for cell in set(column)}
     words = sum(values[cell] is None for cell in column)
+    doubtful = set(filter(re.compile(cells.grouped(thousands)).match, values))
     if (
         as_text
         or 2 * words > len(column) - sum(cell in blanks for cell in column)
         or any(re.fullmatch(r"0\d+|\d{16,}", cell) for cell in values)
     ):
         return pd.Series([cell or None for cell in column])
-    if words:  # a few are mistyped: whoever needs the column as numbers reports them
-        return pd.Series([cell if values[cell] is None else values[cell] for cell in column], dtype=object)
+    if words or doubtful:  # a few are mistyped: whoever needs the column as numbers reports them
+        return pd.Series(
+            [cell if cell in doubtful or values[cell] is None else values[cell] for cell in column], dtype=object
+        )
     whole = all(re.fullmatch(r"-?[1-9]\d*|0", cell) for cell in values)
     return pd.Series([values[cell] for cell in column], dtype=int if whole else float)
 
@@ -260,6 +280,7 @@ def read_table(
     """Any table with a header, from text, Excel, Parquet or SPSS. Ids and numbers such as 007 stay text."""
     table = open_table(Source(path, encoding), Expected(header=True), sheet)
     frame = as_frame(table, where, text=cells.is_person)
+    table.source.report([f"{len(frame):,} rows"])
     return frame.reset_index(drop=True)
 
 
@@ -275,13 +296,20 @@ def _tokens(values: Any) -> set[str]:
     return {cells.token(value) for value in cells.several(values) or [""]}
 
 
-def numbers(column: pa.Array, lines: Ints, name: str, source: Source) -> Floats:
+def numbers(column: pa.Array, lines: Ints, name: str, table: Table) -> Floats:
     """A column of text as numbers, with NaN for a blank."""
+    doubtful = pc.index(pc.match_substring_regex(column, cells.grouped(table.thousands)), True).as_py()
+    if doubtful >= 0:
+        table.source.refuse(
+            f"{name} is {column[doubtful].as_py()!r}, in which {table.thousands!r} could mark thousands or decimals. "
+            "Save the numbers with one decimal mark and no other",
+            lines[doubtful],
+        )
     try:
         return pc.if_else(pc.equal(column, ""), None, column).cast(pa.float64()).to_numpy(zero_copy_only=False)
     except pa.ArrowInvalid:
         values = [np.nan if cells.is_blank(cell) else cells.number(cell) for cell in column.to_pylist()]
     if None in values:
         k = values.index(None)
-        source.refuse(f"{name} is {column[k].as_py()!r}. Give a number, or leave it blank", lines[k])
+        table.source.refuse(f"{name} is {column[k].as_py()!r}. Give a number, or leave it blank", lines[k])
     return np.array(values, float)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from functools import cached_property
 from textwrap import shorten
 from threading import RLock
@@ -12,9 +12,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from pyirtbridge.arrays import Floats, Ints, finite, frozen
-from pyirtbridge.errors import InputError, choose, suggestion
+from pyirtbridge.arrays import Flags, Floats, Ints, finite, frozen
+from pyirtbridge.errors import InputError, choose, listed, suggestion
 from pyirtbridge.items.families import Curves, Quantity
+from pyirtbridge.items.layouts import Steps
 from pyirtbridge.items.models import MODELS, PARAMETER, Form
 from pyirtbridge.items.spellings import standardise
 from pyirtbridge.items.table import Parsed, parse
@@ -24,6 +25,7 @@ Built = TypeVar("Built")
 
 _KEEP: Any = object()
 _MOST_REMEMBERED = 32
+_REVERSED = "reversed_in_sum"
 
 
 class Part(NamedTuple):
@@ -92,8 +94,11 @@ class ItemBank:
         model: str | None = None,
         first_category: ArrayLike | None = None,
         prior: Prior | str | None = None,
+        reverse: Iterable[str] | str | None = None,
+        steps: Steps | None = None,
+        columns: Mapping[str, str] | None = None,
+        attributes: Iterable[str] = (),
         source: str | None = None,
-        **spelling: Any,
     ) -> ItemBank:
         """A bank from a table (or a dict of columns) with a row for each item.
 
@@ -102,11 +107,24 @@ class ItemBank:
             model: the model of the rows that name none. Thresholds need it.
             first_category: the code of the lowest category: one for all items, or one for each.
             prior: the latent distribution of the population on whose scale the parameters are.
+            reverse: the items whose answers a sum score reverses: their names, "negative" for those with negative
+                slopes, or "none". Sum scores need it where a slope is negative.
+            steps: whether a threshold is the location plus ("add") or minus ("subtract") its category step.
+            columns: our name for each column whose spelling is unknown or ambiguous, as {"a": "DISC"}. A stem
+                names a numbered series.
+            attributes: columns that are not parameters, whatever they look like.
             source: what to call the table in error messages.
-            spelling: what an ambiguous table leaves open; see `read_bank`.
         """
-        table = standardise(pd.DataFrame(frame), source=source, **spelling)
-        return cls(parse(table, D=D, model=model, first_category=first_category, prior=prior, source=source))
+        try:
+            frame = pd.DataFrame(frame)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"frame is not a table ({error}). Give a DataFrame, or a dict of columns.") from None
+        table, model, D, layout = standardise(
+            frame, D=D, model=model, source=source, columns=columns, steps=steps, attributes=attributes
+        )
+        parsed = parse(table, D=D, model=model, first_category=first_category, prior=prior, source=source)
+        bank = cls(parsed._replace(layout=layout))
+        return bank if reverse is None else bank.replace(reverse=reverse)
 
     def to_frame(self, form: Form | None = None, *, D: float | None = None) -> pd.DataFrame:
         """The bank as a table: as it was given, in "threshold" form (a, b and D), or in "intercept" form.
@@ -127,9 +145,15 @@ class ItemBank:
             table["prior"] = str(self.prior)
         return table
 
-    def replace(self, *, D: Any = _KEEP, first_category: Any = _KEEP, prior: Any = _KEEP) -> ItemBank:
-        """The same table read with another D (which changes the slopes), category coding or prior."""
+    def replace(
+        self, *, D: Any = _KEEP, first_category: Any = _KEEP, prior: Any = _KEEP, reverse: Any = _KEEP
+    ) -> ItemBank:
+        """The same table read with another D (which changes the slopes), category coding, prior or `reverse`."""
         table = self._parsed.table
+        if reverse is None:
+            table = table.drop(columns=_REVERSED, errors="ignore")
+        elif reverse is not _KEEP:
+            table = table.assign(**{_REVERSED: self._marked(reverse).astype(int)})
         parsed = parse(
             table if D is _KEEP else table.drop(columns="D", errors="ignore"),
             D=None if D is _KEEP else D,
@@ -138,7 +162,38 @@ class ItemBank:
             prior=self.prior if prior is _KEEP else prior,
             source=None,
         )
-        return ItemBank(parsed)
+        return ItemBank(parsed._replace(layout=self.layout))
+
+    def _marked(self, items: Any) -> Flags:
+        if isinstance(items, str) and items not in self.position and items.lower() in ("negative", "none"):
+            return self.reverse_keyed & (items.lower() == "negative")
+        return np.isin(np.arange(len(self)), self.locate(items))
+
+    @cached_property
+    def reverse_keyed(self) -> Flags:
+        """Whether each item's last category grows less likely than its first as θ rises."""
+        return frozen(self.slopes[np.arange(len(self)), self.n_categories - 1] < 0)
+
+    @cached_property
+    def reversed_in_sum(self) -> Flags:
+        """Whether a sum score reverses each item's answers. That is a rule of the test, which no slope can tell."""
+        if _REVERSED in self._parsed.table:
+            stated = pd.to_numeric(self._parsed.table[_REVERSED], errors="coerce")
+            if not stated.isin([0, 1]).all():
+                raise InputError(f"The bank's column {_REVERSED} must hold 0 or 1 for every item. Correct it.")
+            return frozen(stated.to_numpy(dtype=bool))
+        if self.reverse_keyed.any():
+            raise InputError(
+                f"The slope of {listed(np.array(self.names)[self.reverse_keyed])} is negative, and a sum score may "
+                "or may not reverse such answers. Read the bank with reverse='negative' to reverse them all, 'none' "
+                "to add the answers as they are, or the names of the items to reverse (--reverse)."
+            )
+        return self.reverse_keyed
+
+    @property
+    def layout(self) -> str | None:
+        """The other program's layout in which the table came, if it was one."""
+        return self._parsed.layout
 
     @property
     def named(self) -> bool:

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, NoReturn
 
 import numpy as np
 
-from pyirtbridge.errors import InputError
+from pyirtbridge.errors import InputError, choose
 from pyirtbridge.items.families import Cumulative, Curves, DivideByTotal, Logistic
 
 Form = Literal["threshold", "intercept"]
@@ -30,7 +30,7 @@ class Row:
     """The filled parameter cells of one item. A model takes those that it uses, and none may be left."""
 
     def __init__(self, place: str, cells: dict[str, float]) -> None:
-        self.place, self.cells = place, dict(cells)
+        self.place, self.cells = place, {name: value for name, value in cells.items() if value == value}
 
     def refuse(self, reason: str) -> NoReturn:
         raise InputError(f"{self.place}: {reason}.")
@@ -121,9 +121,9 @@ class Ordinal(Model):
 
     def _write_thresholds(self, thresholds: list[float]) -> dict[str, float]:
         if not self.with_steps:
-            return _series("b", thresholds)
+            return series("b", thresholds)
         location = float(np.mean(thresholds))
-        return {"b": location} | _series("t", [threshold - location for threshold in thresholds])
+        return {"b": location} | series("t", [threshold - location for threshold in thresholds])
 
 
 class Graded(Ordinal):
@@ -143,7 +143,7 @@ class Graded(Ordinal):
     def write(self, item: Logits, form: Form, D: float) -> dict[str, float]:
         slope = item.slopes[0]
         if form == "intercept":
-            return {"slope": slope} | _series("intercept", item.intercepts)
+            return {"slope": slope} | series("intercept", item.intercepts)
         return self._write_slope(slope, form, D) | self._write_thresholds([-d / slope for d in item.intercepts])
 
 
@@ -160,7 +160,7 @@ class PartialCredit(Ordinal):
     def write(self, item: Logits, form: Form, D: float) -> dict[str, float]:
         slope = item.slopes[0]
         if form == "intercept":
-            return {"slope": slope} | _series("intercept", item.intercepts)
+            return {"slope": slope} | series("intercept", item.intercepts)
         thresholds = [(earlier - later) / slope for earlier, later in pairwise([0.0, *item.intercepts])]
         return self._write_slope(slope, form, D) | self._write_thresholds(thresholds)
 
@@ -177,10 +177,10 @@ class Nominal(Model):
         return Logits(slopes, intercepts)
 
     def write(self, item: Logits, form: Form, D: float) -> dict[str, float]:
-        return _series("slope", item.slopes) | _series("intercept", item.intercepts)
+        return series("slope", item.slopes) | series("intercept", item.intercepts)
 
 
-def _series(stem: str, values: list[float]) -> dict[str, float]:
+def series(stem: str, values: list[float]) -> dict[str, float]:
     return {f"{stem}{k}": value for k, value in enumerate(values, start=1)}
 
 
@@ -199,3 +199,7 @@ MODELS: dict[str, Model] = {
     )
 }
 ALIASES = {"rasch": "1PL", "graded": "GRM", "nominal": "NRM"}
+
+
+def model_named(name: object, argument: str) -> Model:
+    return MODELS[choose(argument, ALIASES.get(str(name).strip().lower(), name), MODELS)]

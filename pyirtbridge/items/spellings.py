@@ -1,68 +1,93 @@
-"""The usual spellings of a bank table, brought to the canonical columns.
+"""A bank table brought to the canonical columns.
 
-A column is renamed only where its name and the table's other columns leave one reading.
+A column's meaning comes from the user, else from the table's layout, else from its name. What is left is an
+attribute, unless it could be a parameter that the table lacks.
 """
 
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal, NamedTuple, NoReturn
+from itertools import takewhile
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 import pandas as pd
 
 from pyirtbridge.arrays import Floats
-from pyirtbridge.errors import InputError, choose, listed, suggestion
-from pyirtbridge.items.models import PARAMETER
+from pyirtbridge.errors import InputError, UnusedOption, choose, listed, suggestion
+from pyirtbridge.items.layouts import Layout, Steps, layout_of, unwrap_mirt
+from pyirtbridge.items.models import MODELS, PARAMETER, Dichotomous, Row, model_named
+from pyirtbridge.items.table import check_length, item_name, numbers_of
 from pyirtbridge.items.vocabulary import (
+    ATTRIBUTE_MARK,
     LABELS,
     MODEL_NAMES,
-    PARAMETER_WORD,
-    PRECISION,
     ROW_NAMES,
-    STATISTIC,
     STEP_DIFFICULTIES,
+    is_row_names,
+    is_standard_error,
     meaning_of,
+    parameters_within,
     plain,
 )
 
-Steps = Literal["add", "subtract"]
+_LOCATIONS = {"b", "b1", "intercept", "intercept1"}
 
 
-class _Guess(NamedTuple):
-    """A column whose name suggests a parameter."""
+class Standardised(NamedTuple):
+    """The table, with the model and the D that the user or its layout states, and the layout's name."""
 
-    name: str
-    column: pd.Series
-    ours: str  # the parameter, or the stem of its series
-    word: str  # the part of the name that says so
-    number: str  # its place in the series, or ""
+    table: pd.DataFrame
+    model: str | None
+    D: float | None
+    layout: str | None
+
+
+class _Spelled(NamedTuple):
+    """A column whose heading names a parameter; see `Meaning`."""
+
+    heading: str
+    cells: pd.Series
+    parameter: str
+    word: str
+    number: str
 
 
 def standardise(
     frame: pd.DataFrame,
     *,
+    D: float | None = None,
+    model: str | None = None,
     source: str | None = None,
     columns: Mapping[str, str] | None = None,
     steps: Steps | None = None,
     attributes: Iterable[str] = (),
-) -> pd.DataFrame:
+) -> Standardised:
     """The table in the canonical columns. See `read_bank` for the options."""
-    table = _Table(frame, source or "The bank")
+    where = source or "The bank"
+    check_length(frame, where)
+    table = _Table(unwrap_mirt(frame, where), where)
+    model = None if model is None else model_named(model, "model").name
+    steps = None if steps is None else choose("steps", steps, ("add", "subtract"))
     table.declare(columns or {}, [attributes] if isinstance(attributes, str) else attributes)
     table.find_labels()
-    table.find_parameters(steps and choose("steps", steps, ("add", "subtract")))
-    table.refuse_possible_parameters()
-    return table.result()
+    if layout := table.find_layout():
+        model, D, steps = table.agree_with(layout, model, D, steps)
+        table.convert(layout, model)
+    table.find_names()
+    _Parameters(table, steps).find()
+    table.refuse_open_questions(model)
+    return Standardised(table.result(), model, D, layout.name if layout else None)
 
 
 class _Table:
-    """Columns move from `open`, under the user's names, to `found`, under ours."""
+    """Columns move from `open`, under the user's headings, to `found`, under ours, or to the attributes, `kept`."""
 
     def __init__(self, frame: pd.DataFrame, where: str) -> None:
         self.where, self.length = where, len(frame)
         self.open = [(str(name).strip(), column.reset_index(drop=True)) for name, column in frame.items()]
         if frame.index.inferred_type == "string" or plain(frame.index.name) in LABELS:
             self.open.insert(0, (str(frame.index.name or ""), pd.Series(frame.index)))
+        self.headings = [name for name, _ in self.open]
         self.found: dict[str, pd.Series] = {}
         self.origin: dict[str, str] = {}
         self.declared: set[str] = set()
@@ -71,240 +96,341 @@ class _Table:
     def refuse(self, reason: str) -> NoReturn:
         raise InputError(f"{self.where}: {reason}.")
 
-    def ask(self, name: str, reason: str, *meanings: str) -> NoReturn:
-        python = " or ".join(f"columns={{{meaning!r}: {name!r}}}" for meaning in meanings)
-        self.refuse(
-            f"the column {name!r} {reason}. Rename it, or state its meaning: {python} (--columns "
-            f"{meanings[0]}={name}); if it is no parameter, attributes=[{name!r}] (--attributes)"
-        )
+    def ask(self, heading: str, doubt: str, *meanings: str) -> NoReturn:
+        remedies = [f"columns={{{meaning!r}: {heading!r}}} (--columns {meaning}={heading})" for meaning in meanings]
+        self.refuse(f"the column {heading!r} {doubt}. State which: {' or '.join(remedies)}")
 
-    def take(self, name: str) -> pd.Series:
-        return self.open.pop([other for other, _ in self.open].index(name))[1]
+    def take(self, heading: str) -> pd.Series:
+        return self.open.pop([other for other, _ in self.open].index(heading))[1]
 
-    def assign(self, ours: str, name: str, column: pd.Series) -> None:
+    def assign(self, ours: str, heading: str, column: pd.Series) -> None:
         """Two columns may share a meaning if they fill different rows, as b and location do."""
         if ours in self.found:
             earlier = self.found[ours]
             if _overlap(earlier, column):
-                self.ask(name, f"and the column {self.origin[ours]!r} both read as {ours}", ours)
+                self.refuse(
+                    f"the columns {self.origin[ours]!r} and {heading!r} both read as {ours}. Declare the one that "
+                    "is something else with attributes= (--attributes)"
+                )
             column = earlier.astype(object).where(earlier.notna(), column)
-        self.found[ours], self.origin[ours] = column, name
+        self.found[ours], self.origin[ours] = column, heading
+
+    def keep(self, heading: str) -> None:
+        name = heading.removeprefix(ATTRIBUTE_MARK)
+        reserved = PARAMETER.fullmatch(name) or name in LABELS.values()
+        self.kept.append((f"{name}_attribute" if reserved else name, self.take(heading)))
+
+    def _matching(self, theirs: str) -> dict[str, str]:
+        """The column of this heading, or the series of this stem with the number of each."""
+        names = [name for name, _ in self.open]
+        same = [name for name in names if name == theirs] or [name for name in names if plain(name) == plain(theirs)]
+        pattern = re.compile(re.escape(plain(theirs)) + r"0*(\d+)")
+        numbered = {name: match[1] for name in names if (match := pattern.fullmatch(plain(name)))}
+        if not same and not numbered:
+            self.refuse(f"there is no column {theirs!r}.{suggestion(theirs, names)} Choose among {listed(names, 20)}")
+        return {same[0]: ""} if same else numbered
 
     def declare(self, columns: Mapping[str, str], attributes: Iterable[str]) -> None:
-        def matching(theirs: str) -> dict[str, str]:
-            """The column of this name, or the numbered series of this stem."""
-            names = [name for name, _ in self.open]
-            same = [name for name in names if name == theirs] or [n for n in names if plain(n) == plain(theirs)]
-            pattern = re.compile(re.escape(plain(theirs)) + r"0*(\d+)")
-            series = {name: match[1] for name in names if (match := pattern.fullmatch(plain(name)))}
-            if not same and not series:
-                hint = suggestion(theirs, names)
-                self.refuse(f"there is no column {theirs!r}.{hint} Choose among {listed(names, 20)}")
-            return {same[0]: ""} if same else series
-
-        for theirs in attributes:
-            for name in matching(theirs):
-                reserved = PARAMETER.fullmatch(name) or name in LABELS.values()
-                self.kept.append((f"{name}_attribute" if reserved else name, self.take(name)))
+        marked = [name for name in self.headings if name.startswith(ATTRIBUTE_MARK)]
+        for theirs in [*marked, *attributes]:
+            for heading in self._matching(theirs):
+                self.keep(heading)
         for ours, theirs in columns.items():
             if not (PARAMETER.fullmatch(ours) or ours in (*LABELS.values(), "t")):
                 self.refuse(
                     f"columns has the key {ours!r}. Its keys are our names (item, model, a, b, c, d, D, b1, t1, "
                     "slope, intercept, ...) and its values are the table's"
                 )
-            for name, number in matching(str(theirs)).items():
-                self.assign(ours + number, name, self.take(name))
+            for heading, number in self._matching(str(theirs)).items():
+                self.assign(ours + number, heading, self.take(heading))
                 self.declared.add(ours + number)
 
     def find_labels(self) -> None:
         for word, ours in LABELS.items():
-            for name, column in [pair for pair in self.open if plain(pair[0]) == word]:
+            for heading, column in [pair for pair in self.open if plain(pair[0]) == word]:
                 if ours in self.found:
                     if plain(self.origin[ours]) == word:
-                        self.refuse(f"there is more than one column {name!r}. Keep one")
-                    continue
-                models = column.map(lambda cell: MODEL_NAMES.get(plain(cell))) if ours == "model" else None
-                if models is None:
-                    self.assign(ours, name, self.take(name))
-                elif word == "model" or models.notna().any():
-                    self.assign(ours, name, models.astype(object).where(models.notna(), self.take(name)))
-        for k, (name, column) in enumerate(self.open):  # the row names of R and pandas
-            if plain(name) in ROW_NAMES and (k == 0 or not (_is_numeric(column) or column.isna().any())):
-                values = _values(self.take(name))
-                counts = any(np.array_equal(values, np.arange(self.length) + start) for start in (0, 1))
-                if "item" not in self.found and not counts:
-                    self.assign("item", name, column)
-                break
+                        self.refuse(f"there is more than one column {heading!r}. Keep one")
+                elif ours != "model" or word == "model" or any(plain(cell) in MODEL_NAMES for cell in set(column)):
+                    self.assign(ours, heading, self.take(heading))
+        for position, (heading, column) in enumerate(list(self.open)):
+            leading = heading in takewhile(is_row_names, self.headings)
+            if leading or (plain(heading) in ROW_NAMES and (position == 0 or _holds_names(column))):
+                self.take(heading)
+                if "item" not in self.found and not _counts_rows(column):
+                    self.assign("item", heading, column)
 
-    def find_parameters(self, steps: Steps | None) -> None:
-        guesses = [
-            _Guess(name, self.take(name), *meaning)
-            for name, column in list(self.open)
-            if (meaning := meaning_of(name)) and (PARAMETER.fullmatch(name) or _is_numeric(column))
-        ]
-        guesses.sort(key=lambda guess: not PARAMETER.fullmatch(guess.name))  # our own spellings first
-        context = _Context(self, guesses, steps)
-        for guess in guesses:
-            if (ours := context.read(guess)) is None:
-                continue
-            settled = ours in self.declared or (ours in ("a", "b") and self.origin.get(ours) == ours)
-            if settled and guess.name != ours and _overlap(self.found[ours], guess.column):
-                self.kept.append((guess.name, guess.column))  # such as a classical difficulty beside b
-            else:
-                self.assign(ours, guess.name, guess.column)
-        if steps == "subtract":
-            for ours in [name for name in self.found if re.fullmatch(r"t\d+", name)]:
-                self.found[ours] = self.found[ours].map(_negated)
-        if any(name.startswith("ak") for name in self.found):
-            self._apply_scoring_weights()
+    def find_names(self) -> None:
+        """Under any other heading, a first column with another word in each row names the items."""
+        if "item" not in self.found and self.length > 1 and self.open:
+            heading, column = self.open[0]
+            if heading == self.headings[0] and not meaning_of(heading) and _holds_names(column):
+                self.assign("item", heading, column)
+        if "model" in self.found:
+            spelled = {cell: MODEL_NAMES.get(plain(cell), cell) for cell in set(self.found["model"].dropna())}
+            self.found["model"] = self.found["model"].map(spelled)
 
-    def _apply_scoring_weights(self) -> None:
-        """mirt's logit of category k is ak·a1·θ + dk. With ak = k it is the GPCM; otherwise it is nominal."""
-        names = sorted((name for name in self.found if name.startswith("ak")), key=lambda name: int(name[2:]))
-        weights = np.column_stack([_values(self.found.pop(name)) for name in names])
-        if "slope" not in self.found:
-            self.refuse("there are scoring weights ak0, ak1, ... but no slope a1. Add it")
-        numbers = np.array([int(name[2:]) for name in names])
-        weighted = ~np.isnan(weights).all(axis=1)
-        nominal = (np.nan_to_num(weights - numbers) != 0).any(axis=1)
-        slope = self.found["slope"]
-        for number, column in zip(numbers, weights.T, strict=True):
-            self.found[f"slope{number}"] = pd.Series(np.where(nominal, column * _values(slope), np.nan))
-        self.found["slope"] = slope.mask(nominal)
-        stated = self.found.get("model", pd.Series([None] * self.length)).astype(object)
-        self.found["model"] = stated.mask(weighted, pd.Series(np.where(nominal, "NRM", "GPCM")))
+    def _undeclared(self) -> list[str]:
+        """The headings that a layout may claim. Beside a1 in lower case, D is our constant and not mirt's d."""
+        return [name for name, _ in self.open if name != "D" or "a1" not in self.headings]
 
-    def refuse_possible_parameters(self) -> None:
-        """A slope, an asymptote or a last threshold can be left out, so a misnamed one would go unnoticed."""
-        found = self.found.keys()
-        if not any(PARAMETER.fullmatch(name) for name in found - {"D"}):
+    def find_layout(self) -> Layout | None:
+        return layout_of([*self._undeclared(), *self.found.keys() & {"model"}])
+
+    def agree_with(
+        self, layout: Layout, model: str | None, D: float | None, steps: Steps | None
+    ) -> tuple[str | None, float | None, Steps | None]:
+        """What the user states, completed by what the layout says. The two must not differ."""
+        other_model = model and layout.model and MODELS[model].family is not MODELS[layout.model].family
+        for option, stated, known, differs in (
+            ("model", model, layout.model, other_model),
+            ("D", D, layout.D, None not in (D, layout.D) and D != layout.D),
+            ("steps", steps, layout.steps, steps and layout.steps and steps != layout.steps),
+        ):
+            if differs:
+                self.refuse(
+                    f"the table is laid out as {layout.name}, for which {option} is {known!r}, not {stated!r}. Leave "
+                    f"{option} out or, if it is not that program's, say what its columns mean with columns= (--columns)"
+                )
+        has_D = "D" in self.found or any(name == "D" for name, _ in self.open)
+        return model or layout.model, layout.D if D is None and not has_D else D, steps or layout.steps
+
+    def convert(self, layout: Layout, model: str | None) -> None:
+        """Replace the layout's own columns by canonical ones."""
+        claimed = [name for name in self._undeclared() if name and re.fullmatch(layout.parameters, plain(name))]
+        for heading in [name for name, _ in self.open if name and name not in claimed]:
+            if re.fullmatch(layout.statistics, plain(heading)):
+                self.keep(heading)
+        if not claimed:
             return
-        if {"a", "b", "c"} <= found and "c" not in self.declared:
-            a, b, c = (_values(self.found[name]) for name in "abc")
-            if np.nan_to_num(c).any() and self.length > 2 and np.allclose(c, -a * b, atol=0.02):
-                self.ask(self.origin["c"], "equals −a·b, so it is an intercept and not an asymptote", "c")
-        series = [name for name in found if re.fullmatch(r"(b|t|intercept)\d+", name)]
-        last = max(series, key=_order, default="")
-        following = last and f"{last.rstrip('0123456789')}{_order(last) + 1}"
-        modelled = "model" in found and self.found["model"].notna().all()
-        dichotomous = not last or self.found[min(series, key=_order)].isna().any()
-        for name, column in self.open:
-            values, words = _values(column)[~np.isnan(_values(column))], name.casefold()
-            hinted, fractional = PARAMETER_WORD.search(words), (values != np.round(values)).any()
-            if PRECISION.search(words) or not _is_numeric(column):
-                continue
-            if not hinted and (not fractional or STATISTIC.search(words)):
-                continue
-            low, high = values.min(initial=np.inf), values.max(initial=-np.inf)
-            possible = {
-                following: last and fractional and (not modelled or str(_order(last) + 1) in words),
-                "a": not modelled and not found & {"a", "slope", "slope1"},
-                "c": not modelled and dichotomous and (0 <= low <= high < 1 or (hinted and high != 0)),
-                "d": not modelled and dichotomous and (0.5 < low <= high <= 1 or "slip" in words or "asym" in words),
-            }
-            for meaning in (name for name, could in possible.items() if could and name not in found):
-                self.ask(name, f"has a spelling that we do not know, but could hold the parameter {meaning}", meaning)
+        names = [item_name(name) for name in self.found.get("item", (f"item{k + 1}" for k in range(self.length)))]
+        places = [f"{self.where}, item {name!r}" for name in names]
+        numbers = {plain(name): numbers_of(name, self.take(name).array, places) for name in claimed}
+        if len(numbers) < len(claimed):
+            self.refuse(f"two of the columns {listed(claimed, 20)} have one name. Keep one of each")
+        if layout.gather:
+            (values,) = numbers.values()
+            rows = layout.gather(dict(zip(names, values.tolist(), strict=True)), model, self.where)
+            self.open, self.kept, self.found, self.length = [], [], {}, len(rows)  # they described other rows
+        else:
+            assert layout.read is not None
+            rows, stated = [], self.found.pop("model", [None] * self.length)
+            for place, own, values in zip(places, stated, np.column_stack(list(numbers.values())), strict=True):
+                row = Row(place, dict(zip(numbers, values.tolist(), strict=True)))
+                named = {} if pd.isna(own) else {"model": MODEL_NAMES.get(plain(own), own)}
+                rows.append(named | layout.read(row, item_name(own) if named else model))
+                for heading, value in row.cells.items():
+                    row.refuse(f"{heading} is {value:g}, which fits no unidimensional item of {layout.name}. Clear it")
+        for ours, column in pd.DataFrame(rows).items():
+            if ours != "first_category" or ours not in self.found:  # the table's own column beats the layout
+                self.assign(ours, ours, column)
+
+    def refuse_open_questions(self, model: str | None) -> None:
+        """One message says all that the table lacks, and names every column that could hold it."""
+        unknown = [(name, column) for name, column in self.open if _is_numeric(column) and not is_standard_error(name)]
+        if not _LOCATIONS & self.found.keys():
+            lacking, suspects = ["b"], [name for name, _ in unknown]
+            problem = "no column is a difficulty, a threshold or an intercept by its name"
+            lacking += [name for name in self._optional(model) if any(_could_hold(name, *pair) for pair in unknown)]
+        else:
+            optional = self._optional(model)
+            lacking = [name for name in optional if any(_could_hold(name, *pair) for pair in unknown)]
+            suspects = [pair[0] for pair in unknown if any(_could_hold(name, *pair) for name in lacking)]
+            problem = f"there is no column for the parameter {' or '.join(lacking)}"
+        if lacking:
+            doubt = f", and we do not know what is in {listed(suspects, 20)}" if suspects else ""
+            self.refuse(
+                f"{problem}{doubt}. The headings are {listed(self.headings, 30)}. Say which column holds which "
+                "parameter with columns={OURS: THEIRS} (--columns OURS=THEIRS): a is the slope, b the difficulty, "
+                "b1, b2, ... the thresholds, c and d the asymptotes, and slope and intercept those of a logit. "
+                "Declare a column that is no parameter with attributes= (--attributes)"
+            )
+
+    def _optional(self, model: str | None) -> list[str]:
+        """The parameters that the table lacks and could do without, so that a misnamed one would go unnoticed."""
+        numbered = sorted((name for name in self.found if re.fullmatch(r"(b|t|intercept)\d+", name)), key=_number)
+        optional = [f"{numbered[-1].rstrip('0123456789')}{_number(numbered[-1]) + 1}"] if numbered else []
+        if "model" in self.found and self.found["model"].notna().all():
+            # Models say which parameters there are, but not how many categories.
+            return [
+                name
+                for name in optional
+                if any(
+                    str(_number(name)) in heading and _could_hold(name, heading, cells) for heading, cells in self.open
+                )
+            ]
+        if not self.found.keys() & {"a", "slope", "slope1"}:
+            optional.append("a")
+        dichotomous_rows = not numbered or self.found[numbered[0]].isna().any()
+        if dichotomous_rows and not (model and isinstance(MODELS[model], Dichotomous)):
+            optional += [name for name in "cd" if name not in self.found]
+        return optional
 
     def result(self) -> pd.DataFrame:
         named = [*self.found.items(), *self.kept, *self.open]
         table = pd.DataFrame({k: column for k, (_, column) in enumerate(named)}, index=range(self.length))
         names = [name for name, _ in named]
         for k, (name, _) in enumerate(named):
-            if PRECISION.search(name.casefold()) and (earlier := sum(other == name for other, _ in named[:k])):
+            if (earlier := sum(other == name for other, _ in named[:k])) and is_standard_error(name):
                 names[k] = f"{name} {earlier + 1}"  # papers head every standard error "SE"
         return table.set_axis(names, axis=1)
 
 
-class _Context:
-    """Reads each column in the light of the others: a1 and d are mirt's only where there is no b."""
+def _could_hold(parameter: str, heading: str, column: pd.Series) -> bool:
+    """Whether the heading has the parameter's name in it, or the column has fractions in the parameter's range."""
+    values = _filled(column)
+    if parameter in (named := parameters_within(heading)) or (parameter == "a" and "slope" in named):
+        return True
+    if (values == np.round(values)).all():
+        return False
+    low, high = {"a": (-10, 10), "c": (0, 1), "d": (0.5, 1)}.get(parameter, (-np.inf, np.inf))
+    return bool(low <= values.min() and values.max() <= high)
 
-    def __init__(self, table: _Table, guesses: list[_Guess], steps: Steps | None) -> None:
-        self.table, self.guesses, self.steps = table, guesses, steps
-        self.meant = {guess.ours + guess.number for guess in guesses} | set(table.found)
-        spelled = {guess.word + guess.number for guess in guesses}
-        self.thresholds = bool(self.meant & {"b", "b1"} or spelled & {f"{word}1" for word in STEP_DIFFICULTIES})
-        self.intercepts = bool(self.meant & {"intercept", "intercept1"})
-        self.mirt = not self.thresholds and "a1" in spelled and bool(spelled & {"d", "d1"})
-        self.nominal = not self.thresholds and {"alpha1", "c1"} <= spelled  # catR's
 
-    def read(self, guess: _Guess) -> str | None:
-        """The column's canonical name, or None for an empty slope on a further dimension."""
-        name, column, ours, word, number = guess
+class _Parameters:
+    """The columns whose headings name parameters. Some names mean one thing or another by their company."""
+
+    def __init__(self, table: _Table, steps: Steps | None) -> None:
+        self.table, self.steps = table, steps
+        self.columns = [
+            _Spelled(heading, table.take(heading), *meaning)
+            for heading, column in list(table.open)
+            if (meaning := meaning_of(heading)) and (PARAMETER.fullmatch(heading) or _is_numeric(column))
+        ]
+        self.columns.sort(key=lambda column: not PARAMETER.fullmatch(column.heading))  # our own spellings first
+        self.present = {column.parameter + column.number for column in self.columns} | set(table.found)
+        step_difficulties = any(column.word in STEP_DIFFICULTIES and column.number for column in self.columns)
+        self.has_thresholds = bool(self.present & {"b", "b1"}) or step_difficulties
+        self.has_intercepts = bool(self.present & {"intercept", "intercept1"})
+
+    def find(self) -> None:
+        table = self.table
+        for column in self.columns:
+            if (ours := self._canonical_name(column)) is None:
+                continue
+            settled = ours in table.declared or (ours in ("a", "b") and table.origin.get(ours) == ours)
+            if settled and column.heading != ours and _overlap(table.found[ours], column.cells):
+                table.kept.append((column.heading, column.cells))  # such as a classical difficulty beside b
+            else:
+                table.assign(ours, column.heading, column.cells)
+        self._check_asymptote()
+        steps = sorted((name for name in table.found if re.fullmatch(r"t\d+", name)), key=_number)
+        if self.steps and not steps:
+            raise UnusedOption("steps", f"{table.where} has no steps beside a location. Leave steps out (--steps).")
+        if steps:
+            self._check_steps(steps)
+        if self.steps == "subtract":
+            for name in steps:
+                table.found[name] = table.found[name].map(_negated)
+
+    def _canonical_name(self, column: _Spelled) -> str | None:
+        """None stands for an empty slope on a further dimension."""
+        heading, cells, parameter, word, number = column
         if word + number == "d":
-            return self._read_d(guess)
-        if ours == "t" or (ours == "b" and number):
-            return self._read_series(guess) + number
-        if word in ("a", "alpha") and number and not self.nominal:
-            if number != "1" and np.nan_to_num(_values(column)).any():
+            return self._asymptote_or_constant(column)
+        if parameter == "t" or (parameter == "b" and number):
+            return self._threshold_or_step(column) + number
+        if word in ("a", "alpha") and number:
+            if number != "1" and _filled(cells).any():
                 self.table.refuse(
-                    f"the column {name!r} holds slopes on dimension {number}, and only unidimensional models "
-                    "are supported. If these are a nominal item's, name them slope1, slope2, ..."
+                    f"the column {heading!r} holds slopes on dimension {number}, and only unidimensional models are "
+                    "supported. For a nominal item, head the slopes slope0, slope1, ... and the intercepts "
+                    "intercept0, intercept1, ..., from the lowest category on"
                 )
-            return None if number != "1" else "a" if self.thresholds else "slope"
-        if ours + number == "slope" and self.thresholds and "a" not in self.meant:
-            return "slope" if self.intercepts and "model" in self.meant else "a"
-        if ours == "a" and self.intercepts and not self.thresholds and not self.meant & {"d", "D"}:
+            return None if number != "1" else "a" if self.has_thresholds else "slope"
+        if parameter + number == "slope" and self.has_thresholds and "a" not in self.present:
+            return "slope" if self.has_intercepts and "model" in self.present else "a"
+        if parameter == "a" and self.has_intercepts and not self.has_thresholds and not self.present & {"d", "D"}:
             return "slope"
-        return ours + number
+        return parameter + number
 
-    def _read_series(self, guess: _Guess) -> str:
-        locations = [other.column for other in self.guesses if other.ours + other.number == "b"]
-        locations += [self.table.found["b"]] if "b" in self.table.found else []
-        located = any(_overlap(location, guess.column) for location in locations)
-        if guess.ours == "b":
-            return "t" if located and self.steps and "t1" not in self.meant else "b"
-        if (self.mirt and guess.word == "d") or (self.nominal and guess.word == "c"):
-            return "intercept"
-        if not locations or (not located and guess.column.notna().any()):
-            if guess.word not in STEP_DIFFICULTIES:
-                stem = guess.name.rstrip("0123456789")
-                self.table.ask(stem, "and its series could be thresholds or intercepts", "b", "intercept")
+    def _threshold_or_step(self, column: _Spelled) -> str:
+        table, stem = self.table, column.heading.rstrip("0123456789")
+        locations = {other.heading: other.cells for other in self.columns if other.parameter + other.number == "b"}
+        if "b" in table.found:
+            locations[table.origin["b"]] = table.found["b"]
+        location = next((heading for heading, cells in locations.items() if _overlap(cells, column.cells)), None)
+        if location is None:
+            if column.parameter == "b" or (locations and column.cells.isna().all()):
+                return column.parameter
+            if column.word not in STEP_DIFFICULTIES:
+                table.ask(stem, "and its series could be thresholds or intercepts", "b", "intercept")
             return "b"
-        if located and guess.name != f"t{guess.number}" and self.steps is None:
-            self.table.refuse(
-                f"{guess.name!r} is a step from the item's location, and programs differ in its sign. Pass "
-                "steps='subtract' if threshold = location − step (PARSCALE, NAEP, TIMSS, catR's MGRM), or "
-                "steps='add' if it is location + step (Andrich thresholds, catR's RSM); --steps on the command line"
-            )
-        if located and guess.name == f"t{guess.number}" and self.steps == "subtract" and "model" in self.meant:
-            self.table.refuse(
-                f"{guess.name!r} is our own column, which is added to b, but steps='subtract' was passed. Leave steps "
-                "out if this package wrote the table; otherwise rename the columns step1, step2, ..."
+        if column.heading == f"t{column.number}":
+            if self.steps == "subtract" and "model" in self.present:
+                table.refuse(
+                    f"{column.heading!r} is our own column, which is added to b, but steps='subtract' was passed. "
+                    "Leave steps out if this package wrote the table; otherwise rename the columns step1, step2, ..."
+                )
+        elif column.parameter == "b" and "t1" in self.present:
+            return "b"
+        elif self.steps is None:
+            table.refuse(
+                f"{column.heading!r} stands beside the location {location!r}, and programs combine them in different "
+                "ways. Pass steps='subtract' (--steps) if threshold = location − step, as in PARSCALE, NAEP, TIMSS "
+                "and PISA; steps='add' if it is location + step, as with Andrich thresholds; or "
+                f"attributes=[{location!r}] (--attributes) if they are the thresholds themselves"
             )
         return "t"
 
-    def _read_d(self, guess: _Guess) -> str:
-        """One letter names the upper asymptote, the scaling constant and mirt's intercept."""
-        name, found = guess.name, self.table.found
-        values = np.unique(_values(guess.column)[~np.isnan(_values(guess.column))])
-        twins = sum(other.word + other.number == "d" for other in self.guesses) > 1
-        if self.mirt:
-            return "D" if twins and name == "D" else "intercept"
-        if name != "D" and not (self.thresholds or self.intercepts or "slope1" in self.meant):
-            self.table.ask(name, "could be an intercept, as in mirt, or an upper asymptote", "intercept", "d")
-        if not len(values):
-            return "D" if name == "D" else "d"
+    def _check_steps(self, names: list[str]) -> None:
+        """Another program's steps must be steps: not padding, and not thresholds around their mean."""
+        table = self.table
+        if names[0] in table.declared or table.origin[names[0]] == names[0] or "b" not in table.found:
+            return
+        steps = pd.DataFrame({name: _values(table.found[name]) for name in names}).dropna(how="all")
+        if steps.empty:
+            return
+        first, locations = table.origin[names[0]], _values(table.found["b"])[steps.index]
+        declare = f"columns={{'t': {first.rstrip('0123456789')!r}}} (--columns)"
+        if (padded := (steps.ffill(axis=1).iloc[:, -1] == 0) & (steps.count(axis=1) > 1)).any():
+            table.refuse(
+                f"in row {padded.idxmax() + 1}, the steps from {first!r} on end in 0, which may only fill the cells "
+                f"of an item with fewer categories. Clear such cells or, if these steps are real, pass {declare}"
+            )
+        if np.abs(locations).max() > 0.1 and np.allclose(steps.mean(axis=1), locations, atol=0.051):
+            table.refuse(
+                f"the location {table.origin['b']!r} is the mean of the columns from {first!r} on, so these are the "
+                f"thresholds themselves. Leave steps out, and pass attributes=[{table.origin['b']!r}] (--attributes)"
+            )
+
+    def _check_asymptote(self) -> None:
+        table = self.table
+        if {"a", "b", "c"} <= table.found.keys() and "c" not in table.declared and table.length > 2:
+            a, b, c = (_values(table.found[name]) for name in "abc")
+            written_here = "model" in table.found and set(table.found["model"]) <= {"3PL", "4PL"}
+            if np.nan_to_num(c).any() and np.allclose(c, -a * b, atol=0.02) and not written_here:
+                table.refuse(
+                    f"the column {table.origin['c']!r} equals −a·b, so it is an intercept and not an asymptote. "
+                    f"Pass attributes=[{table.origin['c']!r}] (--attributes)"
+                )
+
+    def _asymptote_or_constant(self, column: _Spelled) -> str:
+        """d is the upper asymptote and D the constant, unless the values say otherwise or all is in capitals."""
+        heading, table, values = column.heading, self.table, np.unique(_filled(column.cells))
+        if heading != "D" and not (self.has_thresholds or self.has_intercepts or "slope1" in self.present):
+            table.ask(heading, "could be an intercept, as in mirt, or an upper asymptote", "intercept", "d")
+        by_case = "D" if heading == "D" and "D" not in table.found else "d"
+        if not len(values) or sum(other.word + other.number == "d" for other in self.columns) > 1:
+            return by_case
         if values[0] >= 1 and 1.6 < values[-1] < 1.8:
-            return "D"  # no asymptote is above 1
-        if not twins and not self.meant & {"b", "c", "intercept", "D"} and (name == "D" or (values == 1).all()):
+            return "D"
+        if not self.present & {"b", "c", "intercept", "D"} and (heading == "D" or (values == 1).all()):
             return "D"  # polytomous items have no asymptotes
-        if name != "D" or "D" in found:
-            return "d"
-        # Where other parameters are in capitals too, the case of D says nothing.
-        capitals = any(other.name.isupper() and other.name != "D" for other in self.guesses)
-        if values[-1] <= 1 and "d" not in found:
+        if by_case == "D" and values[-1] <= 1 and "d" not in table.found:
+            capitals = any(other.heading.isupper() and other.heading != "D" for other in self.columns)
             if capitals and len(values) > 1:
                 return "d"
-            if capitals or (len(values) > 1 and not twins):
-                self.table.ask(name, "could be the scaling constant or the upper asymptote", "D", "d")
-        return "D"
+            if capitals or (len(values) > 1 and "model" not in table.found):
+                table.ask(heading, "could be the scaling constant or the upper asymptote", "D", "d")
+        return by_case
 
 
 def _overlap(one: pd.Series, other: pd.Series) -> bool:
     return bool((one.notna().to_numpy() & other.notna().to_numpy()).any())
 
 
-def _order(name: str) -> int:
+def _number(name: str) -> int:
     return int(re.sub(r"\D", "", name))
 
 
@@ -314,12 +440,25 @@ def _values(column: pd.Series) -> Floats:
     return numbers.to_numpy(dtype=float, na_value=np.nan)
 
 
+def _filled(column: pd.Series) -> Floats:
+    values = _values(column)
+    return values[~np.isnan(values)]
+
+
 def _is_numeric(column: pd.Series) -> bool:
     """Whether any cell is a number, however it was typed, or the column is empty."""
     if column.dtype.kind in "fiub":
         return column.dtype.kind != "b"
     cells = column.dropna().astype(str)
     return cells.empty or bool(cells.str.fullmatch(r"[^A-Za-z]*\d[^A-Za-z]*([eE][-+]?\d+)?").any())
+
+
+def _holds_names(column: pd.Series) -> bool:
+    return column.dtype.kind == "O" and column.notna().all() and column.is_unique and not _is_numeric(column)
+
+
+def _counts_rows(column: pd.Series) -> bool:
+    return any(np.array_equal(_values(column), np.arange(len(column)) + start) for start in (0, 1))
 
 
 def _negated(cell: Any) -> Any:

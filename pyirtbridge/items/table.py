@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from pyirtbridge.arrays import Ints, finite, frozen
-from pyirtbridge.errors import InputError, choose, listed
-from pyirtbridge.items.models import ALIASES, MODELS, PARAMETER, Dichotomous, Logits, Model, Row
+from pyirtbridge.errors import InputError, UnusedOption, listed
+from pyirtbridge.items.models import MODELS, PARAMETER, Dichotomous, Logits, Model, Row, model_named
 from pyirtbridge.priors import Normal, Prior, as_prior
 
 MOST_ITEMS = 100_000
@@ -29,6 +29,12 @@ class Parsed(NamedTuple):
     items: list[Logits]
     first_category: Ints | None
     prior: Prior | None
+    layout: str | None = None
+
+
+def check_length(frame: pd.DataFrame, where: str) -> None:
+    if not 0 < len(frame) <= MOST_ITEMS:
+        raise InputError(f"{where} has {len(frame):,} items. A bank holds from 1 to {MOST_ITEMS:,}.")
 
 
 def parse(
@@ -41,8 +47,7 @@ def parse(
     source: str | None,
 ) -> Parsed:
     where = source or "The bank"
-    if not 0 < len(frame) <= MOST_ITEMS:
-        raise InputError(f"{where} has {len(frame):,} items. A bank holds from 1 to {MOST_ITEMS:,}.")
+    check_length(frame, where)
     if frame.columns.has_duplicates:
         repeated = listed(frame.columns[frame.columns.duplicated()])
         raise InputError(f"{where} has more than one column {repeated}. Keep one of each.")
@@ -53,22 +58,17 @@ def parse(
     stated = columns.pop("model", [None] * len(names))
     origin = _first_category(first_category, columns.pop("first_category", None), places)
     latent = _prior(prior, columns.pop("prior", ()), where)
-    numbers = {name: _numbers(name, columns.pop(name), places) for name in list(columns) if PARAMETER.fullmatch(name)}
-    if not numbers.keys() - {"D"}:
-        raise InputError(
-            f"{where} has no parameter columns, only {listed(frame.columns)}. "
-            "A bank needs a and b (or b1, b2, ...), or slope and intercept."
-        )
+    numbers = {name: numbers_of(name, columns.pop(name), places) for name in list(columns) if PARAMETER.fullmatch(name)}
     numbers["D"] = _scaling(D, numbers.get("D", np.full(len(names), np.nan)), places)
     stated_D = numbers["D"][~np.isnan(numbers["D"])]
 
-    default = None if model is None else _model(model, "model")
+    default = None if model is None else model_named(model, "model")
     has_slopes = any(not np.isnan(numbers[name]).all() for name in ("a", "slope") if name in numbers)
     models, items = [], []
     for k, values in enumerate(np.column_stack(list(numbers.values())).tolist()):
-        row = Row(places[k], {name: value for name, value in zip(numbers, values, strict=True) if value == value})
+        row = Row(places[k], dict(zip(numbers, values, strict=True)))
         blank = pd.isna(stated[k]) or not str(stated[k]).strip()
-        kind = _infer(row, default, has_slopes) if blank else _model(stated[k], f"{places[k]}: the model")
+        kind = _infer(row, default, has_slopes) if blank else model_named(stated[k], f"{places[k]}: the model")
         if row.form == "threshold" and "D" not in row.cells:
             raise MissingD(f"{places[k]}: {_ASK_FOR_D}.")
         items.append(kind.read(row))
@@ -80,6 +80,8 @@ def parse(
                 row.refuse(
                     f"{name} is {value:g}, which this {kind.name} row cannot use. Clear it, or correct the model"
                 )
+    if default is not None:
+        _check_stated_model(default, models, where)
     if np.isnan(numbers["D"]).all() and len(unused := stated_D[stated_D != 1]) and set(models) != {"NRM"}:
         raise InputError(
             f"{where} has slopes and intercepts, which are on the logistic metric and take no D, but D is "
@@ -108,7 +110,7 @@ def _names(labels: Any, where: str) -> list[str]:
     return list(rows)
 
 
-def _numbers(name: str, cells: Any, places: list[str]) -> np.ndarray:
+def numbers_of(name: str, cells: Any, places: list[str]) -> np.ndarray:
     if cells.dtype.kind in "fiu":
         return np.array(cells.to_numpy(dtype=float, na_value=np.nan))
     values = np.full(len(cells), np.nan)
@@ -134,8 +136,15 @@ def _scaling(D: float | None, stated: np.ndarray, places: list[str]) -> np.ndarr
     return filled
 
 
-def _model(name: Any, argument: str) -> Model:
-    return MODELS[choose(argument, ALIASES.get(str(name).strip().lower(), name), MODELS)]
+def _check_stated_model(stated: Model, models: list[str], where: str) -> None:
+    """The rows of a model's kind, dichotomous or polytomous, must not all name other ones."""
+    dichotomous = isinstance(stated, Dichotomous)
+    rivals = {name for name in models if isinstance(MODELS[name], Dichotomous) == dichotomous}
+    agree = stated.name in rivals if dichotomous else any(MODELS[name].family is stated.family for name in rivals)
+    if rivals and not agree:
+        raise UnusedOption(
+            "model", f"{where} holds {listed(sorted(rivals))} items, but model is {stated.name!r}. Leave model out."
+        )
 
 
 def _infer(row: Row, default: Model | None, has_slopes: bool) -> Model:
@@ -171,7 +180,7 @@ def first_codes(first_category: Any, n_items: int) -> Ints:
 def _first_category(passed: Any, cells: Any, places: list[str]) -> Ints | None:
     if passed is not None:
         return first_codes(passed, len(places))
-    if cells is None or np.isnan(stated := _numbers("first_category", cells, places)).all():
+    if cells is None or np.isnan(stated := numbers_of("first_category", cells, places)).all():
         return None
     if np.isnan(stated).any():
         blank = places[int(np.argmax(np.isnan(stated)))]

@@ -12,6 +12,7 @@ from pyirtbridge.arrays import Ints
 from pyirtbridge.errors import InputError, listed, suggestion
 from pyirtbridge.items import ItemBank
 from pyirtbridge.items.bank import check_bank
+from pyirtbridge.items.matching import item_finder, refuse_unused_names
 from pyirtbridge.items.table import first_codes, item_name
 from pyirtbridge.scoring.encoding import INVALID, column_cells, encode_column, encode_rows, numbers
 from pyirtbridge.scoring.long import LongResponses
@@ -59,8 +60,11 @@ class Answers:
         return codes
 
     def _positions(self, labels: Any) -> Ints:
-        position = self.bank.position
-        names = [label if label in position else item_name(label) for label in labels.tolist()]
+        position, spelled = self.bank.position, labels.tolist()
+        names = spelled
+        if not all(label in position for label in spelled):
+            find = self.bank.remember("item finder", lambda: item_finder(self.bank.names))
+            names = [find(name) or name for name in map(item_name, spelled)]
         if unknown := [name for name in names if name not in position]:
             raise InputError(
                 f"{self.where}: the bank has no item {listed(unknown)}.{suggestion(unknown[0], self.bank.names)} "
@@ -102,7 +106,7 @@ class _Wide(Answers):
         else:
             self.columns = [column_cells(column) for _, column in table.items()]
         width = table.shape[1]
-        if labels is not None and _are_names(labels, bank):
+        if labels is not None and _are_names(labels, bank, where):
             self.items = self._positions(labels)
         elif width == len(bank):
             self.items = np.arange(width)
@@ -252,10 +256,20 @@ def check_origin(lowest_polytomous_code: float, where: str) -> None:
         )
 
 
-def _are_names(labels: pd.Index, bank: ItemBank) -> bool:
+def _are_names(labels: pd.Index, bank: ItemBank, where: str) -> bool:
+    """Whether to match by name. Columns 0, 1, 2, ... are what pandas gives a table that has no names."""
     if labels.dtype.kind in "iu" and len(labels) and np.array_equal(labels, np.arange(len(labels))):
-        return False  # what pandas gives a table that has no names
-    return bank.named or all(label in bank.position for label in labels)
+        numbers = tuple(map(str, range(len(labels)))) if "0" in bank.position else ()
+        if numbers and numbers != bank.names[: len(numbers)] and all(name in bank.position for name in numbers):
+            raise InputError(
+                f"{where}: the columns count from 0, and the bank has items with those names in another order. To "
+                "match by name, pass responses.rename(columns=str); to match by position, responses.to_numpy()."
+            )
+        return False
+    if bank.named or all(label in bank.position for label in labels):
+        return True
+    refuse_unused_names(bank, [item_name(label) for label in labels], where)
+    return False
 
 
 def _lowest(values: np.ndarray) -> float:

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -46,7 +46,7 @@ def softmax(slopes, intercepts):
         ({"A": A, "B": B, "C": C, "D": [1.7, 1.7]}, {}, logistic(C, D=1.7)),
         ({"a": A, "b": B, "c": C, "d": [1.7, 1.7]}, {}, logistic(C, D=1.7)),
         ({"A": A, "B": B, "C": C, "D": [1, 1]}, {"D": 1.7, "columns": {"d": "D"}}, logistic(C, D=1.7)),
-        ({"a": A, "b": B, "difficulty": U, "p_value": C, "n": [900, 912]}, {"D": 1}, logistic()),
+        ({"a": A, "b": B, "difficulty": U, "n": [900, 912], "seconds": [12.5, 40.1]}, {"D": 1}, logistic()),
         ({"a": A, "b": B, "luck": C}, {"D": 1, "columns": {"c": "Luck"}}, logistic(C)),
         ({"a": A, "b": B, "luck": C}, {"D": 1, "attributes": ["luck"]}, logistic()),
     ],
@@ -83,13 +83,13 @@ def test_polytomous_spellings(row, options, expected):
 @pytest.mark.parametrize(
     ("table", "message"),
     [
-        ({"a": A, "b": B, "luck": C}, "'luck'.*parameter c"),
-        ({"a": A, "b": B, "c_mean": C}, "'c_mean'.*parameter c"),
-        ({"a": A, "b": B, "guess rate": [20, 25]}, "'guess rate'.*parameter c"),
+        ({"a": A, "b": B, "luck": C}, "parameter c.*'luck'"),
+        ({"a": A, "b": B, "c_mean": C}, "parameter c.*'c_mean'"),
+        ({"a": A, "b": B, "guess rate": [20, 25]}, "parameter c.*'guess rate'"),
         ({"a": A, "b": B, "guessing": ["20%", "25%"]}, "c is '20%'"),
-        ({"a": A, "b": B, "c": C, "ceiling": U}, "'ceiling'.*parameter d"),
-        ({"steepness": A, "b": B}, "'steepness'.*parameter a"),
-        ({"model": "GRM", "a": A, "b1": B, "b2": [2, 3], "bb3": [3.5, 4]}, "'bb3'.*parameter b3"),
+        ({"a": A, "b": B, "c": C, "ceiling": U}, "parameter d.*'ceiling'"),
+        ({"steepness": A, "b": B}, "parameter a.*'steepness'"),
+        ({"model": "GRM", "a": A, "b1": B, "b2": [2, 3], "bb3": [3.5, 4]}, "parameter b3.*'bb3'"),
         ({"a": A, "d": INTERCEPT}, "intercept, as in mirt, or an upper asymptote"),
         ({"A": A, "B": B, "C": C, "D": [1, 1]}, "scaling constant or the upper asymptote"),
         ({"a": A, "b": B, "c": C, "D": U}, "scaling constant or the upper asymptote"),
@@ -98,7 +98,10 @@ def test_polytomous_spellings(row, options, expected):
         ({"model": "GPCM", "slope": A, "location": B, "step1": C, "step2": U}, "steps='subtract'"),
         ({"model": "GRM", "a": A, "c1": U, "c2": C}, "thresholds or intercepts"),
         ({"a1": A, "a2": C, "d": INTERCEPT}, "unidimensional"),
-        ({"alphaj": A, "deltaj1": C, "deltaj2": U}, "does not name its model"),
+        ({"alpha": A, "delta1": C, "delta2": U}, "does not name its model"),
+        ({"a": A, "b": B, "p_value": C}, "parameter c.*'p_value'"),
+        ({"a": A, "hardness": B, "luck": C}, "no column is a difficulty.*'hardness', 'luck'.*--columns OURS=THEIRS"),
+        ({"model": "PCM", "Location": A, "Threshold 1": C, "Threshold 2": U}, "beside the location 'Location'"),
     ],
 )
 def test_nothing_ambiguous_is_guessed(table, message):
@@ -168,22 +171,60 @@ def test_a_round_trip_is_exact(tmp_path_factory, suffix, seed, count, form):
     assert again.attributes.to_numpy().tolist() == [[0.25, "A;B"]] * count
 
 
-@pytest.mark.parametrize("traditional", [False, True])
-def test_the_tables_that_mirt_itself_writes(r, tmp_path, traditional):
-    paths = [str(tmp_path / "bank.csv"), str(tmp_path / "bank.txt")]
-    code = """{
-        data <- mirt::Science
-        data[, 1] <- as.integer(data[, 1] > 3)
-        fit <- suppressWarnings(mirt::mirt(data, 1, unlist(kinds), verbose = FALSE, technical = list(NCYCLES = 3)))
-        items <- mirt::coef(fit, simplify = TRUE, IRTpars = traditional == 1)$items
-        write.csv(items, paths[[1]])
-        write.table(items, paths[[2]])
-        mirt::probtrace(fit, matrix(theta))
-    }"""
-    kinds = ["4PL", "gpcm", "gpcm", "gpcm"] if traditional else ["4PL", "graded", "gpcm", "nominal"]
-    expected = r(code, kinds=kinds, traditional=int(traditional), paths=paths, theta=THETA)
-    for path in paths:
-        bank = read_bank(path, **({"D": 1, "model": "GPCM"} if traditional else {"model": "GRM"}))
-        ours = bank.probabilities(THETA)[:, np.arange(4) < bank.n_categories[:, None]]
-        assert bank.names == ("Comfort", "Work", "Future", "Benefit")
-        assert_allclose(ours, expected, atol=1e-12)
+HEADINGS = ["difficulty", "Slope", "name", "id", "type", "X", "step1", "guess", "bb3", "luck", "a1", "par1", "SE"]
+HEADINGS += ["assembled_form", "scaling", "attribute:x", "Prior", "items.a1", "u", "Item", "measure"]
+NAMES = ["sum", "median", "Total", "SD", "N", "NA", "a", "model", "1", "2.5", "-", "x y", "#1"]
+
+
+@settings(max_examples=80)
+@given(
+    headings=st.lists(st.sampled_from(HEADINGS), max_size=3, unique=True),
+    cells=st.sampled_from([[0.25, 0.5, 0.75], [1, 2, 3], ["GRM", "x", "y"]]),
+    names=st.none() | st.permutations(NAMES),
+    kind=st.sampled_from(["1PL", "3PL", "GRM", "RSM", "NRM"]),
+    form=st.sampled_from([None, "intercept"]),
+)
+def test_what_is_written_reads_back_whatever_its_names(tmp_path_factory, headings, cells, names, kind, form):
+    table = random_table(kind, 3).drop(columns="item").assign(**{f"attribute:{name}": cells for name in headings})
+    bank = ItemBank.from_frame(table if names is None else table.assign(item=names[:3]))
+    write_bank(bank, path := tmp_path_factory.getbasetemp() / "names.csv", form=form)
+    again = read_bank(path)
+    assert (again.names, again.named) == (tuple(names[:3]) if names else ("item1", "item2", "item3"), bool(names))
+    assert again.attributes.to_dict("list") == dict.fromkeys(headings, cells)
+    assert_array_equal(again.probabilities(THETA), bank.probabilities(THETA))
+
+
+def test_following_the_advice_on_thresholds_beside_a_location_gives_no_wrong_bank():
+    table = {"Location": [0.25, 1.0], "Threshold 1": [-0.75, 0.5], "Threshold 2": [1.25, 1.5]}
+    for steps in ("add", "subtract"):
+        with pytest.raises(InputError, match="'Location' is the mean"):
+            ItemBank.from_frame(table, D=1.5, model="PCM", steps=steps)
+    bank = ItemBank.from_frame(table, D=1.5, model="PCM", attributes=["Location"])
+    assert_allclose(bank.probabilities(THETA)[:, 0], GPCM)
+
+
+def test_steps_that_end_in_zero_must_be_declared():
+    table = {"b": [0.25, 1.0], "d1": [0.0, -0.5], "d2": [0.0, 0.5]}
+    with pytest.raises(InputError, match="row 1, the steps from 'd1' on end in 0"):
+        ItemBank.from_frame(table, D=1, model="PCM", steps="add")
+    bank = ItemBank.from_frame(table, D=1, model="PCM", steps="add", columns={"t": "d"})
+    assert_allclose(bank.probabilities(THETA)[:, 0], softmax([0, 1, 2], [0, -0.25, -0.5]))
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("a,b\n1,0\n", {"steps": "add"}, "no steps"),
+        ("model,a,b1,b2\nGRM,1,0,1\n", {"model": "GPCM"}, "holds 'GRM' items, but model is 'GPCM'"),
+        ("model,a,b\n2PL,1,0\n", {"model": "3PL"}, "holds '2PL' items"),
+        ("a,b\n1,0\n", {"sheet": "items"}, "not a workbook"),
+        ("a,b\n1,0\n", {"form": "threshold"}, "form does not apply"),
+        ("a,b\n1,0\n", {"format": "table", "layout": ["2PL"]}, "layout does not apply"),
+        ("a,b\n1,0\n", {"reverse": ["q9"]}, "no item 'q9'"),
+        ('[{"a": 1, "b": 0}]', {}, "is JSON"),
+        ('a,b\n1.5,"1,234"\n', {}, "b is '1,234'"),
+    ],
+)
+def test_an_option_that_would_take_no_effect_is_an_error(saved, text, options, message):
+    with pytest.raises(InputError, match=message):
+        read_bank(saved(text), D=1, **options)

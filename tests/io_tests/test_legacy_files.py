@@ -80,7 +80,7 @@ def test_flexmirt_forms_and_priors(saved):
         (files.parscale_bank(4), {"D": 1}, "line 3.*steps="),
         (files.flexmirt_bank(), {}, "form='intercept'"),
         (files.flexmirt_bank().replace("v2\t1\t1", "v2\t1\t2"), {"form": "intercept"}, "line 2.*unidimensional"),
-        (files.flexmirt_bank().replace("1\t2\t4", "1\t3\t4"), {"form": "intercept"}, "line 3.*contrast"),
+        (files.flexmirt_bank().replace("1\t2\t4", "1\t3\t4"), {"form": "intercept"}, "line 3.*contrasts"),
         (files.flexmirt_bank("1\t3\t2.0\t0.0\t1.0\t0.5\t0.5"), {"form": "intercept"}, "line 4.*weights"),
     ],
 )

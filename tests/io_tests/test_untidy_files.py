@@ -24,7 +24,7 @@ def answers(path, **options):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_the_only_accent_may_come_after_megabytes(saved, encoding):
-    text = "id,q1,q2\n" + f"{'x' * 995},1,0\n" * 4500 + "Zoë,0,0\n"
+    text = "id,q1,q2\n" + "".join(f"{k:x>995},1,0\n" for k in range(4500)) + "Zoë,0,0\n"
     assert answers(saved(text.encode(encoding))).index[-1] == "Zoë"
 
 
@@ -116,7 +116,7 @@ def test_scores_in_a_doubtful_order_are_not_paired(saved, people, scores, messag
         (answers, "id,item,answer\nZo\u00eb,q1,1\nZoe\u0308,q2,1\n", "could be one person or two"),
         (answers, PEOPLE + "1.23457E+11,1,1\n", "line 4.*rounded"),
         (answers, "id,item,answer\na,q1,1\nNA,q1,1\nNA,q2,0\n", "line 3: the person is blank or NA"),
-        (read_responses, "id,q1,q2,Total\na,1,0,1\nb,1,1,2\n", "'Total' looks like a total"),
+        (read_responses, "id,q1,q2,Total\na,1,0,1\nb,1,1,2\n", "'Total' is the total"),
         (read_scores, "id,theta,theta\na,1,2\n", "any of the columns"),
         (read_scores, "id,theta,se,se\na,1,2,3\n", "more than one column 'se'"),
     ],
@@ -133,7 +133,7 @@ def test_what_would_lose_or_invent_a_row_is_refused(saved, read, text, message):
         ("sep=;\na;1;0\nb;0;0\n", ["a", "b"]),
         ("id\tq1\tq2\n1\t17\t1\t0\n2\t18\t0\t0\n", ["17", "18"]),
         ('id,q1,q2,note\na,1,0,"late,\nand ill"\nb,0,0,\n', ["a", "b"]),
-        ("id,item,answer\nJos\u00e9,q1,1\nZoe\u0308,q2,1\n", ["Jos\u00e9", "Zoe\u0308"]),
+        ("id,item,answer\nJos\u00e9,q1,1\nZoe\u0308,q2,1\nZoe\u0308,q1,0\n", ["Jos\u00e9", "Zoe\u0308"]),
     ],
 )
 def test_everyone_is_read_once(saved, text, people):
@@ -172,8 +172,8 @@ def test_a_scale_called_total_is_no_summary(saved):
 
 
 def test_ids_with_decimals_stay_apart(saved):
-    assert answers(saved("id,item,answer\n12.0,q2,0\n12.1,q1,1\n")).index.tolist() == ["12.0", "12.1"]
-    assert answers(saved("id,item,answer\n12.0,q2,0\n13.0,q1,1\n")).index.tolist() == ["12", "13"]
+    assert answers(saved("id,item,answer\n12.0,q2,0\n12.1,q1,1\n12.1,q2,1\n")).index.tolist() == ["12.0", "12.1"]
+    assert answers(saved("id,item,answer\n12.0,q2,0\n13.0,q1,1\n13.0,q2,1\n")).index.tolist() == ["12", "13"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])

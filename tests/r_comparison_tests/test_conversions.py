@@ -81,10 +81,10 @@ def test_a_group_must_be_named_and_brings_its_own_prior(r, saved):
         ("mirt(Science, 2, TOL = NaN, verbose = FALSE)", "2 dimensions"),
         (f"fit({LSAT7}, 1, 'ideal')", "'Item.1' is of mirt's class 'ideal'"),
         ("fit(Science, 1, covdata = data.frame(x = 1:392 %% 2), formula = ~x)", "latent regression"),
-        ("lm(dist ~ speed, cars)", "neither a fitted mirt model nor a catR item matrix"),
+        ("lm(dist ~ speed, cars)", "neither a fitted mirt model nor a table of item parameters"),
         ("cbind(1:3, 0, 0, 1)", "no D"),
-        ("data.frame(a = 1, b = 0, c = 0, d = 1, group = 'x')", "columns of text"),
-        ("cbind(alphaj = 1, betaj1 = -1, betaj2 = 0, betaj3 = 1)", "Name catR's model"),
+        ("data.frame(X1 = 1, X2 = 0, X3 = 0, X4 = 'x')", "only the items' parameters"),
+        ("cbind(1, -1, 0)", "Name catR's model"),
     ],
 )
 def test_what_cannot_be_converted_is_refused(saved, code, message):

@@ -8,10 +8,11 @@ from pyirtbridge.io.legacy.lines import Line, Lines, score_fields
 
 NAME = "BILOG-MG"
 BANK = re.compile(r"^(?![ \d.-]{16})[^,;\t\n]{16}([ \d-]{4}\.\d{5}){12}", re.MULTILINE)
-SCORES = re.compile(r"^[ \d]{3}\.\d\d .{8}[ \d]{4}\d[ \d]{4}\d[ \d.]{9}\d([ \d.-]{11}\d){2}", re.MULTILINE)
+SCORES = re.compile(r"(^|\| ?)[ \d]{3}\.\d\d .{8}[ \d]{4}\d[ \d]{4}\d[ \d.]{9}\d([ \d.-]{11}\d){2}", re.MULTILINE)
+OPTIONS = ()
 
 
-def read_bank(lines: Lines, **unused: Any) -> Iterator[dict[str, Any]]:
+def read_bank(lines: Lines) -> Iterator[dict[str, Any]]:
     lines.skip(2)
     head = lines.next("the numbers of subtests and items")
     subtests, total = head.whole(1, 4, "the number of subtests"), head.whole(5, 8, "the number of items")
@@ -33,6 +34,9 @@ def read_bank(lines: Lines, **unused: Any) -> Iterator[dict[str, Any]]:
 
 
 def _item(line: Line) -> dict[str, Any]:
+    names = {"item": line.field(1, 8).strip(), "subtest": line.field(9, 16).strip()}
+    if not line.field(17, 136).strip():
+        return names | {"calibrated": 0, "line": line.number, "a": None, "c": None}
     intercept, a, b, _, c, _ = (
         line.decimal(start, start + 9, what)
         for start, what in zip(
@@ -44,19 +48,20 @@ def _item(line: Line) -> dict[str, Any]:
     if abs(intercept + a * b) > 1e-4 * (1 + abs(a) + abs(b)):
         line.refuse(f"the intercept is {intercept}, but −slope × threshold is {-a * b:.5f}")
     return {
-        "item": line.field(1, 8).strip(),
+        "item": names["item"],
+        "calibrated": 1,
         "a": a,
         "b": b,
         "c": c,
         "se_a": line.error(47, 56),
         "se_b": line.error(67, 76),
         "se_c": line.error(107, 116),
-        "subtest": line.field(9, 16).strip(),
+        "subtest": names["subtest"],
         "key": line.field(151, 151).strip() or None,
     }
 
 
-def read_scores(lines: Lines) -> Iterator[dict[str, Any]]:
+def read_scores(lines: Lines, id: object) -> Iterator[dict[str, Any]]:
     """Two titles; then a line with each person's group and id, and a line of scores for each subtest."""
     lines.skip(2)
     person, subtests, first = dict[str, str](), list[str](), list[str]()
@@ -66,7 +71,7 @@ def read_scores(lines: Lines) -> Iterator[dict[str, Any]]:
             line.refuse(f"person {person['id']!r} lacks a line of scores, or has one too many")
         first[:] = subtests
 
-    for line in lines:
+    for line in _unfolded(lines):
         if re.fullmatch(r" *\d*\.\d+", line.field(1, 6)):
             if not person or line.field(8, 15).strip() in subtests:
                 line.refuse("these scores follow no line with a person's id")
@@ -77,3 +82,12 @@ def read_scores(lines: Lines) -> Iterator[dict[str, Any]]:
             person, subtests = {"group": str(line.whole(1, 3, "the group")), "id": line.field(6, 35).strip()}, []
     if person:
         finish(line)
+
+
+def _unfolded(lines: Lines) -> Iterator[Line]:
+    """Some files hold a person's two lines as one, in which a | ends the id."""
+    for line in lines:
+        if folded := re.fullmatch(r"(.*)\| ?([ \d]{3}\.\d\d .{50,})", line.text):
+            yield from (line._replace(text=text) for text in folded.groups())
+        else:
+            yield line

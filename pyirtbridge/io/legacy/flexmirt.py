@@ -8,22 +8,27 @@ from typing import Any
 
 import numpy as np
 
+from pyirtbridge.arrays import Floats
 from pyirtbridge.errors import choose
 from pyirtbridge.io.cells import number, token
 from pyirtbridge.io.legacy.lines import DECIMAL, Line, Lines
+from pyirtbridge.items.layouts import from_logits
+from pyirtbridge.items.models import MOST_CATEGORIES
 from pyirtbridge.priors import Histogram, Normal, Prior
 
 NAME = "flexMIRT"
 # An item's row within the first lines. A spreadsheet may have changed its tabs and added quotes.
 BANK = re.compile(
-    r"""^"?1(\.0*)?"?([\t;,])[^\t;,\n]+(\2 ?"?[1-9]\d?(\.0*)?"?){4}(\2 ?"?[-−]?\d+[.,]\d{2}[\dEe+-]*"?){2}""",
+    r"""^"?1(\.0*)?"?([\t;,])[^\t;,\n]+(\2 ?"?[1-9]\d?(\.0*)?"?){4}"""
+    r"""(\2 ?"?-?\d"?)*(\2 ?"?[-−]?\d+[.,]\d{2}[\dEe+-]*"?){2}""",
     re.MULTILINE,
 )
-SCORES = re.compile(r"\A\s*\d+ +\d+( +\d+)?( +-?\d+\.\d{6}){2}")
+SCORES = re.compile(r"\A\s*\d+ +\d+( +\S+)?( +\d+)?( +-?\d+\.\d{6}){2}")
+OPTIONS = ("form",)
 _NO_SE = 99.99
 
 
-def read_bank(lines: Lines, *, form: str | None, **unused: Any) -> list[dict[str, Any]]:
+def read_bank(lines: Lines, *, form: str | None) -> list[dict[str, Any]]:
     if form is None:
         lines.source.refuse(
             "a flexMIRT file holds intercepts or, after some runs, thresholds in their place, and does not say which. "
@@ -63,12 +68,8 @@ def read_bank(lines: Lines, *, form: str | None, **unused: Any) -> list[dict[str
 def _item(line: Line, model: int, values: list[float], form: str) -> dict[str, Any]:
     """Model 1 holds the logit of guessing, the intercept and the slope; model 2 the intercepts, then the slope."""
     categories, *parameters = values
-    if model == 3:
-        line.source.refuse(
-            "nominal and partial credit items are saved as contrast coefficients, which cannot be read without the "
-            "contrasts. Copy their parameters from the -irt.txt listing into a table",
-            line.number,
-        )
+    if model == 3 and 2 <= categories <= MOST_CATEGORIES:
+        return _nominal(line, int(categories), parameters)
     if model not in (1, 2) or categories < 2 or (model == 1 and categories != 2):
         line.refuse(f"model {model} with {categories:g} categories is not an item that flexMIRT writes")
     if len(parameters) != categories + (model == 1):
@@ -79,6 +80,34 @@ def _item(line: Line, model: int, values: list[float], form: str) -> dict[str, A
     slope, stem = parameters.pop(), "intercept" if form == "intercept" else "b"
     row |= {"slope": slope} if form == "intercept" else {"a": slope, "D": 1.0}
     return row | {stem if categories == 2 else f"{stem}{k}": value for k, value in enumerate(parameters, 1)}
+
+
+def _nominal(line: Line, categories: int, values: list[float]) -> dict[str, Any]:
+    """Model 3 holds the scoring function's contrasts and coefficients, the slope, and the same for the intercepts.
+
+    The logit of category k is slope·(Tα)[k]·θ + (Tγ)[k] (Thissen, Cai and Bock, 2010), whatever the file's form.
+    """
+
+    def take(count: int) -> Floats:
+        if len(values) < count:
+            line.refuse(f"the item has too few parameters for its {categories} categories")
+        return np.array([values.pop(0) for _ in range(count)])
+
+    def by_category(identity: Floats) -> Floats:
+        if (code := take(1)[0]) not in (0, 1, 2):
+            line.refuse(f"the code of the contrasts is {code:g}, but it should be 0, 1 or 2")
+        contrasts = take(trend.size).reshape(trend.shape) if code == 2 else identity if code == 1 else trend
+        return contrasts @ take(categories - 1)
+
+    k, highest = np.arange(categories)[:, None], categories - 1
+    trend = np.hstack([k, np.sin(np.pi * k * np.arange(1, highest) / highest)])
+    trend[-1, 1:] = 0  # sin(jπ), without its rounding
+    indicators = np.eye(categories)
+    scoring = by_category(np.hstack([highest * indicators[:, -1:], indicators[:, 1:-1]]))
+    slope, intercepts = take(1)[0], by_category(indicators[:, 1:])
+    if values:
+        line.refuse(f"the item has too many parameters for its {categories} categories")
+    return from_logits(slope * scoring, intercepts)
 
 
 def _prior(line: Line, kind: int, values: list[float]) -> Prior:
@@ -93,19 +122,40 @@ def _prior(line: Line, kind: int, values: list[float]) -> Prior:
     return Histogram(np.linspace(-values[1], values[1], len(weights)), weights)
 
 
-def read_scores(lines: Lines) -> Iterator[dict[str, Any]]:
-    """Group, row, the iterations of MAP or ML, θ and SE. An SE of 99.99 marks an ML estimate that was capped."""
+def read_scores(lines: Lines, id: object) -> Iterator[dict[str, Any]]:
+    """Group, row, any CaseID, the iterations of MAP or ML, θ and SE. An SE of 99.99 marks a capped ML estimate."""
+    rows = list(_score_rows(lines))
+    extras = [row.pop("extras") for row in rows]
+    if not rows or not extras[0]:
+        return iter(rows)
+    labels = [fields[0] for fields in extras]
+    # In five fields, the third is an id if it cannot be a count of iterations: those are small, and repeat.
+    is_id = len(extras[0]) == 2 or not all(label.isdecimal() and len(label) < 4 for label in labels)
+    if is_id or id is not None:
+        return (row | {"id": label} for row, label in zip(rows, labels, strict=True))
+    if len(set(labels)) == len(labels) > 1:
+        lines.source.refuse(
+            "the third field could be the CaseID or a count of iterations. For ids, pass id='id' (--scores-id id); "
+            "otherwise read the file as a table, with theta=4 and se=5 (--theta-column, --se-column)"
+        )
+    return iter(rows)
+
+
+def _score_rows(lines: Lines) -> Iterator[dict[str, Any]]:
     width, counted = 0, dict[str, int]()
     for line in lines:
-        *counts, theta, se = ["", *line.text.split()]
-        width, counts = width or len(counts), counts[1:]
-        if len(counts) not in (2, 3) or len(counts) != width - 1 or not all(map(str.isdecimal, counts)):
-            line.refuse("the line should hold the group, the row, any iterations, θ and its SE, for one dimension")
-        if not (DECIMAL.fullmatch(theta) and DECIMAL.fullmatch(se)) or len(theta.partition(".")[2]) != len(
-            se.partition(".")[2]
-        ):
+        fields = line.text.split()
+        width = width or len(fields)
+        if len(fields) != width or not 4 <= width <= 6 or not all(map(str.isdecimal, fields[:2] + fields[3:-2])):
+            line.refuse(
+                "the line should hold the group, the row, any id and iterations, θ and its SE, for one dimension"
+            )
+        group, row, *extras, theta, se = fields
+        decimals = {len(number.partition(".")[2]) for number in (theta, se)}
+        if not (DECIMAL.fullmatch(theta) and DECIMAL.fullmatch(se)) or len(decimals) > 1:
             line.refuse(f"θ is {theta!r} and its SE is {se!r}, which are not two numbers printed alike")
-        counted[counts[0]] = counted.get(counts[0], 0) + 1
-        if int(counts[1]) not in (counted[counts[0]], sum(counted.values())):
-            line.refuse(f"row {counts[1]} stands where row {counted[counts[0]]} should")
-        yield {"line": line.number, "group": counts[0], "theta": theta, "se": "" if float(se) == _NO_SE else se}
+        counted[group] = counted.get(group, 0) + 1
+        if int(row) not in (counted[group], sum(counted.values())):
+            line.refuse(f"row {row} stands where row {counted[group]} should")
+        se = "" if float(se) == _NO_SE else se
+        yield {"line": line.number, "group": group, "extras": extras, "theta": theta, "se": se}

@@ -17,6 +17,7 @@ BANK = re.compile(
 )
 SCORES = re.compile(r"\A(?=( *-?\d*\.\d+){2} )([ \d.-]{9}\d){2}[ \d]{3}[\d.]")
 _EXAMPLE = "layout=['20*2PL', '5*GRM4'] (--layout '20*2PL,5*GRM4') for 20 2PL items, then 5 graded ones of 4 categories"
+OPTIONS = ("layout",)
 
 
 def _categories(layout: Sequence[str] | str) -> list[int]:
@@ -34,7 +35,7 @@ def _categories(layout: Sequence[str] | str) -> list[int]:
     return counts
 
 
-def read_bank(lines: Lines, *, layout: Sequence[str] | None, **unused: Any) -> Iterator[dict[str, Any]]:
+def read_bank(lines: Lines, *, layout: Sequence[str] | None) -> Iterator[dict[str, Any]]:
     """Each item starts a line: its slope, then its thresholds, in the logistic metric."""
     if not layout:
         lines.source.refuse(f"a MULTILOG file does not say what its items are. Pass, for example, {_EXAMPLE}")
@@ -56,6 +57,6 @@ def _numbers(line: Line) -> list[float]:
     return [line.decimal(start + 1, start + 12, "a parameter") for start in range(0, len(line.text), 12)]
 
 
-def read_scores(lines: Lines) -> Iterator[dict[str, Any]]:
+def read_scores(lines: Lines, id: object) -> Iterator[dict[str, Any]]:
     for line in lines:
         yield score_fields(line, (1, 10), (11, 20))

@@ -12,9 +12,10 @@ NAME = "PARSCALE"
 BANK = re.compile(r"^[^,;\t\n]{8}[ \d]{4}\d[^,;\t\n]{4}([ \d-]{4}\.\d{5}){6} *\n([ \d-]{4}\.\d{5})+ *$", re.MULTILINE)
 _SCORE_LINE = r"[^,;\t\n]{53}([ \d.-]{11}\d){2} *$"
 SCORES = re.compile(rf"\A(?!{_SCORE_LINE}).*\n{_SCORE_LINE}(?!\n{_SCORE_LINE})", re.MULTILINE)  # on every second line
+OPTIONS = ("steps",)
 
 
-def read_bank(lines: Lines, *, steps: str | None, **unused: Any) -> Iterator[dict[str, Any]]:
+def read_bank(lines: Lines, *, steps: str | None) -> Iterator[dict[str, Any]]:
     """Several subtests follow one another, each from its own line of counts."""
     lines.skip(2)
     yield from _subtest(lines.next("the line of counts"), lines, steps)
@@ -42,6 +43,8 @@ def _subtest(head: Line, lines: Lines, steps: str | None) -> Iterator[dict[str, 
             "steps='add' if they are the thresholds, or steps='subtract' if they are their negatives (--steps)",
             head.number,
         )
+    if code % 2 and str(steps).lower() == "add":
+        lines.source.refuse(f"under model code {code}, threshold = location − step. Leave steps out", head.number)
     sign = -1 if choose("steps", steps or "subtract", ("add", "subtract")) == "subtract" else 1
     counts, last = lines.counts(blocks, 5, "items in each block")
     if sum(counts) != total:
@@ -97,7 +100,7 @@ def _categories(lines: Lines, count: int, errors: bool = False) -> tuple[Line, l
     return line, [line.error(k, k + 9) if errors else line.decimal(k, k + 9, "a category parameter") for k in starts]
 
 
-def read_scores(lines: Lines) -> Iterator[dict[str, Any]]:
+def read_scores(lines: Lines, id: object) -> Iterator[dict[str, Any]]:
     """Two lines a person: the id, then the scores."""
     for line in lines:
         if re.fullmatch(r"( *-?\d*\.\d+){2}", line.field(54, 77)):

@@ -1,0 +1,102 @@
+"""The check of a public function's arguments against its signature.
+
+It goes by kind and not by class, as callers do: a NumPy integer or R's 3.0 is a number, and a list serves for a
+tuple. Whether a value of the right kind makes sense is for the function to say.
+"""
+
+import inspect
+import os
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache, wraps
+from numbers import Real
+from types import NoneType, UnionType
+from typing import Any, Literal, NamedTuple, TypeVar, Union, cast, get_args, get_origin, get_type_hints
+
+from pyirtbridge.errors import InputError, suggestion
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class _Kind(NamedTuple):
+    name: str
+    fits: Callable[[Any], bool]
+
+
+def _is_truth(value: Any) -> bool:
+    return type(value).__name__ == "bool"  # NumPy's too
+
+
+def _is_several(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, bytes)
+
+
+_ANYTHING = _Kind("anything", lambda value: True)
+_NUMBER = _Kind("a number", lambda value: isinstance(value, Real) and not _is_truth(value))
+_SIMPLE = {
+    NoneType: _Kind("", lambda value: value is None),
+    bool: _Kind("True or False", lambda value: _is_truth(value) or (isinstance(value, Real) and value in (0, 1))),
+    int: _NUMBER,
+    float: _NUMBER,
+    str: _Kind("text", lambda value: isinstance(value, str)),
+    os.PathLike: _Kind("a path", lambda value: isinstance(value, os.PathLike)),
+}
+
+
+def _kinds(annotation: Any) -> list[_Kind]:
+    origin = get_origin(annotation) or annotation
+    if origin in (Union, UnionType):
+        return [kind for member in get_args(annotation) for kind in _kinds(member)]
+    if origin is Literal:
+        return [_SIMPLE[str]]
+    if origin in _SIMPLE:
+        return [_SIMPLE[origin]]
+    if origin is Any or not isinstance(origin, type) or getattr(origin, "_is_protocol", False):
+        return [_ANYTHING]
+    if issubclass(origin, Mapping):
+        return [_Kind("a dict", lambda value: hasattr(value, "items"))]
+    if origin.__module__ in ("builtins", "collections.abc") and issubclass(origin, Iterable):
+        return [_Kind("a list", _is_several)]
+    if origin.__name__ == "Executor":  # a Dask client is none by class
+        return [_Kind("an executor", lambda value: hasattr(value, "submit"))]
+    return [_Kind(f"{'an' if origin.__name__[0] in 'AEIOU' else 'a'} {origin.__name__}", origin.__instancecheck__)]
+
+
+class _Signature(NamedTuple):
+    positional: list[str]
+    kinds: dict[str, list[_Kind]]
+    open: bool  # whether it takes further keywords
+
+
+@cache
+def _signature(function: Callable[..., Any]) -> _Signature:
+    hints, parameters = get_type_hints(function), inspect.signature(function).parameters.values()
+    named = [each for each in parameters if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)]
+    kinds = {each.name: _kinds(hints.get(each.name, Any)) for each in named}
+    return _Signature(
+        [each.name for each in named if each.kind != each.KEYWORD_ONLY], kinds, len(named) < len(parameters)
+    )
+
+
+def check_arguments(function: Callable[..., Any], keywords: Mapping[str, Any], positional: Iterable[Any] = ()) -> None:
+    """Refuse a keyword that the function or dataclass does not have, and a value of the wrong kind."""
+    signature = _signature(function)
+    for name, value in (*zip(signature.positional, positional, strict=False), *keywords.items()):
+        if (kinds := signature.kinds.get(name)) is None:
+            if not signature.open:
+                hint = suggestion(name, signature.kinds) or f" The keywords are {', '.join(signature.kinds)}."
+                raise InputError(f"There is no keyword {name!r}.{hint}")
+        elif not any(kind.fits(value) for kind in kinds):
+            shown = repr(value) if isinstance(value, str | Real | None) else f"a {type(value).__name__}"
+            wanted = " or ".join(dict.fromkeys(kind.name for kind in kinds if kind.name))
+            raise InputError(f"{name} is {shown:.80}. Give {wanted}.")
+
+
+def checked(function: Function) -> Function:
+    """The function, with `check_arguments` before each call."""
+
+    @wraps(function)
+    def call(*positional: Any, **keywords: Any) -> Any:
+        check_arguments(function, keywords, positional)
+        return function(*positional, **keywords)
+
+    return cast(Function, call)
