@@ -1,6 +1,7 @@
 """The command line: thin commands over the public API, a module each."""
 
 import sys
+import traceback
 from importlib import import_module
 from importlib.metadata import entry_points
 from typing import Annotated
@@ -8,6 +9,7 @@ from typing import Annotated
 import typer
 
 from pyirtbridge import __version__
+from pyirtbridge.cli import process
 from pyirtbridge.errors import EngineError, InputError
 
 COMMANDS = {
@@ -48,8 +50,14 @@ def build_app() -> typer.Typer:
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. It exits with 0 on success, 1 when a check fails, and 2 on an error."""
+    if arguments is None:
+        process.prepare()
     try:
-        build_app()(arguments, prog_name="pyirtbridge")
+        with process.showing_what_is_read():
+            build_app()(arguments, prog_name="pyirtbridge")
     except (InputError, EngineError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except Exception:  # Python's own exit code would pass for a failed check
+        traceback.print_exc()
         sys.exit(2)
