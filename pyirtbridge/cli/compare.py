@@ -49,10 +49,13 @@ class CompareOptions:
     ] = None
     show_slips: Annotated[bool | None, _programs("--show-slips", None, "Let catR's slips with D happen.")] = None
     scale: Annotated[Text, option("Score file", "--scale", "MEAN,SD", "If the file holds mean + sd·θ.")] = None
-    tolerance: Annotated[float | None, _gate("--tolerance", "GAP", "In θ. Default: 0.001.")] = None
+    tolerance: Annotated[float | None, _gate("--tolerance", "GAP", "In θ. Default: 0.001, or the rounding.")] = None
     se_tolerance: Annotated[float | None, _gate("--se-tolerance", "SHARE", "In the SE, relative. Default: 0.001.")] = (
         None
     )
+    accept: Annotated[
+        Texts, _gate("--accept", "CAUSES", "The only causes that may pass: 'coarse grid,observed information'.")
+    ] = None
     fail_on: Annotated[
         Text, _gate("--fail-on", "unexplained|gap|never", "What exits with 1. Default: unexplained.")
     ] = None
@@ -101,7 +104,7 @@ def compare(
 ) -> None:
     """Score the same answers here and in mirt, catR and TAM, and say why they differ.
 
-    Exits with 1 if a gap is unexplained or a program fails, and with 2 on an error.
+    Exits with 1 if a gap has no accepted cause or something could not be compared, and with 2 on an error.
     """
     keywords = options.keywords() | scoring.keywords()
     if example and bank is not None:
@@ -117,6 +120,10 @@ def compare(
         raise InputError("--truth gives the abilities behind RESPONSES. Name that file too, or simulate with --theta.")
     if design is not None and scores:
         raise InputError("--design is replayed in catR, not read from a file. Leave out --scores.")
+    if given(score_file) and not scores:
+        raise InputError("The options for a score file apply to --scores FILE. Give that, or leave them out.")
+    if given(response_options) and responses is None:
+        raise InputError("The options for reading answers apply to RESPONSES. Name that file, or leave them out.")
     for target in filter(None, (output, report)):
         check_output(target, [bank, responses, *names(engines)])  # the example's, and scores named as an engine
 
@@ -125,7 +132,7 @@ def compare(
 
         items = bank_options.read(bank)
         answers = None if responses is None else response_options.read(responses, items)
-        programs = [*names(engines), *map(score_file.read, scores or ())] or None
+        programs = [*names(engines), *(read_their_scores(path, score_file) for path in scores or ())] or None
         if design is not None:
             from pyirtbridge.cat import Design
 
@@ -137,6 +144,13 @@ def compare(
         return validation.compare(items, answers, programs, rng=seed, workers=workers, **keywords)
 
     deliver(work, report=report, json=json, output=output)
+
+
+def read_their_scores(path: Path, options: ScoreFileOptions) -> Any:
+    scores = options.read(path)
+    if options.se is not None:
+        scores.attrs["has_se"] = True
+    return scores
 
 
 def _arguments(texts: list[str]) -> dict[str, dict[str, Any]]:

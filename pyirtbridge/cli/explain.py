@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from pyirtbridge.cli.compare import read_their_scores
 from pyirtbridge.cli.options import (
     BankFile,
     BankOptions,
@@ -34,8 +35,8 @@ def explain(
     *,
     methods: Annotated[Texts, option(None, "--methods --method -m", "METHODS", "Try only these methods.")] = None,
     tolerance: Annotated[
-        float, option(None, "--tolerance", "GAP", "Allowed on the θ scale, beyond rounding. Default: 0.0005.")
-    ] = 5e-4,
+        float | None, option(None, "--tolerance", "GAP", "On the θ scale. Default: the rounding, plus 0.0005.")
+    ] = None,
     by: Annotated[Text, option(None, "--by", "COLUMN", "The scores' column of groups with a scale each.")] = None,
     workers: Workers = None,
     bank_options: BankOptions,
@@ -47,13 +48,13 @@ def explain(
 ) -> None:
     """Find the settings that reproduce another program's scores. D is searched unless --D gives it.
 
-    It exits with 1 unless every score is reproduced.
+    It exits with 1 unless the score of everyone with answers is reproduced.
     """
 
     def work() -> "Explanation":
         import pyirtbridge as irt
 
-        items, theirs = bank_options.read_assuming(bank, D=1.0), score_file_options.read(scores)
+        items, theirs = bank_options.read_assuming(bank, D=1.0), read_their_scores(scores, score_file_options)
         if by is not None:
             theirs[by] = _column(scores, by, score_file_options)
         return irt.explain(

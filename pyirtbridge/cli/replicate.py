@@ -24,7 +24,9 @@ def replicate(
         option(None, "--engines --engine -e", "NAMES", "Also score in these. Default: mirt and catR, if installed."),
     ] = None,
     no_r: Annotated[bool, option(None, "--no-r", None, "Use no other program.")] = False,
-    engine_replications: Annotated[int, typer.Option(help="Of the simulation that they score.")] = 20,
+    engine_replications: Annotated[
+        int | None, option(None, "--engine-replications", "N", "Of the simulation that they score. Default: 20.")
+    ] = None,
     seed: Annotated[int, typer.Option("--seed", min=0, help="Seed of the random numbers.")] = 1,
     workers: Workers = None,
     output: Output = None,

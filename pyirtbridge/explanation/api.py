@@ -21,6 +21,7 @@ from pyirtbridge.explanation.targets import TOLERANCE
 from pyirtbridge.items import ItemBank
 from pyirtbridge.items.bank import check_bank
 from pyirtbridge.scoring.settings import METHODS, checked_methods
+from pyirtbridge.validation.gaps import COARSEST_ROUNDING
 
 _ROUNDS = 4
 _EQUAL = 0.25  # in cost: a few gaps just beyond the rounding
@@ -34,7 +35,7 @@ def explain(
     methods: Sequence[str] | str | None = None,
     D: float | None = None,
     by: ArrayLike | None = None,
-    tolerance: float = TOLERANCE,
+    tolerance: float | None = None,
     first_category: ArrayLike | None = None,
     workers: int | None = None,
 ) -> Explanation:
@@ -50,17 +51,20 @@ def explain(
         methods, D: what you know already, if anything.
         by: each person's group, or its column in `scores`, if groups have reporting scales of their own. People
             who share no items are taken for such groups unasked.
-        tolerance: the gap allowed on the θ scale, beyond the rounding of the scores.
+        tolerance: the largest gap that matches, on the θ scale. By default, the scores' rounding plus 0.0005.
     """
     check_bank(bank)
     names = checked_methods(METHODS if methods is None else methods)
-    if not finite("tolerance", tolerance) >= 0:
+    if tolerance is not None and not finite("tolerance", tolerance) >= 0:
         raise InputError(f"tolerance is {tolerance:g}. Give a gap of 0 or more, on the θ scale.")
     if D is not None and bank.D is None:
         raise InputError("D is given, but the bank's items do not share one D that it could replace. Leave it out.")
-    constants = [bank.replace(D=D).D] if D is not None else list(dict.fromkeys([bank.D, *USUAL_D * bool(bank.D)]))
+    usual = USUAL_D if bank.D else ()
+    constants = [bank.replace(D=D).D] if D is not None else list(dict.fromkeys([bank.D, *usual]))
 
-    case = Case(bank, responses, scores, by, float(tolerance), first_category, workers)
+    case = Case(
+        bank, responses, scores, by, TOLERANCE if tolerance is None else float(tolerance), first_category, workers
+    )
     people = case.sample(case.groups == np.bincount(case.groups[case.scored]).argmax())  # of the largest group
     checks: dict[Recipe, Check] = {}
     for _ in range(_ROUNDS):
@@ -78,13 +82,19 @@ def explain(
             break
         people = more
     coding = {} if first_category is None else {"first_category": first_category}
-    return _explanation(case, sorted(checks.values(), key=lambda check: check.price), coding)
+    return _explanation(case, sorted(checks.values(), key=lambda check: check.price), coding, tolerance)
 
 
-def _explanation(case: Case, checks: list[Check], coding: dict[str, Any]) -> Explanation:
+def _explanation(case: Case, checks: list[Check], coding: dict[str, Any], stated: float | None) -> Explanation:
     best = checks[0]
     recipe, ours = best.recipe if best.se_matched else replace(best.recipe, se=None), best.ours
     wrong = best.beyond(case.theta, "gap") | (best.beyond(case.se, "se_gap") & bool(best.se_matched))
+    unit = ours["sd"].to_numpy()  # of θ, on each person's reporting scale
+    if stated is not None and best.matched:  # the search allows for rounding as well, but the verdict does not
+        wrong |= np.abs(ours["gap"].to_numpy()) > (stated + 1e-12) * unit
+    coarse = stated is None and case.theta.rounding > COARSEST_ROUNDING * (1 + 1e-9) * unit[case.scored].min()
+    no_score = np.isnan(case.theta.values) & np.isfinite(ours["theta"].to_numpy())
+    no_se = np.isnan(case.se.values) & ours["gap"].notna().to_numpy() & ~ours["at_end"].to_numpy()
     table = pd.DataFrame(
         {
             "score": case.theta.values,
@@ -119,6 +129,10 @@ def _explanation(case: Case, checks: list[Check], coding: dict[str, Any]) -> Exp
         closest=None if best.matched else recipe.described(),
         rounding=case.theta.rounding,
         tolerance=case.theta.tolerance,
+        tolerance_stated=stated is not None,
+        too_coarse=bool(coarse),
+        missing_scores=int((no_score & (case.n_answered > 0)).sum()),
+        missing_ses=int((no_se & np.isfinite(ours["se"].to_numpy())).sum()) if case.has_se else 0,
         left_over=case.left_over,
         rank_correlation=rank_correlation(ours["theta"].to_numpy(), case.theta.values),
         bank=case.bank_of(recipe) if best.matched else case.bank,

@@ -16,7 +16,7 @@ from pyirtbridge.explanation.targets import Column, Misfit
 from pyirtbridge.items import ItemBank
 from pyirtbridge.scoring import LongResponses, score
 from pyirtbridge.scoring.answers import align
-from pyirtbridge.validation.score_file import as_scores, for_people
+from pyirtbridge.validation.score_file import as_scores, for_people, has_se
 
 MATCHING_SHARE = 0.8  # of the people, for settings to count as found
 _SMALL_SAMPLE = 30
@@ -93,6 +93,7 @@ class Case:
         self.bank = bank.replace(first_category=answers.first_category)
         self.index, self.workers = answers.index, workers
         table = as_scores(scores, answers.index)
+        self.has_se = has_se(table)
         if isinstance(by, str):
             if by not in getattr(scores, "columns", ()):
                 raise InputError(f"The scores have no column {by!r}. Name one of theirs, or give each person's group.")

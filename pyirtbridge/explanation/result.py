@@ -19,6 +19,7 @@ from pyirtbridge.reporting import Bullets, Chart, Code, Facts, Report, Result, S
 from pyirtbridge.scoring import score
 from pyirtbridge.scoring.answers import align
 from pyirtbridge.scoring.settings import MEANS
+from pyirtbridge.validation.gaps import COARSEST_ROUNDING
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -44,6 +45,8 @@ class Explanation(Result):
         se_matched: whether a kind of SE was found too; None if there were no SEs.
         alternatives: other settings that fit as well, each with its D, blanks and caps.
         closest: if nothing fits, the settings that came nearest. The table then holds their scores.
+        too_coarse: whether the scores are rounded so coarsely that wrong settings would match too.
+        missing_scores, missing_ses: how many people have a finite score, or SE, here and none there.
         table: for each person, both programs' scores and SEs, the gaps, and `match` (NA if either has no score).
     """
 
@@ -58,6 +61,10 @@ class Explanation(Result):
     closest: Mapping[str, Any] | None
     rounding: float
     tolerance: float
+    tolerance_stated: bool
+    too_coarse: bool
+    missing_scores: int
+    missing_ses: int
     rank_correlation: float  # of the two programs' scores
     left_over: int  # scores of people who are not in the responses
     bank: ItemBank = field(repr=False)
@@ -67,6 +74,12 @@ class Explanation(Result):
     def unmatched(self) -> pd.DataFrame:
         """The rows of the table of the people whose score or SE is not reproduced."""
         return self.table[~self.table["match"].fillna(True).to_numpy(dtype=bool)]
+
+    @property
+    def passed(self) -> bool:
+        """Whether the score of everyone with answers, and any SE, was compared and is reproduced."""
+        unchecked = self.too_coarse or self.missing_scores or self.missing_ses
+        return self.matched and self.se_matched is not False and self.unmatched.empty and not unchecked
 
     def score(self, responses: Any, *, by: Any = None, workers: int | None = None) -> pd.DataFrame:
         """Score any responses as the other program does. `by` is needed if `explain` was given it."""
@@ -125,8 +138,8 @@ class Explanation(Result):
                 caption += f" {peaks:,} of these have several peaks, of which a solver may have found a lower one."
             table = Table(worst.dropna(axis=1, how="all"), caption, digits=digits, most=20)
             sections.append(Section("People who do not match", [table]))
-        passed = not len(odd) and self.se_matched is not False
-        return Report("Explanation", "\n".join(self._verdict(compared, len(odd))), [*sections, chart], passed, subtitle)
+        verdict = "\n".join(self._verdict(compared, len(odd)))
+        return Report("Explanation", verdict, [*sections, chart], self.passed, subtitle)
 
     def _verdict(self, compared: int, odd: int) -> Iterator[str]:
         matching = self.table[self.table["match"].fillna(False).to_numpy(dtype=bool)]
@@ -135,9 +148,14 @@ class Explanation(Result):
         what = "scores and their SEs" if self.se_matched else "scores"
         rest = f" {counted(odd, 'person does', 'people do')} not match." if odd else ""
         gap = matching["gap"].abs().max()
-        yield f"{name} reproduces {share} {what}{f', to {gap:.2g}' if gap else ' exactly'}.{rest}"
-        rounded = f"the scores' rounding, {self.rounding:g}, plus " if self.rounding > _EVERY_DIGIT else ""
+        precision = "" if matching.empty else f", to {gap:.2g}" if gap else " exactly"
+        yield f"{name} reproduces {share} {what}{precision}.{rest}"
+        yield from self._unchecked()
+        is_rounded = self.rounding > _EVERY_DIGIT
+        rounded = f"the scores' rounding, {self.rounding:g}, plus " if is_rounded and not self.tolerance_stated else ""
         yield f"A match allows {rounded}{self.tolerance:g} on the θ scale. Every person was recomputed."
+        if odd and is_rounded and self.tolerance_stated:
+            yield f"The stated tolerance (--tolerance) must also cover the scores' rounding, {self.rounding:g}."
         if self.se_matched is False:
             yield f"No kind of SE fits: the typical gap is {self.table['se_gap'].abs().median():.2g}."
         if self.alternatives:
@@ -147,10 +165,26 @@ class Explanation(Result):
         ends = np.isfinite(self.settings.get("bounds") or (self.caps or (0, 0))[:2])
         if not ends.all():
             yield f"Nobody reached {'an upper' if ends[0] else 'a lower'} limit, so none could be found."
-        if missing := len(self.table) - compared:
-            yield f"Not compared, as one side has no score: {counted(missing, 'person', 'people')}."
+        if neither := len(self.table) - compared - self.missing_scores:
+            yield f"Not compared, for want of answers or of a finite score: {counted(neither, 'person', 'people')}."
         if self.left_over:
             yield f"Not used, as they have no responses: {counted(self.left_over, 'score')}."
+
+    def _unchecked(self) -> Iterator[str]:
+        if self.too_coarse:
+            yield (
+                f"The check fails: scores rounded by more than {COARSEST_ROUNDING:g} on the θ scale are too coarse to "
+                "confirm settings. Give more digits, or state the gap that you allow as tolerance (--tolerance)."
+            )
+        for count, what, left_out in (
+            (self.missing_scores, "score", "those people out of the responses"),
+            (self.missing_ses, "SE", "the column of SEs out"),
+        ):
+            if count:
+                yield (
+                    f"The check fails: the other program has no {what} for {counted(count, 'person', 'people')} "
+                    f"with answers. Supply what is missing, or leave {left_out}."
+                )
 
     def _nothing_fits(self, compared: int, odd: int) -> str:
         gaps, hint = self.table["gap"].abs(), ""
@@ -167,7 +201,8 @@ class Explanation(Result):
     def _scale_table(self) -> Iterator[Table]:
         if self.scales is not None:
             caption = "Each group has its own scale, mean + sd·θ."
-            caption += " These groups share no items." * (self.item_groups is not None)
+            if self.item_groups is not None:
+                caption += " These groups share no items."
             yield Table(self.scales, caption, {"mean": ".10g", "sd": ".10g"})
 
     def _code(self) -> Iterator[str | Code]:

@@ -12,10 +12,10 @@ import pandas as pd
 from pyirtbridge import cat, examples
 from pyirtbridge.arrays import Floats, whole
 from pyirtbridge.auditing import bias, theory
+from pyirtbridge.errors import EngineError, InputError
 from pyirtbridge.io import read_bank
 from pyirtbridge.items import ItemBank
 from pyirtbridge.parallel import Seed, recorded
-from pyirtbridge.progress import progress
 from pyirtbridge.replication.paper import Paper
 from pyirtbridge.replication.result import ITEMS, QUANTILES, STAND_IN, SUMMARIES, Replication
 from pyirtbridge.reporting import versions
@@ -26,10 +26,12 @@ from pyirtbridge.scoring.simulation import draw_patterns
 from pyirtbridge.studies import simulations
 from pyirtbridge.studies.sample import FIXED_ML, fixed_estimators
 from pyirtbridge.studies.simulations import Replicates, by_person, finite_only, simulated_column
-from pyirtbridge.validation.engine import Request, Unavailable, Unsupported, find_engine
+from pyirtbridge.validation.engine import Request, find_engine
+from pyirtbridge.validation.runs import ask
 
 _PAPER_REPLICATIONS = 100
 _ADAPTIVE_REPLICATIONS = 60
+_ENGINE_REPLICATIONS = 20
 _MOST_REPLICATIONS = 100_000
 _EARLY_RULES = ("dodd", "truncated_normal", "fixed_step", "map", "fictitious")
 
@@ -38,7 +40,7 @@ def replicate(
     *,
     replications: int = 1000,
     engines: Sequence[Any] | None = None,
-    engine_replications: int = 20,
+    engine_replications: int | None = None,
     rng: Seed = 1,
     workers: int | None = None,
 ) -> Replication:
@@ -48,9 +50,13 @@ def replicate(
         replications: of each of the 88 abilities. The paper has 100; more leave less Monte Carlo error.
         engines: programs that also score a simulation, as MULTILOG and PARSCALE did in the paper. By default mirt
             and catR where they are installed; () for none.
-        engine_replications: of that simulation, as those programs are slow.
+        engine_replications: of that simulation, as those programs are slow; 20 by default.
     """
     replications = whole("replications", replications, 2, _MOST_REPLICATIONS)
+    if engine_replications is None:
+        engine_replications = _ENGINE_REPLICATIONS
+    elif engines is not None and not engines:
+        raise InputError("engine_replications (--engine-replications) has no effect without engines. Leave it out.")
     engine_replications = whole("engine_replications", engine_replications, 2, _MOST_REPLICATIONS)
     rng, seed = recorded(rng)
     paper, generator = Paper.read(), np.random.default_rng(rng)
@@ -160,22 +166,20 @@ def _in_other_programs(
     scores, notes, found = {(name, "pyirtbridge"): values for name, values in ours.items()}, [], {}
     for given in ("mirt", "catR") if engines is None else [engines] if isinstance(engines, str) else engines:
         engine = find_engine(given) if isinstance(given, str) else given
-        try:
-            with progress(engine.name, len(codes) * len(estimators)) as advance:
-                for name, settings in estimators.items():
-                    request = Request(form, codes, settings.method, settings.prior, workers=workers, advance=advance)  # type: ignore[arg-type]
-                    reply = engine.score(request)
-                    low, high = reply.claims.bounds or UNBOUNDED  # a bound stands for an infinite estimate
-                    inside = (reply.theta > low + 1e-3) & (reply.theta < high - 1e-3)
-                    scores[name, engine.name], found[engine.name] = np.where(inside, reply.theta, np.nan), reply.version
-        except (Unavailable, Unsupported) as reason:
-            if engines is not None and isinstance(reason, Unavailable):
-                raise
-            notes.append(f"{engine.name} did not run. {reason}")
+        for name, settings in estimators.items():
+            run = ask(engine.name, engine, Request(form, codes, settings.method, settings.prior, workers=workers))  # type: ignore[arg-type]
+            if (reply := run.reply) is None:
+                if engines is not None or run.status == "failed":
+                    raise EngineError(f"{engine.name} could not score the {run.method.upper()} estimates: {run.reason}")
+                notes.append(f"{engine.name} did not run. {run.reason}")
+                break
+            low, high = reply.claims.bounds or UNBOUNDED  # a bound stands for an infinite estimate
+            inside = (reply.theta > low + 1e-3) & (reply.theta < high - 1e-3)
+            scores[name, engine.name], found[engine.name] = np.where(inside, reply.theta, np.nan), reply.version
     rows = {
         (name, program): simulated_column(pd.DataFrame(values.reshape(replications, -1)), theta)
         | {"median_gap": pd.Series(values - ours[name]).abs().median()}
-        | {"over_0.01": np.mean(np.abs(values - ours[name]) > 0.01)}
+        | {"over_0.01": np.mean(~np.isclose(values, ours[name], rtol=0, atol=0.01, equal_nan=True))}
         for (name, program), values in sorted(scores.items(), key=lambda entry: list(ours).index(entry[0][0]))
     }
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis(["estimate", "program"])

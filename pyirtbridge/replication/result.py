@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 TOLERANCE = 0.03  # of Table 1's simulated columns
+MOST_DIFFERING = 0.05  # the share of another program's scores that may differ from ours
 ITEMS, SUMMARIES, QUANTILES, STAND_IN = "published items", "quoted summaries", "assumed abilities", "synthetic bank"
 
 _BASES = {
@@ -68,6 +69,12 @@ class Replication(Result):
         """From the paper, over the simulated columns of Table 1."""
         return float(self.table.loc[self.table["section"] == "Table 1", "difference"].abs().max(skipna=False))
 
+    @property
+    def differing_programs(self) -> list[str]:
+        """Those whose scores, by some method, too often differ from ours by over 0.01 or are finite on one side."""
+        differing = self.programs[self.programs["over_0.01"] > MOST_DIFFERING]
+        return list(differing.index.unique("program"))
+
     def report(self) -> Report:
         from scipy.stats import t
 
@@ -81,6 +88,11 @@ class Replication(Result):
             f"ML, against the quoted {data['bias']:+.2f} (t({self.paper.people - 1}) = {both['t']:.2f}, p = {p:.2g}), "
             f"and a correlation of {both['correlation']:.2f}, against the quoted {data['correlation']:.2f}."
         )
+        if programs := self.differing_programs:
+            verdict += (
+                f"\nThe check fails: more than {MOST_DIFFERING:.0%} of the scores of {' and '.join(programs)} differ "
+                "from ours (see In other programs)."
+            )
         sides = {"published": quoted.loc["simulation"], "computed": self.table1}
         simulated = pd.concat(sides, names=["source"]).swaplevel().loc[list(self.table1.index)]
         figures: list[Block] = [
@@ -123,7 +135,7 @@ class Replication(Result):
             Section("Table 1: the empirical columns, QUOTED", [Table(as_printed(quoted.loc["data"]), digits=2)], False),
             Section("What is quoted, synthetic or out of reach", [Bullets(_SOURCES)]),
         ]
-        return Report("Replication", verdict, sections, passed, "Abad, Olea, Real and Ponsoda")
+        return Report("Replication", verdict, sections, passed and not programs, "Abad, Olea, Real and Ponsoda")
 
     def _programs(self) -> list[Block]:
         if self.programs.empty:
@@ -131,7 +143,8 @@ class Replication(Result):
         shown = self.programs[["theta", "se", "bias", "rmse", "correlation", "finite", "median_gap", "over_0.01"]]
         caption = (
             "A smaller simulation, scored by each program at its defaults, in the place of MULTILOG and PARSCALE. "
-            "An estimate at a program's bound counts as infinite. The last two columns compare each score with ours."
+            "An estimate at a program's bound counts as infinite. The last two columns compare each score with ours;"
+            " a score that is finite on one side only differs."
         )
         formats = {"finite": ".1%", "median_gap": ".0e", "over_0.01": ".1%"}
         return [Table(shown, caption, formats), *([Bullets(self.notes)] if self.notes else [])]

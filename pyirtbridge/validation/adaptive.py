@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,16 +16,18 @@ from pyirtbridge.cat import Design, State
 from pyirtbridge.cat.draws import person_seeds
 from pyirtbridge.cat.engine import NO_ITEM, Engine, Tests
 from pyirtbridge.cat.selection import merits
-from pyirtbridge.errors import InputError, choose, listed
+from pyirtbridge.errors import InputError, listed
 from pyirtbridge.items import ItemBank
 from pyirtbridge.progress import progress
 from pyirtbridge.reporting import Bullets, Code, Facts, Report, Result, Section, Table, counted, versions
 from pyirtbridge.scoring.answers import align
 from pyirtbridge.validation import causes
+from pyirtbridge.validation.diagnosis import Names
 from pyirtbridge.validation.engine import Unsupported, find_engine
 from pyirtbridge.validation.following import must_be_followed, scope, step_by_step
-from pyirtbridge.validation.harness import FailOn, check_answers, simulated
-from pyirtbridge.validation.steps import EQUAL, MIXED, Estimated, final_causes, interim_causes, state_before
+from pyirtbridge.validation.gate import Accept, FailOn, Gate
+from pyirtbridge.validation.harness import check_answers, simulated
+from pyirtbridge.validation.steps import EQUAL, MIXED, Estimated, final_causes, gravest, interim_causes, state_before
 
 _PEOPLE = 50  # simulated if none are given
 _UNVERIFIED = (causes.UNEXPLAINED, causes.FAILED)
@@ -36,6 +38,7 @@ MEANINGS = {
     TIE: "Two items have the same merit. It draws one, and we take the first in the bank.",
     MIXED: "ML is infinite although the answers differ. Its rule for that applies only while they are all equal.",
 }
+_ACCEPTABLE = (*MEANINGS, causes.LOCAL_MAXIMUM, causes.MINIMUM, causes.WRONG_BOUND)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +78,7 @@ class AdaptiveComparison(Result):
     call: str
     recorded: str | None
     warnings: Sequence[str]
+    objections: tuple[str, ...]
     passed: bool
 
     def report(self) -> Report:
@@ -100,8 +104,8 @@ class AdaptiveComparison(Result):
             verdict = f"{self.engine} followed our items, and agrees at every step of {agreeing:,} of {tests}."
         else:
             verdict = f"{self.table['same_items'].sum():,} of {tests} give the same items as {self.engine}."
-        if unverified := int(differences.isin(_UNVERIFIED).sum()):
-            verdict += f" No cause was verified for {counted(unverified, 'difference')}."
+        if self.objections:
+            verdict = " ".join([verdict, *self.objections])
         elif len(differences):
             verdict += " Every difference has a verified cause."
         elif not self.scope:
@@ -117,6 +121,7 @@ def compare_adaptive(
     design: Design,
     theta: ArrayLike | None = None,
     replications: int | None = None,
+    accept: Accept = None,
     fail_on: FailOn = "unexplained",
     engines: Any = None,
     first_category: ArrayLike | None = None,
@@ -128,14 +133,14 @@ def compare_adaptive(
 
     If the two could not give the same items, as under exposure control, catR follows ours instead.
     Without `responses`, answers to the whole bank are simulated: `replications` people at each `theta` or,
-    without it, from the prior (50 unless told). `fail_on` is as in `compare_scores`.
+    without it, from the prior (50 unless told). `accept` and `fail_on` are as in `compare_scores`.
     """
     if others:
         raise InputError(f"A design states its own scoring, so leave out {listed(others)}.")
     Engine.of(bank, design)
     program, (rng, seed) = _program(engines), parallel.recorded(rng)
     design, generator = _comparable(bank, design), np.random.default_rng(rng)
-    fail_on = choose("fail_on", fail_on, get_args(FailOn))
+    gate = Gate.of(fail_on, accept, _ACCEPTABLE)
     if responses is None:
         count = _PEOPLE if theta is None and replications is None else replications
         _, responses = simulated(bank, theta, count, design.population_for(bank), generator)
@@ -152,20 +157,31 @@ def compare_adaptive(
             theirs = program.follow(request) if followed else program.replay(request)
     except Unsupported as reason:
         raise InputError(f"This design cannot be replayed: {reason}. Change that part for the comparison.") from None
-    table = (step_by_step if followed else _side_by_side)(engine, start, ours, theirs)
+    table, found = (step_by_step if followed else _side_by_side)(engine, start, ours, theirs, gate)
     table["cause"] = table["cause"].replace("", SAME)
-    offending = {"unexplained": table["cause"].isin(_UNVERIFIED), "gap": table["cause"] != SAME}
+    objections = tuple(_objections(table, found, gate))
     return AdaptiveComparison(
         table=table.set_axis(answers.index.rename("person") if answers.index.nlevels == 1 else answers.index),
         scope=scope(design, program.name) if followed else None,
-        settings=design.described() | seed,
+        settings=design.described() | seed | gate.described(),
         versions=versions() | {program.name: theirs.version},
         engine=program.name,
         call=theirs.call,
         recorded=theirs.recorded,
         warnings=theirs.warnings,
-        passed=fail_on == "never" or not offending[fail_on].any(),
+        objections=objections,
+        passed=gate.passes(objections),
     )
+
+
+def _objections(table: pd.DataFrame, found: Names, gate: Gate) -> Iterator[str]:
+    if unverified := int(table["cause"].isin(_UNVERIFIED).sum()):
+        yield f"No cause was verified for {counted(unverified, 'difference')}."
+    elif "same_items" in table and (table["step"].fillna(0)[table["theta"].notna()] == 1).all():
+        yield "Every test parts at its first item, so no estimate was compared. Fix that item with start_items."
+    met = {cause: tests for cause in _ACCEPTABLE if (tests := int((found == cause).any(axis=1).sum()))}
+    if refused := [f"{cause!r} in {counted(n, 'test')}" for cause, n in met.items() if not gate.accepts(cause)]:
+        yield gate.refusal(refused, list(met))
 
 
 def _program(engines: Any) -> Any:
@@ -186,7 +202,8 @@ def _comparable(bank: ItemBank, design: Design) -> Design:
     return replace(design, like="catR", infinite=design.infinite or rule)
 
 
-def _side_by_side(engine: Engine, start: State, ours: Tests, theirs: Replay) -> pd.DataFrame:
+def _side_by_side(engine: Engine, start: State, ours: Tests, theirs: Replay, gate: Gate) -> tuple[pd.DataFrame, Names]:
+    """A row for each person, which names the gravest difference; and all of each person's causes."""
     people, width = np.arange(len(start)), ours.items.shape[1]
     mine, others = np.full((2, len(start), engine.longest + 1), NO_ITEM)
     mine[:, :width], others[:, :-1] = np.where(ours.given, ours.items, NO_ITEM), theirs.items
@@ -194,19 +211,22 @@ def _side_by_side(engine: Engine, start: State, ours: Tests, theirs: Replay) -> 
     common = np.where(same, ours.length, (mine != others).argmax(axis=1))
 
     # Every interim estimate that the two made from the same answers, then the final ones.
-    compared = (np.arange(width) < common[:, None]) & ~np.isnan(theirs.theta[:, :width])
+    # Several first items get one estimate, after the last of them.
+    skipped = (np.arange(width) < len(engine.design.start_items) - 1) & np.isnan(theirs.theta[:, :width])
+    compared = (np.arange(width) < common[:, None]) & ~skipped
     interim, gaps = interim_causes(engine, ours, theirs, compared)
     final, finals = final_causes(engine, ours, theirs, same)
     found = np.column_stack([interim, final])
 
-    verdicts = [next(filter(None, row), SAME) for row in found]
+    departures = np.full(len(people), "", dtype=object)
     for person in np.flatnonzero(~same):
         step = common[person]
         state = state_before(step, people[[person]], start, ours, theirs.theta, theirs.se)
-        verdicts[person] = _departure(engine, state, others[person, step], found[person, step - 1] if step else "")
-    cause = np.where((found == causes.UNEXPLAINED).any(axis=1), causes.UNEXPLAINED, verdicts)
+        departures[person] = _departure(engine, state, others[person, step], found[person, step - 1] if step else "")
+    found = np.column_stack([departures, found])
+    cause = found[people, gravest(found, gate)]
     names = np.array([*engine.bank.names, None])
-    return pd.DataFrame(
+    table = pd.DataFrame(
         {
             "same_items": same,
             "step": pd.Series(common + 1, dtype="Int64").mask(same),
@@ -217,6 +237,7 @@ def _side_by_side(engine: Engine, start: State, ours: Tests, theirs: Replay) -> 
             "cause": np.where((others[:, 0] < 0) & ~same, causes.FAILED, cause),
         }
     )
+    return table, found
 
 
 def _departure(engine: Engine, state: State, theirs: int, estimate_cause: str) -> str:

@@ -27,6 +27,12 @@ UNEXPLAINED = _cause(
     "No known cause reproduces the program's number. Check its items, D, prior and coding.",
     "none",
 )
+TOO_COARSE = _cause(
+    "too coarse",
+    "unknown",
+    "Its numbers are rounded so coarsely that a wrong program would match too.",
+    "the gap could be rounding, but that exceeds 0.05 on the θ scale",
+)
 
 COARSE_GRID = _cause(
     "coarse grid",

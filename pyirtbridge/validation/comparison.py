@@ -12,13 +12,10 @@ from pyirtbridge.reporting.document import shown
 from pyirtbridge.validation import figures, recovery
 from pyirtbridge.validation.causes import CAUSES, FOLLOWS, TOLERANCE, UNEXPLAINED
 from pyirtbridge.validation.criterion import Criterion
+from pyirtbridge.validation.objections import joined
 
 _WORST = 6
 _FIRST = 2
-_ADVICE = (
-    "Check that both sides have the same items in the same order, D, prior and coding. For a file of scores, "
-    "`pyirtbridge explain` searches for the settings that made it."
-)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -32,7 +29,8 @@ class Comparison(Result):
         causes: the people and the largest gap for each cause.
         runs: each engine's status, version, call and warnings, for each method.
         bias, equivalence: along θ, where the true abilities are known.
-        passed: whether the gate that `fail_on` sets is met.
+        objections: each reason to fail the check, as a sentence.
+        passed: whether there are none, or `fail_on` is "never".
     """
 
     agreement: pd.DataFrame
@@ -40,6 +38,7 @@ class Comparison(Result):
     runs: pd.DataFrame
     bias: pd.DataFrame | None
     equivalence: pd.DataFrame | None
+    objections: tuple[str, ...]
     passed: bool
     criteria: dict[str, Criterion] = field(repr=False)
 
@@ -54,7 +53,7 @@ class Comparison(Result):
 
     def report(self) -> Report:
         sections = [self._agreement(), *self._causes(), *self._worst(), *self._recovery(), self._first()]
-        title = f"Comparison with {_joined(self.agreement['engine'])}"
+        title = f"Comparison with {joined(self.agreement['engine'])}"
         items = Section(
             "Items", [Table(self._bank.to_frame().drop(columns="prior", errors="ignore"))], in_summary=False
         )
@@ -79,30 +78,24 @@ class Comparison(Result):
         return ", ".join(str(fact) for fact in facts if fact)
 
     def _verdict(self) -> str:
-        explained, unexplained = (int(self.agreement[name].sum()) for name in ("explained", "unexplained"))
-        lines = ["The programs differ, and every gap has a verified cause." if explained else "The programs agree."]
-        if explained and self.causes["cause"].isin([TOLERANCE, FOLLOWS]).all():
+        if self.objections:
+            lines = list(self.objections)
+        elif self.causes.empty:
+            lines = ["The programs agree."]
+        elif self.causes["cause"].isin([TOLERANCE, FOLLOWS]).all():
             lines = ["The programs agree, to the precision at which the other stops or prints."]
+        else:
+            lines = ["The programs differ, and every gap has a verified cause."]
         lines.append(self._counts() + self._likelihoods())
-        if unexplained:
-            wrong = self.agreement[self.agreement["unexplained"] > 0]
-            where = _joined(wrong["engine"] + " " + wrong["method"].str.upper())
-            lines[0] = f"{counted(unexplained, 'gap has', 'gaps have')} no verified cause, in {where}."
-            absent = int((self.table["theta"].isna() & (self.table["cause"] == UNEXPLAINED)).sum())
-            lines += [f"In {absent:,} of those, the other program has no score for the person."] * (absent > 0)
-            lines += [_ADVICE] * (absent < unexplained)
-        elif explained and self.settings["fail_on"] == "gap":
-            lines.append("The check fails all the same, as it was told to fail on any gap.")
         if self.equivalence is not None:
             lines.append(
                 f"Their bias is equivalent to ours, within ±{self.settings['margin']:g}, in "
                 f"{self.equivalence['equivalent'].sum():,} of {counted(len(self.equivalence), 'test')} along θ."
             )
-        if len(stopped := self.runs[self.runs["status"].isin(["failed", "unavailable"])]):
-            missing = f"The comparison is incomplete: {_joined(stopped['engine'])} did not run (see Programs)."
-            lines.insert(len(lines) if self.passed or unexplained else 0, missing)
+        if not self.objections and len(absent := self.runs[self.runs["status"] == "unavailable"]):
+            lines.append(f"The comparison is incomplete: {joined(absent['engine'])} did not run (see Programs).")
         if len(recorded := self.runs[self.runs["status"] == "recorded"]):
-            lines.append(f"The numbers of {_joined(recorded['engine'])} are recorded ones: it did not run here.")
+            lines.append(f"The numbers of {joined(recorded['engine'])} are recorded ones: it did not run here.")
         return "\n".join(lines)
 
     def _counts(self) -> str:
@@ -242,7 +235,7 @@ class Comparison(Result):
         lines = []
         runs = self.runs.sort_values(["engine", "status"], key=lambda names: names.str.lower(), kind="stable")
         for (engine, version, note), rows in runs.groupby(["engine", "version", "note"], sort=False):
-            methods, status = _joined(rows["method"].str.upper()), rows["status"].iloc[0]
+            methods, status = joined(rows["method"].str.upper()), rows["status"].iloc[0]
             if status in ("live", "recorded"):
                 lines.append(f"{engine} {version}".strip() + f": {methods}" + (f", from {note}." if note else "."))
             else:
@@ -251,15 +244,11 @@ class Comparison(Result):
         lines += [f"{row.engine} {row.method.upper()} warned: {row.warnings}" for row in warned.itertuples()]
         if self.runs["version"].any():
             mode = "their own defaults" if self.settings["mode"] == "defaults" else "their most accurate settings"
-            lines.append(f"They ran at {mode}{', under the arguments given' * ('arguments' in self.settings)}.")
+            given = ", under the arguments given" if "arguments" in self.settings else ""
+            lines.append(f"They ran at {mode}{given}.")
         calls = self._readable(self.runs[self.runs["call"] != ""], call="call")
         sections = [Section("Programs", [Bullets(lines)]), Section("Calls", [Table(calls)], in_summary=False)]
         return sections if len(calls) else sections[:1]
-
-
-def _joined(names: pd.Series) -> str:
-    *first, last = dict.fromkeys(names)
-    return f"{', '.join(first)} and {last}" if first else str(last)
 
 
 def _size(quantity: str, size: float) -> str:

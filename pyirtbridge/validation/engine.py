@@ -27,7 +27,8 @@ Mode = Literal["defaults", "accurate"]
 
 
 class Unsupported(Exception):
-    """The program cannot score this model, method or prior. The message says why; it is not a failure."""
+    """The program cannot score this model, method or prior. The message says why; it fails a comparison only
+    if the user asked for it by name."""
 
 
 class Unavailable(EngineError):
@@ -68,7 +69,7 @@ class Claims:
     jeffreys_for_warm: bool = False  # its "WLE" is the mode under the Jeffreys prior
     quadrature: Quadrature | None = None  # the grid of its EAP
     bounds: tuple[float, float] | None = None  # the range of its search for a mode
-    tolerance: float = 0.0  # how far in theta from a stationary point its solver may stop
+    tolerance: float = 0.0  # how far in theta from a stationary point its solver may stop; believed up to compare's own
     infinite_above_se: float | None = None  # an ML with a larger SE is reported as infinite
     adjustment: float | None = None  # ML moves a perfect or zero weighted score inward by this much
 
@@ -100,7 +101,11 @@ class Reply:
 
 @runtime_checkable
 class Engine(Protocol):
-    """Another scoring program. If it has a `close()`, `compare` calls that on the engines that it created."""
+    """Another scoring program. If it has a `close()`, `compare` calls that on the engines that it created.
+
+    So that an option without effect is refused, it may list "mode" or "show_slips" in `ignores`, and may have a
+    `uses_argument(name, method)`.
+    """
 
     @property
     def name(self) -> str: ...

@@ -13,7 +13,9 @@ from pyirtbridge.cat import Design, State
 from pyirtbridge.cat.engine import Engine, Stop, Tests
 from pyirtbridge.cat.selection import merits
 from pyirtbridge.validation import causes
-from pyirtbridge.validation.steps import EQUAL, Estimated, final_causes, interim_causes, state_before
+from pyirtbridge.validation.diagnosis import Names
+from pyirtbridge.validation.gate import Gate
+from pyirtbridge.validation.steps import EQUAL, Estimated, final_causes, gravest, interim_causes, state_before
 
 _SHARE_TOLERANCE = 1e-6
 _PARTS = ("item", "estimate", "stop")  # of a step, in order
@@ -49,8 +51,8 @@ def scope(design: Design, program: str) -> dict[str, str]:
     return {"compared": compared, "not compared": "; ".join(omitted) + "."}
 
 
-def step_by_step(engine: Engine, start: State, ours: Tests, theirs: Followed) -> pd.DataFrame:
-    """A row for each person, which names the first difference or, if there is one, the first without a cause."""
+def step_by_step(engine: Engine, start: State, ours: Tests, theirs: Followed, gate: Gate) -> tuple[pd.DataFrame, Names]:
+    """A row for each person, which names the gravest difference; and all of each person's causes."""
     people, (count, width) = np.arange(len(start)), ours.items.shape
     found = np.full((count, width + 1, len(_PARTS)), "", dtype=object)  # the last step is the final estimate
     found[:, :-1, 0][_wrong_items(engine.design, start, ours, theirs)] = causes.UNEXPLAINED
@@ -59,10 +61,10 @@ def step_by_step(engine: Engine, start: State, ours: Tests, theirs: Followed) ->
     found[:, -1, 1], finals = final_causes(engine, ours, theirs, ours.length > 0)
 
     found = found.reshape(count, -1)
-    first = ((found != "").astype(int) + (found == causes.UNEXPLAINED)).argmax(axis=1)
+    first = gravest(found, gate)
     cause, (step, part) = found[people, first], np.divmod(first, len(_PARTS))
     step, agrees = np.minimum(step, ours.length - 1), cause == ""
-    return pd.DataFrame(
+    table = pd.DataFrame(
         {
             "length": ours.length,
             "step": pd.Series(step + 1, dtype="Int64").mask(agrees),
@@ -73,6 +75,7 @@ def step_by_step(engine: Engine, start: State, ours: Tests, theirs: Followed) ->
             "cause": np.where(np.isnan(theirs.theta[:, 0]) & (ours.length > 0), causes.FAILED, cause),
         }
     )
+    return table, found
 
 
 def _wrong_items(design: Design, start: State, ours: Tests, theirs: Followed) -> Flags:

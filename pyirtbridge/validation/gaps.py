@@ -6,12 +6,33 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from pyirtbridge.arrays import Flags, Floats
+from pyirtbridge.arrays import Flags, Floats, positive
 from pyirtbridge.scoring.patterns import STATUSES, Estimates
 from pyirtbridge.validation import causes
 from pyirtbridge.validation.criterion import Criterion
-from pyirtbridge.validation.diagnosis import BOUND_REACH, TIE, diagnose
+from pyirtbridge.validation.diagnosis import BOUND_REACH, TIE, Names, diagnose
 from pyirtbridge.validation.engine import Reply
+
+TOLERANCE = 1e-3  # unless one is stated: absolute in θ, relative in the SE
+COARSEST_ROUNDING = 0.05  # on the θ scale: that of one decimal, or of whole T scores
+
+
+class Tolerances(NamedTuple):
+    """The largest gaps that count as agreement, and whether the user stated them."""
+
+    theta: float
+    se: float
+    theta_stated: bool
+    se_stated: bool
+
+    @classmethod
+    def of(cls, theta: float | None, se: float | None) -> "Tolerances":
+        return cls(
+            TOLERANCE if theta is None else positive("tolerance", theta),
+            TOLERANCE if se is None else positive("se_tolerance", se),
+            theta is not None,
+            se is not None,
+        )
 
 
 class Ours(NamedTuple):
@@ -22,19 +43,26 @@ class Ours(NamedTuple):
     requested: Flags  # the user's settings have moved the number from the exact one
 
 
-def beside(ours: Ours, reply: Reply, tolerance: float, se_tolerance: float) -> tuple[pd.DataFrame, Flags]:
+def beside(ours: Ours, reply: Reply, tolerances: Tolerances) -> tuple[pd.DataFrame, Flags]:
     """The rows of the comparison's table, and which of the engine's estimates are at its bounds."""
     theta, se, status, _ = ours.estimates
     their_se = np.full(len(theta), np.nan) if reply.se is None else reply.se
+    expects_se = reply.se is not None or tolerances.se_stated
     with np.errstate(all="ignore"):
         same = (reply.theta == theta) | (np.isnan(reply.theta) & np.isnan(theta))
         gap = np.where(same, 0.0, reply.theta - theta)
-        comparable = np.isfinite(reply.theta) & np.isfinite(theta) & np.isfinite(se) & (reply.se is not None)
+        comparable = np.isfinite(reply.theta) & np.isfinite(theta) & np.isfinite(se) & expects_se
         se_gap = np.where(comparable, their_se / se - 1, np.nan)
-        differs = ~(np.abs(gap) <= tolerance)
-        se_differs = comparable & ~(np.abs(se_gap) <= se_tolerance)
+        differs = ~(np.abs(gap) <= tolerances.theta)
+        se_differs = comparable & ~(np.abs(se_gap) <= tolerances.se)
         fit = _likelihood_gap(ours, reply.theta, differs)
-    found = diagnose(ours.criterion, replace(reply, se=their_se), differs, se_differs, ours.requested)
+    # A solver's claimed tolerance cannot be verified, so it excuses no more than the comparison's own.
+    claims = replace(reply.claims, tolerance=min(reply.claims.tolerance, max(tolerances.theta, TOLERANCE)))
+    found = diagnose(ours.criterion, replace(reply, se=their_se, claims=claims), differs, se_differs, ours.requested)
+    found = found._replace(
+        theta=_unless_coarse(found.theta, reply.rounding[0], tolerances.theta),
+        se=_unless_coarse(found.se, reply.rounding[1], 0.0),
+    )
     table = pd.DataFrame(
         {
             "theta": reply.theta,
@@ -55,6 +83,13 @@ def beside(ours: Ours, reply: Reply, tolerance: float, se_tolerance: float) -> t
     return table, (np.abs(reply.theta[:, None] - ends[np.isfinite(ends)]) <= BOUND_REACH).any(axis=1)
 
 
+def _unless_coarse(names: Names, rounding: float, tolerance: float) -> Names:
+    """Under coarse rounding, any cause would reproduce the number."""
+    if rounding <= max(COARSEST_ROUNDING, tolerance) * (1 + 1e-9):
+        return names
+    return np.where((names == "") | (names == causes.UNEXPLAINED), names, causes.TOO_COARSE)
+
+
 def _likelihood_gap(ours: Ours, theirs: Floats, differs: Flags) -> Floats:
     """What the method maximises, at their θ less at ours. A mean maximises nothing."""
     fit, theta = np.full(len(theirs), np.nan), ours.estimates.theta
@@ -69,6 +104,7 @@ def agreement(table: pd.DataFrame) -> pd.DataFrame:
 
     def summed(rows: pd.DataFrame) -> dict[str, float]:
         compared = rows["se_gap"].notna() | (rows["se_cause"] != "")
+        unverified = rows["cause"].isin([causes.UNEXPLAINED, causes.TOO_COARSE])
         gaps, se_gaps = (rows[name].abs() for name in ("gap", "se_gap"))
         return {
             "people": len(rows),
@@ -77,8 +113,8 @@ def agreement(table: pd.DataFrame) -> pd.DataFrame:
             "largest_gap": gaps.max(),
             "se_agrees": (rows["se_cause"][compared] == "").mean(),
             "largest_se_gap": se_gaps.max(),
-            "explained": int((~rows["cause"].isin(["", causes.UNEXPLAINED])).sum()),
-            "unexplained": int((rows["cause"] == causes.UNEXPLAINED).sum()),
+            "explained": int((~unverified & (rows["cause"] != "")).sum()),
+            "unexplained": int(unverified.sum()),
         }
 
     groups = table.groupby(["method", "engine"], sort=False)

@@ -28,15 +28,16 @@ from pyirtbridge.scoring.settings import (
     prior_for,
     resolve,
 )
-from pyirtbridge.validation import gaps, recovery, runs
+from pyirtbridge.validation import gaps, objections, recovery, runs
 from pyirtbridge.validation.comparison import Comparison
 from pyirtbridge.validation.criterion import Criterion
 from pyirtbridge.validation.engine import Method, Mode, Request
+from pyirtbridge.validation.gate import Accept, FailOn, Gate
 from pyirtbridge.validation.score_file import ScoreFile, as_scores, for_people
 
-FailOn = Literal["unexplained", "gap", "never"]
 METHODS: tuple[str, ...] = get_args(Method)
 MOST_ANSWERS = 10**9  # every engine gets them as one table
+MARGIN = 0.01
 
 
 def compare(bank: Any, responses: Any = None, engines: Any = None, methods: Any = None, **options: Any) -> Any:
@@ -74,13 +75,14 @@ def compare_scores(
     bounds: Pair | None = None,
     quadrature: Quadrature | str | None = None,
     like: str | None = None,
-    tolerance: float = 1e-3,
-    se_tolerance: float = 1e-3,
+    tolerance: float | None = None,
+    se_tolerance: float | None = None,
+    accept: Accept = None,
     fail_on: FailOn = "unexplained",
     theta: ArrayLike | None = None,
     replications: int | None = None,
-    infinite: Literal["drop", "clip"] = "drop",
-    margin: float = 0.01,
+    infinite: Literal["drop", "clip"] | None = None,
+    margin: float | None = None,
     rng: Seed = None,
     workers: int | None = None,
 ) -> Comparison:
@@ -96,22 +98,26 @@ def compare_scores(
         scale: (mean, sd), if ready-made scores are mean + sd·θ. The comparison is on the θ scale.
         se, bounds, quadrature, like: our side's settings, as in `score`. Without them our scores are the exact ones.
         tolerance, se_tolerance: the largest gaps that count as agreement: absolute in θ, relative in the SE.
-        fail_on: what makes `.passed` false, besides an engine that fails or that was named and is absent.
+            Unless stated, each is 0.001, and a larger gap passes within the other program's rounding.
+        accept: the only causes that may pass. By default any verified cause does, unless it leaves a person without
+            an estimate, or shows a solver that went wrong for most people.
+        fail_on: "gap" accepts no cause, and "never" only reports. What was named and not compared fails otherwise.
         theta: true abilities, one a person, for bias, SE and RMSE. Without responses, answers are simulated.
         replications: people to simulate at each `theta` or, without it, from the prior.
-        infinite: "drop" people whose estimate is infinite or clipped in any program, or "clip" all at ±4.
-        margin: the mean difference in θ within which two programs are equivalent.
+        infinite: "drop" (the default) people whose estimate is infinite or clipped in any program, or "clip" all at ±4.
+        margin: the mean difference in θ within which two programs are equivalent; 0.01 by default.
         workers: our threads, and the processes of a slow engine.
     """
+    methods_named = methods is not None
     if methods is None:  # a histogram has no mode to find
         methods = [name for name in METHODS if name != "map" or not isinstance(prior_for(bank, prior), Histogram)]
-    named, chosen = engines is not None, checked_methods(methods, METHODS)
+    chosen = checked_methods(methods, METHODS)
     ours = _settings(bank, chosen, prior=prior, se=se, bounds=bounds, quadrature=quadrature, like=like)
-    mode, infinite = choose("mode", mode, get_args(Mode)), choose("infinite", infinite, recovery.RULES)
-    fail_on = choose("fail_on", fail_on, get_args(FailOn))
-    tolerance, se_tolerance = positive("tolerance", tolerance), positive("se_tolerance", se_tolerance)
-    margin = positive("margin", margin)
-    settings: dict[str, Any] = {"methods": chosen, "mode": mode, "tolerance": tolerance, "se_tolerance": se_tolerance}
+    mode, gate = choose("mode", mode, get_args(Mode)), Gate.of(fail_on, accept, objections.ACCEPTABLE)
+    tolerances = gaps.Tolerances.of(tolerance, se_tolerance)
+    recovery_rules = _recovery_rules(infinite, margin, truth_known=responses is None or theta is not None)
+    settings: dict[str, Any] = {"methods": chosen, "mode": mode}
+    settings |= {"tolerance": tolerances.theta, "se_tolerance": tolerances.se}
     if responses is None:
         rng, seed = recorded(rng)
         settings |= seed
@@ -128,6 +134,11 @@ def compare_scores(
     with runs.opened(engines, answers.index, scale) as programs:
         own_arguments = runs.arguments_by_engine(arguments, list(programs))
         _check_files(programs, chosen, scale, simulated="seed" in settings)
+        given_options = {"mode": mode != "defaults", "show_slips": show_slips}
+        runs.check_effect(
+            programs, own_arguments, [name for name, is_given in given_options.items() if is_given], chosen
+        )
+        named_engines = list(own_arguments if engines is None else programs)
         for method in chosen:
             ours[method] = ours[method].for_people(answers.index)
             sides[method] = side = _our_side(bank, codes, method, ours[method], workers)
@@ -138,7 +149,7 @@ def compare_scores(
                 request = Request(bank, codes, method, side.criterion.prior, mode, given, show_slips, workers)  # type: ignore[arg-type]
                 done.append(run := runs.ask(name, engine, request))
                 if run.reply is not None:
-                    rows, clipped = gaps.beside(side, run.reply, tolerance, se_tolerance)
+                    rows, clipped = gaps.beside(side, run.reply, tolerances)
                     labels = pd.DataFrame({"person": person_ids(answers.index), "method": method, "engine": name})
                     tables.append(pd.concat([labels, rows], axis=1))
                     scores[method] = scored = scored | {name: recovery.Scored(run.reply.theta, clipped)}
@@ -150,8 +161,8 @@ def compare_scores(
     bias = equivalence = None
     if truth is not None:
         table["true_theta"] = np.tile(truth, len(tables))
-        bias, equivalence = recovery.recover(truth, scores, infinite, margin)
-        settings |= {"infinite": infinite, "margin": margin}
+        bias, equivalence = recovery.recover(truth, scores, recovery_rules["infinite"], recovery_rules["margin"])
+        settings |= recovery_rules
     priors = [str(side.criterion.prior) for side in sides.values() if side.criterion.prior is not None]
     others: dict[str, Any] = {
         "prior": priors and priors[0],
@@ -160,8 +171,10 @@ def compare_scores(
         "show_slips": show_slips,
     }
     others |= {"se": se, "bounds": bounds, "quadrature": quadrature and str(quadrature), "like": like, "scale": scale}
-    broken = any(run.status == "failed" or (named and run.status == "unavailable") for run in done)
-    offending = {"unexplained": table["cause"] == "unexplained", "gap": table["cause"] != ""}
+    found = (
+        *objections.to_runs(done, named_engines, chosen if methods_named else ()),
+        *objections.to_gaps(table, gate, tolerances),
+    )
     return Comparison(
         table=table,
         agreement=gaps.agreement(table),
@@ -169,12 +182,26 @@ def compare_scores(
         runs=pd.DataFrame([run.described() for run in done]),
         bias=bias,
         equivalence=equivalence,
-        passed=fail_on == "never" or not (broken or offending[fail_on].any()),
+        objections=found,
+        passed=gate.passes(found),
         criteria={method: side.criterion for method, side in sides.items()},
-        settings=settings | {name: value for name, value in others.items() if value} | {"fail_on": fail_on},
-        versions=versions(*["statsmodels"] * (truth is not None))
+        settings=settings | {name: value for name, value in others.items() if value} | gate.described(),
+        versions=(versions() if truth is None else versions("statsmodels"))
         | {run.engine: run.reply.version for run in done if run.reply and run.reply.version},
     )
+
+
+def _recovery_rules(infinite: str | None, margin: float | None, truth_known: bool) -> dict[str, Any]:
+    for name, value in (("infinite", infinite), ("margin", margin)):
+        if value is not None and not truth_known:
+            raise InputError(
+                f"{name} (--{name}) applies to the bias, which needs true abilities. Give theta (--truth), or leave "
+                "it out."
+            )
+    return {
+        "infinite": "drop" if infinite is None else choose("infinite", infinite, recovery.RULES),
+        "margin": MARGIN if margin is None else positive("margin", margin),
+    }
 
 
 def _settings(bank: ItemBank, methods: list[str], **options: Any) -> dict[str, Settings]:

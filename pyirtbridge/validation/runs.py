@@ -1,6 +1,6 @@
 """Asking the engines for their scores, so that one that fails does not stop the others."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -24,7 +24,7 @@ from pyirtbridge.validation.engine import (
 from pyirtbridge.validation.score_file import ScoreFile
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Run:
     """One engine on one method: its reply, or why there is none."""
 
@@ -94,6 +94,23 @@ def arguments_by_engine(arguments: Any, engines: Sequence[str]) -> dict[str, Map
             f"the engines here are {listed(engines)}."
         )
     return {names[name.lower()]: own for name, own in given.items()}
+
+
+def check_effect(
+    programs: Mapping[str, Engine], arguments: Mapping[str, Any], given: Collection[str], methods: Sequence[str]
+) -> None:
+    """Refuse an option that is `given`, or an engine's argument, that no program would act on."""
+    for option in given:
+        if all(option in getattr(engine, "ignores", ()) for engine in programs.values()):
+            flag = "--" + option.replace("_", "-")
+            raise InputError(f"{option} ({flag}) has no effect on {listed(programs)}. Leave it out.")
+    for name, own in arguments.items():
+        uses = getattr(programs[name], "uses_argument", lambda argument, method: True)
+        if idle := [argument for argument in own if not any(uses(argument, method) for method in methods)]:
+            raise InputError(
+                f"The argument {listed(idle)} has no effect on {name!r} under {', '.join(methods)}. Leave it out of "
+                "arguments (--argument)."
+            )
 
 
 def ask(name: str, engine: Engine, request: Request) -> Run:

@@ -30,7 +30,10 @@ def as_scores(scores: Any, people: pd.Index, *, true: bool = False) -> pd.DataFr
     if not isinstance(scores, pd.DataFrame):
         if np.ndim(scores) != 1:
             raise InputError(f"The scores have the shape {np.shape(scores)}. Give one θ a person, or a DataFrame.")
+        is_series = isinstance(scores, pd.Series)
         scores = pd.Series(scores).to_frame("theta")
+        if not is_series:
+            scores.attrs["labelled"] = False
     if true and TRUE_THETA in scores:
         scores = scores.assign(theta=scores[TRUE_THETA])
     if "theta" not in scores:
@@ -39,9 +42,17 @@ def as_scores(scores: Any, people: pd.Index, *, true: bool = False) -> pd.DataFr
         scores = scores.set_index(person)
         scores.attrs["labelled"] = True
     try:
-        return scores.reindex(columns=["theta", "se"]).astype(float)
+        table = scores.reindex(columns=["theta", "se"]).astype(float)
     except (TypeError, ValueError) as error:
         raise InputError(f"The scores must be numbers: {error}.") from None
+    if "rounding" not in table.attrs:  # `read_scores` adds a column of SEs whether or not the file has one
+        table.attrs["has_se"] = "se" in scores
+    return table
+
+
+def has_se(scores: pd.DataFrame) -> bool:
+    """Whether a table from `as_scores` is meant to hold SEs. If so, a blank one is missing, even if all are."""
+    return bool(scores.attrs.get("has_se") or scores["se"].notna().any())
 
 
 def _counts_rows(index: pd.Index) -> bool:
@@ -133,10 +144,15 @@ class ScoreFile:
     """One method's scores from a file or a table. They say nothing of how they were made, so the known
     conventions are tried on them."""
 
+    ignores = ("mode", "show_slips")
+
     def __init__(self, scores: Any, people: pd.Index, scale: Pair | None = None) -> None:
         table = as_scores(scores, people)
         self.name = table.attrs.get("program") or Path(table.attrs.get("source", "scores")).name
         (self.scores, self.unused), self.scale = for_people(table, people), checked_scale(scale)
+
+    def uses_argument(self, name: str, method: str) -> bool:
+        return False
 
     def score(self, request: Request) -> Reply:
         (mean, sd), about = self.scale, self.scores.attrs
@@ -145,12 +161,12 @@ class ScoreFile:
         claims = Claims() if request.method == "eap" else Claims(bounds=_caps(theta), tolerance=_UNKNOWN_SOLVER)
         return Reply(
             theta,
-            None if np.isnan(se).all() else se,
+            se if has_se(self.scores) else None,
             claims=claims,
             guesses=_guesses(claims, request),
             rounding=(rounding[0] / sd, rounding[1] / sd),
             call=f"read from {about['source']}" if "source" in about else "given as a table",
-            warnings=[f"{counted(self.unused, 'row')} matched nobody in the responses."] * (self.unused > 0),
+            warnings=[f"{counted(self.unused, 'row')} matched nobody in the responses."] if self.unused else [],
         )
 
 

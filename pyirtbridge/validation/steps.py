@@ -17,6 +17,7 @@ from pyirtbridge.scoring.settings import UNBOUNDED
 from pyirtbridge.validation import causes
 from pyirtbridge.validation.criterion import Criterion
 from pyirtbridge.validation.diagnosis import Names
+from pyirtbridge.validation.gate import Gate
 
 EQUAL = 1e-9  # merits, or heights of a curve, that differ by less
 MIXED = "mixed pattern"
@@ -57,6 +58,13 @@ def state_before(step: int, people: Ints, start: State, ours: Tests, theta: Floa
 def with_fictitious_items(bank: ItemBank) -> ItemBank:
     """As the manual states them. They are not taken from the engine, which is what is being checked."""
     return joined(bank, ItemBank.from_frame({"a": [1, 1], "b": [-4, 4]}, D=1.7))
+
+
+def gravest(found: Names, gate: Gate) -> Ints:
+    """Each row's first cause that is unexplained, else its first that the gate refuses, else its first."""
+    refused = [cause for cause in set(found.ravel().tolist()) if cause and not gate.accepts(cause)]
+    gravity = np.select([found == causes.UNEXPLAINED, np.isin(found, refused), found != ""], [3, 2, 1])
+    return np.asarray(gravity.argmax(axis=1))
 
 
 def interim_causes(engine: Engine, ours: Tests, theirs: Estimated, compared: Flags) -> tuple[Names, Floats]:

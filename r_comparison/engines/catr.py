@@ -40,6 +40,15 @@ class CatR(REngine):
                 raise absent from None
         return super().score(request)
 
+    def uses_argument(self, name: str, method: str) -> bool:
+        by_name = {
+            "parInt": ("eap",),
+            "range": ("ml", "map", "wle"),
+            "priorDist": ("map", "eap"),
+            "priorPar": ("map", "eap"),
+        }
+        return method in by_name.get(name, METHODS)
+
     def translate(self, request: Request) -> Job:
         if isinstance(request.prior, Histogram):
             raise Unsupported("catR has no histogram prior")

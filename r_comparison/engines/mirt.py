@@ -20,6 +20,7 @@ class Mirt(REngine):
     """
 
     name = "mirt"
+    ignores = ("show_slips",)
     reserved = (
         *("object", "method", "response.pattern", "append_response.pattern", "full.scores", "verbose"),
         *("returnER", "return.acov", "plausible.draws", "custom_den", "custom_theta", "start", "hessian"),

@@ -19,7 +19,11 @@ class Tam(REngine):
     """
 
     name = "TAM"
+    ignores = ("show_slips",)
     reserved = ("tamobj", "score.resp", "WLE", "progress", "output.prob", "pid", "theta_init")
+
+    def uses_argument(self, name: str, method: str) -> bool:
+        return method == "eap" if name == "nodes" else method in ("ml", "wle")
 
     def translate(self, request: Request) -> Job:
         _check_support(request)

@@ -135,8 +135,29 @@ def test_everyone_is_checked_and_the_odd_ones_are_listed():
     assert result.largest_gap == pytest.approx(0.002, abs=1e-5)
     assert not result.report().passed
     assert "3 people do not match" in result.report().verdict
-    assert "no score: 1 person" in result.report().verdict
+    assert "no score for 1 person" in result.report().verdict
     assert len(result.plot().axes[1].collections[0].get_offsets()) == 3
+
+
+@pytest.mark.parametrize(
+    ("theirs", "options", "reason"),
+    [
+        (scores_of().assign(se=np.nan), {}, "no SE for 400 people"),
+        (scores_of().assign(se=scores_of()["se"][:10]), {}, "no SE for 390 people"),
+        (scores_of()[:50].reindex(ANSWERS.index), {}, "no score for 350 people"),
+        (scores_of(decimals=0)["theta"], {}, "too coarse"),
+        (scores_of(decimals=2), {"tolerance": 0.001}, "must also cover the scores' rounding"),
+    ],
+)
+def test_what_could_not_be_checked_does_not_pass(theirs, options, reason):
+    result = irt.explain(BANK, ANSWERS, theirs, methods="eap", D=1.7, **options)
+    assert (result.matched, result.report().passed) == (True, False)
+    assert reason in result.report().verdict
+
+
+def test_a_stated_tolerance_that_covers_the_rounding_passes():
+    theirs = scores_of(scale=(50, 10), decimals=1)
+    assert irt.explain(BANK, ANSWERS, theirs, methods="eap", D=1.7, tolerance=0.005).passed
 
 
 def test_an_unknown_kind_of_se_is_said_and_not_guessed():

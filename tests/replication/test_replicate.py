@@ -8,7 +8,8 @@ import pytest
 import pyirtbridge as irt
 from pyirtbridge import examples
 from pyirtbridge.replication import api
-from pyirtbridge.validation.engine import Unavailable
+from pyirtbridge.validation.engine import Reply, Unavailable, Unsupported
+from tests.validation.engines import Scripted, scoring, shifted
 
 TABLE_1 = {  # mean, SD, SE, bias, RMSE, r
     "fixed_ml": (0.72, 0.81, 0.34, 0.01, 0.34, 0.92),
@@ -71,10 +72,30 @@ def test_the_command_without_r_says_so_and_replaces_no_report(command, tmp_path,
     assert all(words in page for words in ("Figure 1.", "Figure 2.", "Figure 3.", "QUOTED", "SYNTHETIC", "Not reprod"))
 
 
+def test_another_program_must_give_our_scores(result, quick):
+    absent = Scripted(lambda request: Reply(np.full(len(request.codes), np.nan)), "absent")
+    engines = [replace(scoring(), name="right"), shifted(scoring()), absent]
+    programs = irt.replicate(replications=2, engines=engines, engine_replications=2).programs
+    assert replace(result, programs=programs).differing_programs == ["other", "absent"]
+    assert replace(result, programs=programs).report().passed is False
+
+
+def test_a_named_program_must_run(quick):
+    def unable(request):
+        raise Unsupported("it has no guessing")
+
+    with pytest.raises(irt.EngineError, match="no guessing"):
+        irt.replicate(replications=2, engines=[Scripted(unable)])
+    with pytest.raises(irt.InputError, match="no effect without engines"):
+        irt.replicate(engines=(), engine_replications=5)
+
+
 @pytest.mark.parametrize(("program", "fixture"), [("mirt", "r"), ("catR", "catr")])
 def test_r_scores_the_simulation_as_we_do(request, quick, program, fixture):
     request.getfixturevalue(fixture)
-    programs = irt.replicate(replications=2, engines=[program], engine_replications=3).programs
+    result = irt.replicate(replications=2, engines=[program], engine_replications=3)
+    programs = result.programs
+    assert not result.differing_programs
     ours, theirs = (programs.xs(name, level="program") for name in ("pyirtbridge", program))
     assert 0 < theirs["median_gap"].max() < 1e-4
     np.testing.assert_allclose(theirs["rmse"], ours["rmse"], atol=0.01)

@@ -1,5 +1,6 @@
 """Every gap with the live R programs has a cause, and a fault planted in them does not."""
 
+import re
 from dataclasses import replace
 from functools import cache
 from itertools import product
@@ -10,6 +11,7 @@ import pytest
 
 import pyirtbridge as irt
 from pyirtbridge.validation import find_engine
+from pyirtbridge.validation.objections import ACCEPTABLE
 from tests.banks import random_bank
 from tests.r_fixtures import need
 from tests.scoring.test_accuracy import HARD_CASES, hard_table
@@ -26,7 +28,9 @@ def live(name):
 
 
 def assert_explained(comparison):
-    assert comparison.passed, comparison
+    """TAM's own flag fails the gate on some samples, and nothing else may."""
+    refused = {cause for text in comparison.objections for cause in re.findall(r"'([^']+)' for \d", text)}
+    assert comparison.passed or (len(comparison.objections), refused) == (1, {"not converged"}), comparison
     assert "theirs" not in set(comparison.table["higher"])
 
 
@@ -47,7 +51,7 @@ def test_no_gap_is_unexplained(name, program, size):
 def test_no_gap_on_a_hard_case_is_unexplained(program):
     for case in HARD_CASES:
         bank = irt.ItemBank.from_frame(hard_table(case), first_category=0)
-        assert_explained(irt.compare(bank, case["responses"], live(program)))
+        assert_explained(irt.compare(bank, case["responses"], live(program), accept=ACCEPTABLE))
 
 
 @pytest.mark.parametrize("fault", [shifted, swapped, wrong_prior])
@@ -59,6 +63,11 @@ def test_a_planted_fault_is_caught_and_gets_no_false_cause(program, fault, size)
     assert not after.passed
     assert moved.mean() > 0.1
     assert set(after.table["theta_cause"][moved]) <= {"unexplained", ""}
+
+
+def test_catr_failing_for_everybody_fails_the_gate():
+    result = irt.compare(*sample("paper", 5), live("catR"), "map", arguments={"catR": {"priorDist": "nrom"}})
+    assert (set(result.table["cause"]), result.passed) == ({"failed"}, False)
 
 
 def test_catrs_slips_with_d_are_avoided_unless_asked_for():

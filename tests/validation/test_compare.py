@@ -40,7 +40,7 @@ def test_the_table_has_a_row_for_each_person_method_and_engine(data):
 @pytest.mark.parametrize(
     ("engine", "status", "passed"),
     [
-        (raising(Unsupported("no such model"), "bad"), "unsupported", True),
+        (raising(Unsupported("no such model"), "bad"), "unsupported", False),
         (raising(Unavailable("not installed"), "bad"), "unavailable", False),
         (raising(irt.EngineError("crashed"), "bad"), "failed", False),
         (raising(KeyError("a bug"), "bad"), "failed", False),
@@ -66,8 +66,8 @@ def test_without_r_the_example_uses_recorded_catr_and_says_so(no_r, command, mon
 
 def test_scores_are_matched_by_id_in_any_order(data, tmp_path):
     irt.score(*data).sample(frac=1, random_state=1).round(3).to_csv(tmp_path / "theirs.csv")
-    result = irt.compare(*data, tmp_path / "theirs.csv", "eap", tolerance=1e-6)
-    assert set(result.table["theta_cause"]) <= {"", "tolerance"}
+    result = irt.compare(*data, tmp_path / "theirs.csv", "eap")
+    assert set(result.table["theta_cause"]) == {""}
     assert result.passed
 
 
@@ -97,6 +97,16 @@ def test_a_reporting_scale(data):
         ({"methods": "ml", "prior": "normal(1, 1)"}, "ml uses no prior"),
         ({"arguments": {"quadpts": 5}}, "Give each engine its own"),
         ({"tolerance": 0}, "above 0"),
+        ({"accept": "coarse grd"}, "Did you mean 'coarse grid'"),
+        ({"accept": "unexplained"}, "cannot be accepted"),
+        ({"accept": "coarse grid", "fail_on": "gap"}, "Give one"),
+        ({"margin": 0.1}, "needs true abilities"),
+        ({"infinite": "clip"}, "needs true abilities"),
+        ({"engines": "mirt", "show_slips": True}, "no effect on 'mirt'"),
+        ({"engines": np.zeros(200), "methods": "eap", "mode": "accurate"}, "no effect on 'scores'"),
+        ({"engines": np.zeros(200), "methods": "eap", "arguments": {"scores": {"a": 1}}}, "no effect on 'scores'"),
+        ({"engines": "TAM", "methods": "eap", "arguments": {"TAM": {"adj": 0.5}}}, "'adj' has no effect"),
+        ({"engines": "catR", "methods": "ml", "arguments": {"catR": {"parInt": (-6, 6, 9)}}}, "no effect"),
         ({"replications": 5}, "one or the other"),
         ({"theta": [0, 1]}, "2 scores for 200 people"),
     ],
@@ -120,6 +130,10 @@ def test_the_command_gates_on_agreement(data, command, tmp_path):
     assert len(pd.read_csv(tmp_path / "gaps.csv")) == 200
     code, _, error = command(*start, good, "--report", good)
     assert (code, "also an input" in error) == (2, True)
+    assert command(*start, good, "--accept", "coarse grid, truncated grid")[0] == 0
+    assert command(*start, good, "--accept", "local maximum")[0] == 1
+    assert "apply to --scores" in command(*start[:-1], "--engine", good, "--se-column", "se")[2]
+    assert "apply to RESPONSES" in command("compare", ITEMS, "--replications", 5, "--key", "ABC")[2]
 
 
 def test_flexmirts_and_parscales_own_files(real):

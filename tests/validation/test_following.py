@@ -1,5 +1,7 @@
 """catR, led through the adaptive tests that it cannot run in step with us."""
 
+from dataclasses import replace
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -8,8 +10,10 @@ import pytest
 
 import pyirtbridge as irt
 from pyirtbridge.cat import Design, exposure, selection
+from pyirtbridge.validation.adaptive import Replay, compare_adaptive
 from r_comparison.adaptive import RecordedReplays
 from tests.banks import random_bank
+from tests.cat import record_replays
 from tests.validation.record_followed import CASES, POOL, compare_case
 
 RECORDED = RecordedReplays()
@@ -67,6 +71,36 @@ def test_an_exposure_rule_of_ours_that_strays_is_caught(catr, monkeypatch, contr
     result = irt.compare(POOL, design=Design(length=6, exposure=control), theta=[0.0, 1.0], rng=1)
     assert list(result.table["differs_in"]) == ["item", "item"]
     assert not result.passed
+
+
+def test_a_replay_without_interim_estimates_does_not_pass():
+    def silent(request):
+        replay = RECORDED.replay(request)
+        return replace(replay, theta=replay.theta * np.nan)
+
+    result = record_replays.compare_case("3PL", "map", SimpleNamespace(name="silent", replay=silent))
+    assert set(result.table["cause"]) == {"unexplained"}
+
+
+def test_a_replay_whose_tests_all_part_at_once_does_not_pass():
+    def other_twin(request):
+        blank = np.full((2, 1), np.nan)
+        return Replay(np.ones((2, 1), int), theta=blank, se=blank, final_theta=blank[:, 0], final_se=blank[:, 0])
+
+    twins = irt.ItemBank.from_frame({"a": [1, 1], "b": [0, 0]}, D=1)
+    engine = SimpleNamespace(name="other", replay=other_twin)
+    result = irt.compare(twins, [[1, 0], [0, 1]], engine, design=Design(length=1))
+    assert (set(result.table["cause"]), result.passed) == ({"tie"}, False)
+
+
+def test_only_the_listed_causes_pass_in_an_adaptive_test(monkeypatch):
+    def compared(accept):
+        monkeypatch.setattr(record_replays, "compare_adaptive", partial(compare_adaptive, accept=accept))
+        return record_replays.compare_case("3PL", "fixed_step", RECORDED)
+
+    refused = compared("mixed pattern")
+    assert (refused.passed, "'minimum' in" in refused.objections[0]) == (False, True)
+    assert compared(refused.objections[0].partition("(--accept '")[2].removesuffix("').")).passed
 
 
 def test_blanks_and_an_exhausted_bank(catr):

@@ -85,10 +85,14 @@ def test_people_without_a_row_are_named_and_spoil_nothing_else(paper_bank, answe
     assert result.table.query("cause == 'unexplained'")["person"].tolist() == list(answers.index[1:6])
     assert "In 5 of those, the other program has no score" in result.summary()
     found = irt.explain(paper_bank, answers, scores[6:].assign(area="north"), by="area")
-    assert found.report().passed
-    assert "no score: 6 people" in found.summary()
+    assert (found.matched, found.report().passed, found.missing_scores) == (True, False, 5)
     with pytest.raises(irt.InputError, match=r"person 'p001', .* has no finite true ability"):
         irt.compare(paper_bank, answers, path, "eap", theta=path)
+
+
+def test_an_array_goes_by_position_whatever_the_labels(paper_bank, answers):
+    shuffled = answers.reset_index(drop=True).sample(frac=1, random_state=1)
+    assert irt.compare(paper_bank, shuffled, irt.score(paper_bank, shuffled)["theta"].to_numpy(), "eap").passed
 
 
 def test_consecutive_ids_are_ids_all_the_same(paper_bank, answers):
