@@ -7,8 +7,6 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, get_args
 
-import numpy as np
-
 from pyirtbridge.arrays import positive, whole
 from pyirtbridge.calibration.covariance import MOST_PARAMETERS, StandardError
 from pyirtbridge.calibration.fitting import climb, highest
@@ -17,6 +15,7 @@ from pyirtbridge.calibration.parameters import LATENT, Parameters
 from pyirtbridge.calibration.result import Calibration
 from pyirtbridge.calibration.sample import Sample, gather
 from pyirtbridge.calibration.solution import Solution
+from pyirtbridge.calibration.weights import WeightType
 from pyirtbridge.errors import InputError, choose
 from pyirtbridge.items import ItemBank
 from pyirtbridge.priors import Histogram, Normal, Prior, as_prior
@@ -34,6 +33,7 @@ def calibrate(
     *,
     anchors: ItemBank | None = None,
     weights: Any = None,
+    weight_type: WeightType | None = None,
     item_priors: Mapping[str, Any] | None = None,
     prior: Prior | str | None = None,
     D: float | None = None,
@@ -52,16 +52,18 @@ def calibrate(
     R: mirt(data, 1, itemtype, SE = TRUE).
 
     An item that everyone answered alike, or that has an empty category, has no finite estimate and is refused by
-    name. A runaway slope, a model that is not identified and a failure to converge are named in the result's
-    `problems`, with a warning.
+    name. A runaway slope, an unrelated column, a model that is not identified and a failure to converge are named
+    in the result's `problems`, with a warning.
 
     Args:
         responses: a DataFrame or an array of people by items, or `LongResponses`. NaN and None are blanks.
-            A column that is evidently no item, such as sex, is refused unless `model` names it.
+            Beside a numbered series, such as q1 and q2, any other column is refused unless `model` names it.
         model: "Rasch" (a = 1), "1PL" (one estimated slope), "2PL", "3PL", "GRM", "PCM" (a = 1) or "GPCM". Give one
             for all items, one for each, or a dict by item name, in which "*" stands for the rest.
-        anchors: a bank. Those of its items that the responses hold are fixed, and the others join their scale.
-        weights: a number for each person, or the name of a column. A weight counts as that many people.
+        anchors: a bank. Its items whose names the responses hold are fixed, and the others join their scale.
+        weights: a number for each person, or the name of a column.
+        weight_type: "frequency" if a weight counts that many people, or "sampling". Sampling weights are scaled to
+            the effective sample size. Whole numbers need it; other weights are sampling weights by default.
         item_priors: a prior for any of "a", "b", "c", "slope", "intercept" and "logit_c", such as
             {"a": "lognormal(0, 0.5)"}, or a dict of them by item name. The only default is {"c": "beta(5, 17)"},
             whose mode is 0.2; {"c": None} switches it off.
@@ -71,7 +73,7 @@ def calibrate(
         n_categories: of the polytomous items, given like `model`. By default each ends at its highest answer.
         quadrature: a fixed grid. By default it is refined until the log-likelihood is right to 1e-3.
         se: from the "observed" information, the "cross_product" of the people's gradients, their "sandwich", or
-            "none". The default is observed, or the sandwich where weights are not whole numbers.
+            "none". The default is observed, or the sandwich for sampling weights.
         tolerance: stop when the next step would raise the objective by less.
         workers: threads; every core by default. The result does not depend on it.
     """
@@ -80,7 +82,13 @@ def calibrate(
     kind = None if se is None else choose("se", str(se).replace("-", "_"), get_args(StandardError))
     latent, grid = _latent_and_grid(prior, quadrature)
     sample = gather(
-        responses, model, anchors=anchors, weights=weights, first_category=first_category, n_categories=n_categories
+        responses,
+        model,
+        anchors=anchors,
+        weights=weights,
+        weight_type=weight_type,
+        first_category=first_category,
+        n_categories=n_categories,
     )
     parameters = Parameters(sample, latent, float(D or (sample.anchors and sample.anchors.D) or 1.0))
     priors = ItemPriors(item_priors, parameters)
@@ -123,8 +131,7 @@ def _latent_and_grid(
 
 
 def _default_se(sample: Sample) -> StandardError:
-    """Weights that are not whole numbers cannot be counts of people, as the information would take them."""
-    return "observed" if (sample.weights == np.round(sample.weights)).all() else "sandwich"
+    return "sandwich" if sample.weight_type == "sampling" else "observed"
 
 
 def _check(parameters: Parameters, grid: Quadrature | None, se: StandardError) -> None:

@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pyirtbridge.arrays import Floats, Ints
+from pyirtbridge.calibration.correlations import ItemCorrelations
 from pyirtbridge.calibration.sample import Sample
 
 FEWEST_IN_BOOKLET = 50
@@ -36,7 +37,8 @@ def booklets(sample: Sample) -> list[Booklet]:
     keys = np.random.default_rng(0).integers(2**64, size=len(sample.shape), dtype=np.uint64)
     signs = [(keys[block.patterns.items] * (block.patterns.codes >= 0)).sum(axis=1) for block in sample.blocks]
     which, distinct = pd.factorize(np.concatenate(signs))
-    sizes = np.bincount(which, sample.weights * (sample.n_answered > 1), len(distinct))
+    people = sample.weights > 0 if sample.weight_type == "sampling" else sample.weights
+    sizes = np.bincount(which, np.where(sample.n_answered > 1, people, 0), len(distinct))
     largest = np.argsort(-sizes, kind="stable")[:MOST_BOOKLETS]
     found = []
     for booklet in largest[sizes[largest] >= min(FEWEST_IN_BOOKLET, sample.size)]:
@@ -54,20 +56,15 @@ def item_statistics(sample: Sample) -> pd.DataFrame:
     gives the usual correlation with the rest score.
     """
     most = sample.shape.n_categories - 1
-    sums = np.zeros((6, len(most)))
+    correlations = ItemCorrelations(len(most))
     for block in sample.blocks:
-        person, item, points = block.patterns.entries()
-        points, people = points.astype(float), len(block.weights)
+        person, item, codes = block.patterns.entries()
+        points, people = codes.astype(float), len(block.weights)
         possible = np.bincount(person, most[item], people)[person] - most[item]
         rest = (np.bincount(person, points, people)[person] - points) / np.maximum(possible, 1)
-        weights = block.weights[person] * (possible > 0)
-        terms = (np.ones_like(points), points, rest, points**2, rest**2, points * rest)
-        for total, term in zip(sums, terms, strict=True):
-            total += np.bincount(item, weights * term, len(most))
+        correlations.add(item, points, rest, np.where(possible > 0, block.weights[person], 0))
     with np.errstate(divide="ignore", invalid="ignore"):
-        x, y, xx, yy, xy = sums[1:] / sums[0]
-        correlation = (xy - x * y) / np.sqrt((xx - x * x) * (yy - y * y))
         answers = sample.counts.sum(axis=1)
         mean = sample.counts @ np.arange(sample.counts.shape[1]) / answers
-    columns = {"n": answers, "mean": mean, "proportion": mean / most, "item_rest": correlation}
+    columns = {"n": answers, "mean": mean, "proportion": mean / most, "item_rest": correlations.values}
     return pd.DataFrame(columns, index=pd.Index(sample.shape.names, name="item"))

@@ -25,7 +25,8 @@ def sum_score_fit(point: Point, booklets: list[Booklet], least_expected: float =
     """S-X² (Orlando and Thissen, 2000; Kang and Chen, 2008): Σ (observed − expected)²/expected over the item's
     categories at each sum score, summed over the booklets that hold the item. R: mirt's itemfit.
 
-    The degrees of freedom are the free cells less the item's own estimated parameters.
+    The degrees of freedom are the free cells less the item's own estimated parameters. Under sampling weights, the
+    people at each sum score count as their own effective sample size.
     """
     from scipy.special import chdtrc
 
@@ -42,8 +43,12 @@ def sum_score_fit(point: Point, booklets: list[Booklet], least_expected: float =
         if len(items) > LONGEST_BOOKLET:
             continue
         bank = some(items)
-        people[items] += booklet.weights.sum()
         totals, curves = sum_scores(bank, Patterns(booklet.codes)), bank.probabilities(nodes)
+        to_effective = np.ones((bank.n_categories - 1).sum() + 1)
+        if parameters.sample.weight_type == "sampling":
+            sums, squares = (np.bincount(totals, booklet.weights**power, len(to_effective)) for power in (1, 2))
+            np.divide(sums, squares, out=to_effective, where=squares > 0)
+        people[items] += booklet.weights @ to_effective[totals]
         for k, (item, count, reverse) in enumerate(zip(items, bank.n_categories, reverse_keyed(bank), strict=True)):
             rest = sum_score_likelihood(some(items[:k] + items[k + 1 :]), nodes)
             joint = np.zeros((len(rest) + count - 1, count))
@@ -53,6 +58,7 @@ def sum_score_fit(point: Point, booklets: list[Booklet], least_expected: float =
             observed: Any = np.bincount(totals * count + booklet.codes[:, k], booklet.weights, joint.size).reshape(
                 joint.shape
             )
+            observed = observed * to_effective[:, None]
             expected = joint * (observed.sum(axis=1) / np.maximum(joint.sum(axis=1), 1e-300))[:, None]
             value, free = _chi_square(observed[1:-1], expected[1:-1], least_expected)  # the ends can only fit
             statistic[item], cells[item] = statistic[item] + value, cells[item] + free

@@ -10,8 +10,8 @@ import numpy as np
 
 from pyirtbridge.arrays import Floats, number_text
 from pyirtbridge.calibration.parameters import SLOPE, Kind, Parameters, complex_steps, stepped
-from pyirtbridge.calibration.sample import per_item
-from pyirtbridge.errors import InputError, choose
+from pyirtbridge.calibration.sample import given_by_name, per_item
+from pyirtbridge.errors import InputError, choose, listed
 from pyirtbridge.priors import parse_call
 
 DEFAULT_GUESSING = "beta(5, 17)"
@@ -102,6 +102,13 @@ class ItemPriors:
             ]
             if priors and not terms and parameter in (stated or {}):
                 raise InputError(f"item_priors has a prior on {parameter}, which no item here estimates. Remove it.")
+            able = {names[k] for kind in parameters.kinds for k in _having(parameter, kind, parameters)}
+            unable = {name for name, text in zip(names, texts, strict=True) if str(text) in priors} - able
+            if idle := [name for name in given_by_name(value) if name in unable]:
+                raise InputError(
+                    f"item_priors has a prior on {parameter} for item {listed(idle)}, which estimates no {parameter} "
+                    "of its own. Remove it."
+                )
             self.terms += terms
 
     def including(self, term: Term) -> "ItemPriors":

@@ -108,7 +108,7 @@ class Point:
         moments = self.counts[1:-1] @ (nodes[:, None] - self.values[LATENT, MEAN]) ** np.arange(3)
         (n, t, tt), (x, xt, _), (xx, _, _) = (np.add.reduceat(moments.T * points**k, first, axis=1) for k in range(3))
         with np.errstate(divide="ignore", invalid="ignore"):  # an anchor that nobody answered, or all alike
-            return (n * xt - x * t) / np.sqrt((n * xx - x * x) * (n * tt - t * t) * sample.weights.mean() / n)
+            return (n * xt - x * t) / np.sqrt((n * xx - x * x) * (n * tt - t * t) / n)
 
     @cached_property
     def prior_derivatives(self) -> tuple[Floats, Floats]:

@@ -69,7 +69,9 @@ def likelihood_ratio(one: Calibration, other: Calibration) -> LikelihoodRatio:
             fit.settings["item_priors"] for fit in fits
         ),
         "A fit has problems (see its summary), so this test cannot be trusted.": any(fit.problems for fit in fits),
-        "The weights count as people. With sampling weights, p is only a guide.": one.settings["weighted"],
+        "Sampling weights are scaled to the effective sample size, so p is approximate.": any(
+            fit.solution.sample.weight_type == "sampling" for fit in fits
+        ),
     }
     table = pd.DataFrame(
         {

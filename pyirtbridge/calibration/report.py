@@ -35,9 +35,12 @@ _ERRORS = {
 
 
 def describe(result: Calibration) -> Report:
-    models = Counter(result.solution.sample.models)
+    sample = result.solution.sample
+    models = Counter(sample.models)
     kinds = ", ".join(f"{count:,} {model}" for model, count in models.items())
-    people = counted(len(result.solution.sample.weights), "person", "people")
+    people = counted(len(sample.weights), "person", "people")
+    if sample.weight_type == "frequency":
+        people = f"{sample.weights.sum():,.10g} people in {counted(len(sample.weights), 'row')}"
     return Report(
         "Calibration",
         _verdict(result),
@@ -99,7 +102,7 @@ def _statistics(result: Calibration) -> Section:
     blocks: list[Any] = [Table(table.dropna(axis=1, how="all"), caption, formats), _misfit(result)]
     if len(booklets) == 1 and booklets["items"].iloc[0] == len(table):
         complete = booklets["people"].iloc[0]
-        among = f" among the {complete:,.0f} people who answered every item" * bool(complete < result.n_people - 0.5)
+        among = f" among the {complete:,.0f} people who answered every item" if complete < result.n_people - 0.5 else ""
         blocks.append(f"Cronbach's alpha is {result.alpha:.3f}{among}.")
     elif len(booklets):
         caption = "The sets of items that people answered in full. S-X² is summed over them."

@@ -34,7 +34,8 @@ class Calibration(Result):
         bank: the items, with their D, category coding and latent distribution, ready for `score`.
         table: item, model, parameter, estimate, se, fixed and status, in threshold form.
         log_likelihood, log_prior: their sum is what was maximised. AIC and BIC use the first alone.
-        n_people: those who answered anything, each counted by their weight.
+        n_people: those who answered anything, each counted by their frequency; under sampling weights, the
+            effective sample size.
         grid_error: how much a far finer grid changes the log-likelihood.
         problems: why the estimates cannot be used as they are; empty if they can.
         notes: what else the user should know.
@@ -69,6 +70,7 @@ class Calibration(Result):
                 "quadrature": str(point.objective.quadrature or "the histogram's nodes"),
                 "se": solution.se,
                 "weighted": bool((sample.weights != 1).any()),
+                **({"weight_type": sample.weight_type} if sample.weight_type else {}),
                 **settings,
             },
             versions=versions("scipy"),

@@ -1,7 +1,7 @@
 """The answers to calibrate from: matched, coded, checked for items that cannot be estimated, and laid out."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import sha256
 from typing import Any, NamedTuple
@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from pyirtbridge import parallel
 from pyirtbridge.arrays import Flags, Floats, Ints, whole
 from pyirtbridge.calibration.kernels import tally
-from pyirtbridge.calibration.strays import refuse_strays
+from pyirtbridge.calibration.strays import undeclared
+from pyirtbridge.calibration.weights import WeightType, checked_weights, split_weights
 from pyirtbridge.errors import InputError, choose, listed, suggestion
 from pyirtbridge.items import ItemBank
 from pyirtbridge.items.bank import check_bank
@@ -51,9 +52,12 @@ class Sample:
     anchors: ItemBank | None  # those that were answered, in the order of the responses
     first_category: Ints
     blocks: list[Block]
-    weights: Floats
+    weights: Floats  # in people: sampling weights sum to the effective sample size
+    weight_type: WeightType | None
     counts: Floats  # [item, category], weighted
     counts_stated: Flags  # whether each item's number of categories was known in advance
+    named: bool  # whether the items' names are the responses' own
+    undeclared: Flags  # the columns that nothing but their presence marks as items
 
     @cached_property
     def n_answered(self) -> Ints:
@@ -83,6 +87,15 @@ class Sample:
         totals = np.bincount(which, self.weights).astype(np.float32)
         return sha256(patterns[totals > 0].tobytes() + totals[totals > 0].tobytes()).hexdigest()
 
+    def has_answers(self, responses: Any) -> bool:
+        """Whether these are the same answers. Weights go to the people in order."""
+        answers = align(self.shape, responses, self.first_category)
+        if len(answers) != len(self.weights):
+            return False
+        coded = _code(answers, self.models)
+        blocks = [_block(self.shape, people, patterns, self.weights[people]) for people, patterns in coded]
+        return replace(self, blocks=blocks).fingerprint == self.fingerprint
+
     def count_unlinked(self) -> int:
         """How many sets of items have no person in common. The anchors are one set, being on one scale."""
         anchors = np.array(self.models) == ANCHOR
@@ -108,9 +121,23 @@ def _shaped(names: Sequence[str], n_categories: Any) -> ItemBank:
     return bank_of(names, ["NRM"] * len(names), items)
 
 
+def _is_by_name(value: Any) -> bool:
+    return isinstance(value, Mapping | pd.Series) and not isinstance(getattr(value, "index", None), pd.RangeIndex)
+
+
+def given_by_name(value: Any) -> list[str]:
+    """The items that an option names."""
+    return [item_name(name) for name, _ in value.items() if name != "*"] if _is_by_name(value) else []
+
+
+def given_singly(value: Any, names: Sequence[str]) -> Sequence[str]:
+    """The items to which an option gives a value of their own, by name or in a list."""
+    return names if pd.api.types.is_list_like(value) and not _is_by_name(value) else given_by_name(value)
+
+
 def per_item(argument: str, value: Any, names: Sequence[str]) -> list[Any]:
     """One value for all items, one for each, or a mapping by name, in which "*" is every item not named."""
-    if isinstance(value, Mapping | pd.Series) and not isinstance(getattr(value, "index", None), pd.RangeIndex):
+    if _is_by_name(value):
         given = {item_name(name): entry for name, entry in value.items()}
         if unknown := sorted(given.keys() - {*names, "*"}):
             raise InputError(
@@ -134,10 +161,11 @@ def gather(
     *,
     anchors: ItemBank | None,
     weights: Any,
+    weight_type: str | None,
     first_category: Any,
     n_categories: Any,
 ) -> Sample:
-    responses, weights = _split_weights(_as_table(responses), weights)
+    responses, weights = split_weights(_as_table(responses), weights)
     names, named = _item_names(responses)
     anchors = _answered_anchors(anchors, names, named)
     fixed = {} if anchors is None else dict(zip(anchors.names, anchors.n_categories.tolist(), strict=True))
@@ -145,16 +173,19 @@ def gather(
         ANCHOR if name in fixed else _model(name, choice)
         for name, choice in zip(names, per_item("model", model, names), strict=True)
     )
-    if named and isinstance(responses, pd.DataFrame):
-        refuse_strays(responses, names, {*fixed, *_named_in(model, names)})
-    stated = [
-        fixed.get(name) or (2 if kind in DICHOTOMOUS else _category_count(name, count))
-        for name, kind, count in zip(names, models, per_item("n_categories", n_categories, names), strict=True)
-    ]
+    declared = set(names) if isinstance(responses, LongResponses) else {*fixed, *given_singly(model, names)}
+    if named:
+        doubtful = undeclared(names, declared, getattr(responses, "attrs", {}).get("source", "The responses"))
+    else:
+        doubtful = np.array([name not in declared for name in names])
+    stated = _category_counts(n_categories, names, models, fixed)
     room = _shaped(names, [count or MOST_CATEGORIES for count in stated])
     answers = align(room, responses, _origin(first_category, anchors, names))
-    weights = _weights(weights, answers)
+    given = checked_weights(weights, weight_type, answers)
     coded = _code(answers, models)
+    weights = given.values
+    if given.type == "sampling":
+        weights = given.as_people(np.concatenate([(patterns.codes >= 0).any(axis=1) for _, patterns in coded]))
 
     counts = np.zeros((len(names), room.n_categories.max() + 1))
     for people, patterns in coded:
@@ -162,29 +193,20 @@ def gather(
     counts = counts[:, 1:]
     highest = ((counts > 0) * np.arange(counts.shape[1])).max(axis=1)
     shape = _shaped(names, [count or max(top + 1, 2) for count, top in zip(stated, highest, strict=True)])
+    _check_some_wrong(shape, counts, weights, answers)
     _check_items(shape, models, counts, answers)
     blocks = [_block(shape, people, patterns, weights[people]) for people, patterns in coded]
     counts = counts[:, : shape.n_categories.max()]
     known = np.array([count is not None for count in stated])
-    return Sample(shape, models, anchors, answers.first_category, blocks, weights, counts, known)
+    return Sample(
+        shape, models, anchors, answers.first_category, blocks, weights, given.type, counts, known, named, doubtful
+    )
 
 
 def _as_table(responses: Any) -> Any:
     if hasattr(responses, "to_pandas"):
         return responses.to_pandas()
     return pd.DataFrame(responses) if isinstance(responses, Mapping) else responses
-
-
-def _split_weights(responses: Any, weights: Any) -> tuple[Any, Any]:
-    if not isinstance(weights, str):
-        return responses, weights
-    if isinstance(responses, pd.DataFrame) and weights in responses.columns:
-        return responses.drop(columns=weights), responses[weights]
-    if isinstance(responses, pd.DataFrame) and weights in responses.index.names:  # as read_responses keeps it
-        return responses, responses.index.get_level_values(weights)
-    raise InputError(
-        f"weights is {weights!r}, but the responses have no such column. Name one, or give a number a person."
-    )
 
 
 def _item_names(responses: Any) -> tuple[list[str], bool]:
@@ -210,15 +232,20 @@ def _answered_anchors(anchors: ItemBank | None, names: list[str], named: bool) -
     if anchors is None:
         return None
     check_bank(anchors, "anchors")
+    if not named:
+        raise InputError(
+            "Anchors are matched by name, but the responses do not name their items. Give the columns names "
+            "(--items), with an anchor's name only for that same item."
+        )
+    if not anchors.named:
+        raise InputError(
+            "Anchors are matched by name, but the anchors' table does not name its items. Add a column item, with "
+            "the names that the responses use."
+        )
     if not (common := [name for name in dict.fromkeys(names) if name in anchors.position]):
         raise InputError(
             f"No anchor ({listed(anchors.names, 3)}) is among the responses' items ({listed(names, 3)}). "
             "Anchors are matched by name: give them the same names."
-        )
-    if not named and len(common) < len(anchors):
-        raise InputError(
-            "The responses do not name their items, so only chance would match some to the anchors. "
-            "Name the columns (--items on the command line)."
         )
     return anchors[common]
 
@@ -229,15 +256,24 @@ def _model(name: str, choice: Any) -> str:
     return choose("model", "GRM" if choice == "graded" else choice, DICHOTOMOUS + POLYTOMOUS)
 
 
-def _named_in(model: Any, names: list[str]) -> list[str]:
-    """The items that have a model of their own."""
-    if isinstance(model, Mapping):
-        return [item_name(name) for name in model]
-    return names if pd.api.types.is_list_like(model) else []
-
-
-def _category_count(name: str, count: Any) -> int | None:
-    return None if count is None else whole(f"n_categories of item {name!r}", count, 2, MOST_CATEGORIES)
+def _category_counts(
+    n_categories: Any, names: list[str], models: Sequence[str], anchored: Mapping[str, int]
+) -> list[int | None]:
+    """Each item's number of categories, where its model, its anchor or the user states it."""
+    known = [anchored.get(name, 2 if model in DICHOTOMOUS else None) for name, model in zip(names, models, strict=True)]
+    given = per_item("n_categories", n_categories, names)
+    # One number for all is meant for the new polytomous items, if there are any.
+    checked = set(given_singly(n_categories, names) if None in known else names)
+    counts = []
+    for name, own, count in zip(names, known, given, strict=True):
+        count = None if count is None else whole(f"n_categories of item {name!r}", count, 2, MOST_CATEGORIES)
+        if own and count and count != own and name in checked:
+            raise InputError(
+                f"n_categories (--n-categories) is {count} for item {name!r}, whose model or anchor has {own}. "
+                "Leave it out, or choose the model GRM, GPCM or PCM."
+            )
+        counts.append(own or count)
+    return counts
 
 
 def _origin(first_category: Any, anchors: ItemBank | None, names: list[str]) -> Any:
@@ -249,29 +285,6 @@ def _origin(first_category: Any, anchors: ItemBank | None, names: list[str]) -> 
     stated = dict(zip(anchors.names, anchors.first_category.tolist(), strict=True))
     shared = min(stated.values()) if len(set(stated.values())) == 1 else 0
     return [stated.get(name, shared) for name in names]
-
-
-def _weights(weights: Any, answers: Answers) -> Floats:
-    if weights is None:
-        return np.ones(len(answers))
-    if isinstance(weights, pd.Series) and not weights.index.equals(answers.index):
-        if weights.index.has_duplicates or not answers.index.isin(weights.index).all():
-            raise InputError(
-                "The weights are a Series whose labels are not the people's. Give one weight under each "
-                "person's label, or an array in the order of the people."
-            )
-        weights = weights.loc[answers.index]
-    if np.shape(weights) != (len(answers),):
-        raise InputError(f"There are {np.size(weights):,} weights for {len(answers):,} people. Give one a person.")
-    given = pd.Series(weights)
-    values = np.array(pd.to_numeric(given.to_numpy(), errors="coerce"), dtype=float)
-    if not (valid := np.isfinite(values) & (values >= 0)).all() or not values.any():
-        k = int(np.argmin(valid))
-        raise InputError(
-            f"{answers.where}: person {str(answers.index.get_level_values(0)[k])!r} has the weight {given.iloc[k]}. "
-            "Weights must be numbers of 0 or more, and not all 0."
-        )
-    return values
 
 
 def _code(answers: Answers, models: Sequence[str]) -> list[tuple[slice, Patterns]]:
@@ -295,6 +308,16 @@ def _block(shape: ItemBank, people: slice, patterns: Patterns, weights: Floats) 
     rows = rows_of(shape, patterns)
     trimmed = np.ascontiguousarray(rows.rows[:, : rows.n_rows.max(initial=1)])
     return Block(people, patterns, rows._replace(rows=trimmed), weights)
+
+
+def _check_some_wrong(shape: ItemBank, counts: Floats, weights: Floats, answers: Answers) -> None:
+    """Answers that are all right, beside blanks, are ticks. Leaving their items out would leave nothing."""
+    has_blanks = counts.sum() < (1 - 1e-9) * weights.sum() * len(shape)
+    if (shape.n_categories == 2).all() and counts.any() and not counts[:, 0].any() and has_blanks:
+        raise InputError(
+            f"{answers.where}: every answer is right or blank. If a blank is a wrong answer, use responses.fillna(0), "
+            "or read the file with omit='', omit_as='wrong' (--omit '' --omit-as wrong)."
+        )
 
 
 def _check_items(shape: ItemBank, models: Sequence[str], counts: Floats, answers: Answers) -> None:
@@ -323,7 +346,7 @@ def _check_items(shape: ItemBank, models: Sequence[str], counts: Floats, answers
         }
         parts = []
         for remedy, found in faults.items():
-            rest = f"; and {len(found) - _MOST_NAMED} more" * (len(found) > _MOST_NAMED)
+            rest = f"; and {len(found) - _MOST_NAMED} more" if len(found) > _MOST_NAMED else ""
             parts.append(f"{'; '.join(found[:_MOST_NAMED])}{rest}. No finite estimate exists. {remedies[remedy]}")
         raise InputError(f"{answers.where}: {' Also, '.join(parts)}")
     if (anchored := np.array(models) == ANCHOR).any() and not counts[anchored].any():

@@ -8,6 +8,7 @@ import pandas as pd
 from threadpoolctl import ThreadpoolController
 
 from pyirtbridge.arrays import Flags, Floats
+from pyirtbridge.calibration import strays
 from pyirtbridge.calibration.covariance import StandardError, covariance
 from pyirtbridge.calibration.fitting import GRID_TOLERANCE, RUNAWAY, Fit, runaway
 from pyirtbridge.calibration.parameters import FIXED, GUESSING, LATENT, MEAN, SD, SLOPE, complex_steps, stepped
@@ -60,9 +61,16 @@ class Solution:
         return np.append(bound & (np.array(bank.models) != "NRM") & (trends < -_CONTRARY), False)
 
     @cached_property
+    def unrelated(self) -> Flags:
+        """Whether each row is a column that may be no item, as it has nothing in common with the rest."""
+        reverse = reverse_keyed(self.parameters.bank(self.values)) if self.sample.undeclared.any() else False
+        return np.append(strays.unrelated(self.sample, np.where(reverse, -1.0, 1.0)), False)
+
+    @cached_property
     def status(self) -> list[str]:
         """Of each item, then of the latent distribution."""
         cases = {
+            "unrelated": self.unrelated,
             "reversed": self.contrary,
             ANCHOR: np.array([*self.sample.models, ""]) == ANCHOR,
             "runaway_slope": self.runaway,
@@ -90,6 +98,11 @@ class Solution:
             found.append(
                 f"{self._having(self.contrary)}: the answers run against the slope, which is fixed or shared. "
                 "Check the key, or reverse the codes."
+            )
+        if self.unrelated.any():
+            found.append(
+                f"{self._having(self.unrelated)}: the answers are unrelated to the rest. "
+                + strays.remedies(self.names[self.unrelated.argmax()])
             )
         if fit.collapsed:
             found.append("The latent SD fell to 0: the items measure nothing in common. Check how they are scored.")
@@ -142,10 +155,10 @@ class Solution:
                 f"The items fall into {count} sets that no person's answers link. They are on one scale only if the "
                 "people who took each set are equally able, as when the sets are handed out at random."
             )
-        if not np.isin(sample.weights, (0, 1)).all():
+        if sample.weight_type == "sampling":
             found.append(
-                f"The weights sum to {sample.size:,.6g}, and the log-likelihood, the priors' share, AIC, BIC and the "
-                "tests take that as the number of people. Scale sampling weights to the effective sample size."
+                f"The sampling weights are scaled to sum to the effective sample size, {sample.size:,.1f}. The "
+                "log-likelihood, the priors' share, AIC, BIC and the tests take that as the number of people."
             )
         return tuple(found)
 
@@ -172,6 +185,8 @@ class Solution:
             table["calibration"] = self.status[:LATENT]
         leading = ["item", "model", *ordered(table.columns)]
         table = table[leading + [name for name in table.columns if name not in leading]]
+        if not self.sample.named:  # so that our names for them never pass for the user's
+            table = table.drop(columns="item")
         return ItemBank.from_frame(table, first_category=self.sample.first_category, prior=self.latent)
 
     def estimates(self, form: Form) -> Estimates:

@@ -1,82 +1,72 @@
-"""Columns that are evidently no items. With no bank to name the items, only the table itself can tell."""
+"""Columns that may be no items. With no bank to name the items, one rule decides.
+
+Beside a numbered series, another column must be declared. Otherwise all are items, and one that is unrelated to the
+rest is a problem of the calibration.
+"""
+
+from __future__ import annotations
 
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
 from pyirtbridge.arrays import Flags, Floats
-from pyirtbridge.errors import InputError
-from pyirtbridge.items.vocabulary import plain
+from pyirtbridge.calibration.correlations import ItemCorrelations
+from pyirtbridge.errors import InputError, listed
 
-_BACKGROUND = re.compile(
-    r"(is|age|sex|gender|male|female|race|ethnic(ity)?|education|educ|ses|income|language|lang|ell|iep|country|state"
-    r"|region|district|site|school|class(room)?|teacher|grade|year|cohort|group|grp|condition|treat(ment|ed)?|arm|wave"
-    r"|session|form|booklet|version|mode|rater|weight|wt|total|sum|score|pass(ed)?|student|person|id|code|level"
-    r"|sexo|genero|género|edad|grupo|curso|geschlecht|gruppe|klasse|sexe|groupe)+"
-)
-_MOST = 0.75  # the share of the columns that makes a pattern
-_FEWEST = 3  # columns, likewise
-_PEOPLE = 5000  # whose answers are looked at
-_WEAK = 0.4  # of the median column's correlation with the rest
+if TYPE_CHECKING:
+    from pyirtbridge.calibration.sample import Sample
+
+_ANSWERS_AN_ITEM = 5000  # that are looked at
+_WEAK = 0.4  # of the median item's correlation with the rest
 
 
-def refuse_strays(responses: pd.DataFrame, names: Sequence[str], declared: Collection[str]) -> None:
-    """`docs/calibration.md` gives the rules. A name of a numbered series, such as q7, is always an item's."""
-    stems = pd.Series([re.sub(r"\d+", "0", name) for name in names])
-    worded = ~stems.str.contains("0").to_numpy()
-    background = np.array([bool(_BACKGROUND.fullmatch(plain(stem).replace("0", ""))) for stem in stems])
-    doubtful = (worded | background) & ~stems.duplicated(keep=False) & ~np.isin(names, list(declared))
-    if not doubtful.any():
-        return
-    some = responses.iloc[:: len(responses) // _PEOPLE + 1].apply(pd.to_numeric, errors="coerce").astype(float)
-    some = some.where(np.isfinite(some))
-    r, se = _correlations_with_the_rest(some.to_numpy())
-    chance = r < 3 * se
-    other_codes = _unlike_most(list(zip(some.min().fillna(0), some.max().fillna(0), strict=True)))
-    outer = np.logical_and.accumulate(background) | np.logical_and.accumulate(background[::-1])[::-1]
-    unlike = _unlike_most([None if word else "numbered" for word in worded]) | _unlike_most(list(map(_prefix, names)))
-    signs = {
-        "is not named like the others": worded & unlike,
-        "is named like a background variable": background & (outer | other_codes | chance),
-        "is unrelated to what the others measure": worded & chance & (r + 2 * se < _WEAK * np.median(r)),
-    }
-    strays = {
-        names[k]: " and ".join(sign for sign, flags in signs.items() if flags[k])
-        for k in np.flatnonzero(doubtful & np.any(list(signs.values()), axis=0)).tolist()
-    }
-    if strays:
-        first = next(iter(strays))
+def undeclared(names: Sequence[str], declared: Collection[str], where: str) -> Flags:
+    """The columns that count as items only for want of a numbered series. Beside one, they are refused.
+
+    A series is two or more names that are alike up to their first digit, such as q1, q2 and q3a.
+    """
+    stems = [found[1].casefold() if (found := re.match(r"(\D*)\d", name)) else None for name in names]
+    series = {stem for stem, count in Counter(stems).items() if stem is not None and count > 1}
+    others = np.array([stem not in series and name not in declared for name, stem in zip(names, stems, strict=True)])
+    if series and others.any():
+        numbered = [name for name, stem in zip(names, stems, strict=True) if stem in series]
+        strays = [name for name, other in zip(names, others, strict=True) if other]
         raise InputError(
-            f"{responses.attrs.get('source', 'The responses')}: "
-            f"{'; '.join(f'column {name!r} {why}' for name, why in strays.items())}. Leave out a column that is no "
-            "item: responses.drop(columns=...) (--ignore). Declare one that is by naming it in the model: "
-            f"model={{{first!r}: ..., '*': ...}} (--model MODEL,NAME=MODEL)."
+            f"{where}: beside the numbered items ({listed(numbered, 2)}), say what to do with the column "
+            f"{listed(strays, 20)}. {remedies(strays[0])}"
         )
+    return others
 
 
-def _prefix(name: str) -> str | None:
-    """Such as the dep of dep_sad."""
-    return found[1].casefold() if (found := re.match(r"([^\W_]+)[_.:-]", name)) else None
+def remedies(name: str) -> str:
+    return (
+        "Leave out a column that is no item: responses.drop(columns=...) (--ignore). Declare one that is by naming "
+        f"it in the model: model={{{name!r}: ..., '*': ...}} (--model MODEL,{name}=MODEL)."
+    )
 
 
-def _unlike_most(traits: Sequence[object]) -> Flags:
-    """Which columns lack a trait that most share. None is no trait."""
-    usual, count = Counter(traits).most_common(1)[0]
-    shared = usual is not None and count >= max(_MOST * len(traits), _FEWEST)
-    return np.array([shared and trait != usual for trait in traits])
+def unrelated(sample: Sample, directions: Floats) -> Flags:
+    """The undeclared items whose correlation with the rest could be 0, and is clearly far below the median item's."""
+    if not sample.undeclared.any():
+        return sample.undeclared
+    r, se = _correlations_with_the_rest(sample, directions)
+    if not (known := np.isfinite(r)).any():
+        return known
+    return sample.undeclared & (r < 3 * se) & (r + 2 * se < _WEAK * np.median(r[known]))
 
 
-def _correlations_with_the_rest(answers: Floats) -> tuple[Floats, Floats]:
-    """Their sizes and SEs. The rest is weighted by the first principal component, which reversed items need."""
-    given = ~np.isnan(answers)
-    count = np.maximum(given.sum(axis=0), 1)
-    z = np.where(given, answers - np.nansum(answers, axis=0) / count, 0)
-    z /= np.maximum(np.linalg.norm(z, axis=0), 1e-300)
-    parts = z * np.linalg.eigh(z.T @ z)[1][:, -1]
-    rest = (parts.sum(axis=1, keepdims=True) - parts) * given
-    sizes = np.linalg.norm(rest, axis=0)
-    known = (sizes > 1e-9) & z.any(axis=0)
-    return np.abs((z * rest).sum(axis=0)) / np.where(known, sizes, 1), np.where(known, count**-0.5, np.inf)
+def _correlations_with_the_rest(sample: Sample, directions: Floats) -> tuple[Floats, Floats]:
+    """Their sizes and SEs. Points are centred, so that blanks add nothing, and turned by the items' `directions`."""
+    answers = sample.counts.sum(axis=1)
+    means = sample.counts @ np.arange(sample.counts.shape[1]) / np.where(answers > 0, answers, 1)
+    step = int(sample.n_answered.sum() / len(answers)) // _ANSWERS_AN_ITEM + 1
+    correlations = ItemCorrelations(len(answers))
+    for block in sample.blocks:
+        person, item, points = block.patterns[::step].entries()
+        own = (points - means[item]) * directions[item]
+        correlations.add(item, own, np.bincount(person, own)[person] - own, block.weights[::step][person])
+    return np.abs(correlations.values), np.maximum(correlations.people, 1) ** -0.5

@@ -1,6 +1,7 @@
 """pyirtbridge calibrate"""
 
 import warnings
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -26,6 +27,7 @@ from pyirtbridge.errors import InputError
 
 if TYPE_CHECKING:
     from pyirtbridge.calibration import Calibration
+    from pyirtbridge.items import ItemBank
 
 _model, _fit, _results = (partial(option, panel) for panel in ("Model", "Estimation", "Results"))
 
@@ -51,8 +53,13 @@ def calibrate(
     ] = None,
     first_category: Annotated[int | None, _model("--first-category", "CODE", "The lowest category: 0 or 1.")] = None,
     n_categories: Annotated[int | None, _model("--n-categories", "N", "Of every polytomous item.")] = None,
-    weights: Annotated[Text, _fit("--weights", "COLUMN", "The column of case weights.")] = None,
-    se: Annotated[Text, _fit("--se", "KIND", "observed (default), cross_product, sandwich or none.")] = None,
+    weights: Annotated[Text, _fit("--weights", "COLUMN", "The column of people's weights.")] = None,
+    weight_type: Annotated[
+        Text, _fit("--weight-type", "frequency|sampling", "Whether weights count people. Whole numbers need it.")
+    ] = None,
+    se: Annotated[
+        Text, _fit("--se", "KIND", "observed, cross_product, sandwich (default for sampling weights) or none.")
+    ] = None,
     quadrature: Annotated[Text, _fit("--quadrature", "GRID", "A fixed grid, such as 'even(-6, 6, 49)'.")] = None,
     tolerance: Annotated[float, _fit("--tolerance", "GAIN", "Stop when a step would gain less. Default: 1e-8.")] = 1e-8,
     max_iterations: Annotated[int, _fit("--max-iterations", "N", "Default: 1000.")] = 1000,
@@ -64,6 +71,9 @@ def calibrate(
         File, output_option("Results", "--estimates", "Write each estimate with its standard error.")
     ] = None,
     compare: Annotated[Text, _results("--compare", "ENGINE", "Also calibrate with mirt, and compare.")] = None,
+    accept: Annotated[
+        Texts, _results("--accept", "CAUSES", "All that may pass in --compare, such as stopped_short,flat.")
+    ] = None,
     report: ReportOption = None,
     json: JsonOption = False,
     response_options: ResponseOptions,
@@ -73,6 +83,13 @@ def calibrate(
         raise InputError("--json prints one result, and --compare makes a second. Leave one out.")
     if str(output) == "-":
         raise InputError("The summary goes to standard output. Name a file for --output.")
+    if accept and not compare:
+        raise InputError("--accept applies to --compare. Add --compare mirt, or leave it out.")
+    if compare:
+        from pyirtbridge.validation.calibration import calibration_gate, calibrator, compare_calibration
+
+        engine = calibrator(compare)
+        calibration_gate(accept or None)  # a misspelt cause is refused before the work
 
     def work() -> "Calibration":
         from pyirtbridge import calibration, io
@@ -85,8 +102,9 @@ def calibrate(
             result = calibration.calibrate(
                 answers,
                 models,
-                anchors=None if anchors is None else BankOptions().read_assuming(anchors, D),
+                anchors=None if anchors is None else _read_anchors(anchors, D, models),
                 weights=case_weights,
+                weight_type=weight_type,  # type: ignore[arg-type]
                 item_priors=pairs(item_prior or [], "--item-prior"),
                 prior=prior,
                 D=D,
@@ -105,10 +123,8 @@ def calibrate(
 
     result = deliver(work, report=report, json=json, output=estimates)
     if compare:
-        from pyirtbridge.validation.calibration import compare_calibration
-
         typer.echo()
-        deliver(lambda: compare_calibration(result, engines=compare))
+        deliver(lambda: compare_calibration(result, engines=engine, accept=accept or None))
 
 
 def _read(path: Path, options: ResponseOptions, weights: str | None) -> tuple[Any, Any]:
@@ -124,6 +140,22 @@ def _read(path: Path, options: ResponseOptions, weights: str | None) -> tuple[An
         return block.answers, block.kept.iloc[:, 0].to_numpy()
     answers = file.whole()
     return answers, answers.index.get_level_values(-1)
+
+
+def _read_anchors(path: Path, D: float | None, models: dict[str, str]) -> "ItemBank":
+    """--D and the one polytomous model of --model serve a table that needs them and states none."""
+    from pyirtbridge.calibration.sample import POLYTOMOUS
+
+    with suppress(InputError):
+        return BankOptions().read_assuming(path, D)
+    polytomous = {model.upper() for model in models.values()} & {*POLYTOMOUS, "GRADED"}
+    try:
+        return BankOptions(model=polytomous.pop() if len(polytomous) == 1 else None).read_assuming(path, D)
+    except InputError as error:
+        raise InputError(
+            f"{error}\n--anchors takes only --D, and a --model with one polytomous model. For any other option of a "
+            "bank, run `pyirtbridge convert` on the file first."
+        ) from None
 
 
 def _models(entries: list[str], items: Any) -> dict[str, str]:

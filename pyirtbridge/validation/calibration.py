@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
@@ -12,10 +12,10 @@ import pandas as pd
 
 from pyirtbridge.arrays import Floats
 from pyirtbridge.calibration import Calibration
-from pyirtbridge.calibration.sample import gather
 from pyirtbridge.errors import InputError, listed
 from pyirtbridge.reporting import Bullets, Chart, Facts, Report, Result, Section, Table, counted, plots
 from pyirtbridge.validation.engine import Unsupported, find_engine
+from pyirtbridge.validation.gate import Accept, FailOn, Gate
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -27,6 +27,9 @@ SE_TOLERANCE = 0.01  # relative
 _SAME_FUNCTION = 1e-4  # between their objective and ours at their estimates
 _CLOSE = 0.01  # estimates within this many SEs should have the same SEs
 _WORST_SHOWN = 8
+
+_NOT_CONVERGED, _SE_NOT_JUDGED = "not_converged", "se_not_judged"
+_ACCEPTABLE = ("stopped_short", "flat", _NOT_CONVERGED, _SE_NOT_JUDGED)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +71,7 @@ class CalibrationComparison(Result):
 
     `cause` says why estimates differ, where they do: "stopped_short" if the other program ended lower on the same
     objective, "flat" if both ended equally high, "higher_peak" if it ended higher, and "other_objective" if ours
-    does not reproduce its objective at its estimates.
+    does not reproduce its objective at its estimates. `objections` holds each reason to fail the check.
     """
 
     engine: str
@@ -78,6 +81,8 @@ class CalibrationComparison(Result):
     largest_gap: float
     largest_se_gap: float
     cause: str | None
+    se_judged: bool
+    objections: tuple[str, ...]
     passed: bool
     notes: tuple[str, ...]
 
@@ -85,16 +90,17 @@ class CalibrationComparison(Result):
         lead, gaps = self.objective - self.their_objective, f"Estimates differ by up to {self.largest_gap:.1e}"
         errors = "" if np.isnan(self.largest_se_gap) else f", and standard errors by up to {self.largest_se_gap:.2%}"
         headline = {
-            None: f"The calibration agrees with {self.engine}'s.",
+            None: f"The estimates agree with {self.engine}'s.",
             "stopped_short": f"Our estimates are better: {self.engine} ended {lead:.2g} lower on the same objective.",
             "flat": f"Ours and {self.engine}'s estimates fit equally well: the objective is flat between them.",
             "higher_peak": f"{self.engine} found better estimates, {-lead:.2g} higher on the same objective.",
             "other_objective": f"{self.engine} maximised another objective: at its estimates, ours differs from its "
             f"own by {self.objective_at_theirs - self.their_objective:.2g}.",
         }[self.cause]
-        if not self.passed and self.cause not in ("higher_peak", "other_objective"):
-            headline = f"The estimates agree with {self.engine}'s, but the standard errors do not."
-        return f"{headline}\n{gaps}{errors}."
+        if self.cause is None and self.se_judged and not self.objections:
+            headline = f"The calibration agrees with {self.engine}'s."
+        unjudged = "" if self.se_judged else " The standard errors were not judged."
+        return "\n".join([headline, *self.objections, f"{gaps}{errors}.{unjudged}"])
 
     def _draw(self) -> Figure:
         with plots.figure(2, columns=2) as (figure, (left, right)):
@@ -129,13 +135,20 @@ def compare_calibration(
     *,
     engines: Any = "mirt",
     arguments: Mapping[str, Mapping[str, Any]] | None = None,
+    accept: Accept = None,
+    fail_on: FailOn = "unexplained",
 ) -> CalibrationComparison:
     """Have another program calibrate the same answers, run to tight convergence, and judge the gaps.
 
-    It passes if both maximise the same objective, ours is no more than 1e-3 lower and, where the estimates agree,
+    It passes if both converge on the same objective, ours is no more than 1e-3 lower and, where the estimates agree,
     observed-information SEs agree to 1%. A calibration keeps its answers, so `responses` is only checked.
+
+    Args:
+        accept: all that may pass, of "stopped_short", "flat", "se_not_judged" and the other program's
+            "not_converged". By default, the first three.
+        fail_on: as in `compare_scores`.
     """
-    engine = _one_engine(engines)
+    engine, gate = calibrator(engines), calibration_gate(accept, fail_on)
     if responses is not None:
         _check_same(calibration, responses)
     if unknown := set(arguments or {}) - {engine.name}:
@@ -149,25 +162,54 @@ def compare_calibration(
     parameters, point = solution.parameters, solution.point
     at_theirs = point.objective.at(parameters.packed(reply.values)).height
     table = _table(calibration, reply)
-    gap, se_gap = table["gap"].abs().max(), table["se_gap"].abs().max()
+    gap, se_gap = table["gap"].abs().max(skipna=False), table["se_gap"].abs().max()
     cause = _cause(point.height, reply.objective, at_theirs, gap)
     doubt = reply.doubtful_se or _incomparable(calibration)
-    notes = [
-        *[f"{engine.name} did not converge in {reply.iterations:,} iterations."] * (not reply.converged),
-        *[f"Standard errors are not judged: {doubt}."] * bool(doubt),
-        *(f"{engine.name} warned: {' '.join(text.split())}" for text in reply.warnings),
-    ]
-    close = cause is None or (table["gap"].abs() / table["se"]).max() < _CLOSE
-    passed = cause in (None, "stopped_short", "flat") and (bool(doubt) or not close or se_gap <= SE_TOLERANCE)
+    if not doubt and cause is not None and not (table["gap"].abs() < _CLOSE * table["se"]).all():
+        doubt = "they are taken at different estimates"
+    notes = [f"{engine.name} warned: {' '.join(text.split())}" for text in reply.warnings]
+    met = [cause] if cause in _ACCEPTABLE else []
+    if doubt:
+        notes.insert(0, f"Standard errors are not judged: {doubt}.")
+        met += [] if calibration.settings["se"] == "none" else [_SE_NOT_JUDGED]
+    if not reply.converged:
+        notes.insert(0, f"{engine.name} did not converge in {reply.iterations:,} iterations.")
+        met.append(_NOT_CONVERGED)
+    objections = tuple(_objections(cause, None if doubt else table["se_gap"], met, gate))
     return CalibrationComparison(
-        *(engine.name, point.height, reply.objective, at_theirs, gap, se_gap, cause, bool(passed), tuple(notes)),
+        engine=engine.name,
+        objective=point.height,
+        their_objective=reply.objective,
+        objective_at_theirs=at_theirs,
+        largest_gap=gap,
+        largest_se_gap=se_gap,
+        cause=cause,
+        se_judged=not doubt,
+        objections=objections,
+        passed=gate.passes(objections),
+        notes=tuple(notes),
         table=table,
-        settings={**calibration.settings, "their call": reply.call},
+        settings={**calibration.settings, **gate.described(), "their call": reply.call},
         versions={**calibration.versions, engine.name: reply.version},
     )
 
 
-def _one_engine(engines: Any) -> Calibrator:
+def _objections(cause: str | None, se_gaps: pd.Series | None, met: list[str], gate: Gate) -> Iterator[str]:
+    if cause is not None and cause not in _ACCEPTABLE:
+        yield "The check needs both programs to maximise one objective, and ours to be no lower."
+    if se_gaps is not None and se_gaps.isna().any():
+        yield f"The other program has no standard error for {counted(int(se_gaps.isna().sum()), 'parameter')}."
+    if se_gaps is not None and (se_gaps.abs() > SE_TOLERANCE).any():
+        yield f"The standard errors differ by more than {SE_TOLERANCE:.0%}."
+    if refused := [repr(name) for name in met if not gate.accepts(name, by_default=name != _NOT_CONVERGED)]:
+        yield gate.refusal(refused, met)
+
+
+def calibration_gate(accept: Accept, fail_on: FailOn = "unexplained") -> Gate:
+    return Gate.of(fail_on, accept, _ACCEPTABLE)
+
+
+def calibrator(engines: Any) -> Calibrator:
     chosen = list(engines) if isinstance(engines, list | tuple) else [engines]
     if len(chosen) != 1:
         raise InputError(
@@ -182,15 +224,10 @@ def _one_engine(engines: Any) -> Calibrator:
 def _check_same(calibration: Calibration, responses: Any) -> None:
     sample = calibration.solution.sample
     if isinstance(responses, pd.DataFrame) and len(responses.columns) == len(sample.shape) + 1:
-        responses = responses[[label for label in responses.columns if str(label) in sample.shape.position]]  # weights
-    options: Any = {
-        "anchors": calibration.bank,
-        "weights": sample.weights,
-        "first_category": None,
-        "n_categories": None,
-    }
+        names = sample.shape.names if calibration.bank.named else map(str, range(len(sample.shape)))
+        responses = responses.loc[:, responses.columns.map(str).isin(list(names))]  # without the weights
     with suppress(InputError):
-        if gather(responses, "2PL", **options).fingerprint == sample.fingerprint:
+        if sample.has_answers(responses):
             return
     raise InputError("These are not the responses that were calibrated. Pass those, or none.")
 
@@ -208,7 +245,8 @@ def _cause(ours: float, theirs: float, at_theirs: float, gap: float) -> str | No
 def _incomparable(calibration: Calibration) -> str:
     if calibration.settings["se"] != "observed":
         return f"ours were made with se={calibration.settings['se']!r}"
-    return "a parameter is at a limit or not identified" * bool(np.isnan(calibration.solution.covariance).any())  # type: ignore[arg-type]
+    incomplete = np.isnan(np.asarray(calibration.solution.covariance)).any()
+    return "a parameter is at a limit or not identified" if incomplete else ""
 
 
 def _table(calibration: Calibration, reply: CalibrationReply) -> pd.DataFrame:

@@ -57,6 +57,9 @@ def test_a_doubtful_bank_is_marked_and_exits_with_1(command, answers):
         (["--model", "GRM,2PL"], "both GRM and 2PL"),
         (["--model", "GRM,mc9=2PL"], "no such item"),
         (["--model", "GRM", "--item-prior", "lognormal(0, 1)"], "NAME=VALUE"),
+        (["--model", "GRM", "--weight-type", "sampling"], "no weights"),
+        (["--model", "GRM", "--accept", "flat"], "applies to --compare"),
+        (["--model", "GRM", "--compare", "mirt", "--accept", "flatt"], "Did you mean 'flat'"),
         ([], "answers.csv: person"),
     ],
 )
@@ -74,7 +77,9 @@ def test_compare_with_mirt(command, answers, r):
 
 def test_a_long_file_with_weights_needs_no_list_of_its_columns(command, answers):
     answers.reset_index().melt("id", var_name="item").assign(w=2).to_csv("long.csv", index=False)
-    fit = json.loads(command("calibrate", "long.csv", "--model", "GRM", "--weights", "w", "--json")[1])
+    fit = json.loads(
+        command("calibrate", "long.csv", "--model", "GRM", "--weights", "w", "--weight-type", "frequency", "--json")[1]
+    )
     assert fit["log_likelihood"] == pytest.approx(2 * irt.calibrate(answers, "GRM").log_likelihood)
 
 
@@ -82,3 +87,34 @@ def test_columns_without_names_do_not_meet_anchors_by_chance(paper_bank):
     unnamed = irt.simulate_responses(paper_bank, np.linspace(-2, 3, 300), rng=1).to_numpy()
     with pytest.raises(irt.InputError, match="do not name their items"):
         irt.calibrate(unnamed, anchors=paper_bank)  # its item10 is only by chance the tenth column's made-up name
+
+
+def test_a_bank_from_columns_without_names_has_none_and_anchors_nothing(answers):
+    unnamed = irt.calibrate(answers.to_numpy(float, na_value=np.nan), "GRM")
+    irt.write_bank(unnamed.bank, "bank.csv")
+    renumbered = answers.set_axis([f"item{k}" for k in range(6, 0, -1)], axis=1)
+    with pytest.raises(irt.InputError, match="does not name its items"):
+        irt.calibrate(renumbered, "GRM", anchors=irt.read_bank("bank.csv"))
+    with pytest.raises(irt.InputError, match="do not name their items"):
+        irt.calibrate(renumbered.to_numpy(float, na_value=np.nan), anchors=irt.calibrate(renumbered, "GRM").bank)
+
+
+def test_model_serves_anchors_that_state_none(command, answers):
+    table = pd.DataFrame({"item": ["essay1", "mc1"], "a": 1.2, "b1": [-0.5, 0], "b2": [0.4, None], "b3": [1, None]})
+    table.to_csv("anchors.csv", index=False)
+    start = ["calibrate", "answers.csv", "--anchors", "anchors.csv", "--D", 1, "-o", "bank.csv", "--model"]
+    for model in ("GRM", "GPCM"):
+        assert command(*start, f"2PL,essay*={model}")[0] == 0
+        assert irt.read_bank("bank.csv").models[1] == model
+    code, _, error = command(*start, "GRM,essay2=GPCM")
+    assert (code, "pyirtbridge convert" in error) == (2, True)
+
+
+def test_ticks_beside_blanks_are_asked_about_and_the_advice_works(command, tmp_path):
+    bank, answers = simulated("2PL", 6, 300)
+    (ticks := answers.where(answers == 1)).rename_axis("id").to_csv(file := tmp_path / "ticks.csv")
+    for anchors in (None, bank):
+        with pytest.raises(irt.InputError, match="omit"):
+            irt.calibrate(ticks, anchors=anchors)
+    found = json.loads(command("calibrate", file, "--omit", "", "--omit-as", "wrong", "--json")[1])
+    assert found["log_likelihood"] == pytest.approx(irt.calibrate(answers).log_likelihood)

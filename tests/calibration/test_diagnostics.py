@@ -52,7 +52,15 @@ def fit():
         (RIGHT_WRONG, {"weights": np.ones(3)}, "3 weights for 600 people"),
         (RIGHT_WRONG, {"weights": np.arange(600) - 1}, "person '0' has the weight -1"),
         (RIGHT_WRONG, {"weights": [1, np.nan] * 300}, "person '1' has the weight nan"),
-        (RIGHT_WRONG, {"weights": pd.Series(1.0, range(1, 601))}, "labels are not the people's"),
+        (RIGHT_WRONG, {"weights": [200, 300] * 300}, "weight_type='frequency' or 'sampling'"),
+        (RIGHT_WRONG[1:], {"weights": pd.Series(1.0, range(2, 601))}, "has none for 1"),
+        (RIGHT_WRONG, {"n_categories": 5}, "is 5 for item 'q1', whose model or anchor has 2"),
+        (GRADED, {"model": {"q1": "2PL", "*": "GRM"}, "n_categories": {"q1": 4}}, "is 4 for item 'q1'"),
+        (
+            RIGHT_WRONG,
+            {"model": {"q1": "3PL", "*": "2PL"}, "item_priors": {"c": {"q2": "beta(2, 9)"}}},
+            "for item 'q2', which estimates no c",
+        ),
         (RIGHT_WRONG, {"weights": "w"}, "no such column"),
         (RIGHT_WRONG, {"item_priors": {"c": "beta(5, 17)"}}, "no item here estimates"),
         (RIGHT_WRONG, {"item_priors": {"a": "beta(2, 2)"}}, "lognormal"),
@@ -119,12 +127,11 @@ def test_a_reversed_item_that_cannot_turn_its_slope_is_named(options):
     assert [name for name in status if status[name] == "reversed"] == ["q2"]
 
 
-def test_unlinked_booklets_and_whole_weights_are_noted():
+def test_unlinked_booklets_are_noted():
     apart = RIGHT_WRONG.mask(np.arange(600)[:, None] % 2 == np.arange(8) // 4)
     assert "2 sets that no person's answers link" in irt.calibrate(apart).notes[0]
     assert not irt.calibrate(apart, anchors=BANK[["q1", "q8"]]).notes
     assert not irt.calibrate(apart.assign(q4=RIGHT_WRONG["q4"])).notes
-    assert "weights sum to 150,000" in irt.calibrate(RIGHT_WRONG, weights=[200, 300] * 300).notes[0]
 
 
 def test_notes():
@@ -248,7 +255,7 @@ def test_observed_shares_lie_on_the_true_curves():
 
 
 def test_the_views():
-    fit = irt.calibrate(RIGHT_WRONG.rename(columns={"q1": "<b>$x^$1"}))
+    fit = irt.calibrate(RIGHT_WRONG.rename(columns={"q1": "<b>$x^$1"}), ["2PL"] * 8)
     page = fit.to_html()
     assert "&lt;b&gt;$x^$" in page and "<b>$x" not in page and "Observed and fitted curves" in page
     assert len(fit.plot_items(["q2", "q5"]).axes) == 2

@@ -68,7 +68,7 @@ def test_it_is_the_maximum_and_the_observed_information(case):
     tally = answers.value_counts(dropna=False)
     patterns, weights = tally.index.to_frame(index=False), tally.to_numpy()
     options = options | ({"anchors": bank[options["anchors"]]} if "anchors" in options else {})
-    fit = irt.calibrate(patterns, models, weights=weights, tolerance=1e-11, **options)
+    fit = irt.calibrate(patterns, models, weights=weights, weight_type="frequency", tolerance=1e-11, **options)
 
     likelihood = naive.Likelihood(fit, patterns)
     prior, x = log_prior(densities, likelihood.labels), likelihood.x
@@ -85,6 +85,8 @@ def test_it_is_the_maximum_and_the_observed_information(case):
 def test_cross_product_and_sandwich():
     _, answers = simulated(["2PL", "GRM"], 4, 300, 1, blanks=0.1)
     weights = np.random.default_rng(0).uniform(0.3, 2, 300)
+    answered = weights[answers.notna().any(axis=1)]
+    weights *= answered.sum() / (answered**2).sum()  # to the effective sample size
     fits = {se: irt.calibrate(answers, "GRM", weights=weights, se=se) for se in ("observed", "cross_product", None)}
     likelihood = naive.Likelihood(fits[None], answers)
     gradients, bread = naive.gradient(likelihood, likelihood.x), fits["observed"].vcov().to_numpy()
@@ -108,12 +110,14 @@ def test_weights_count_as_people():
     _, answers = simulated(["GRM", "2PL"], 6, 300)
     weights = np.arange(300) % 3
     answers.loc[0, "q1"] = 9  # who does not count makes no category
-    weighted = irt.calibrate(answers.assign(w=weights), "GRM", weights="w")
+    weighted = irt.calibrate(answers.assign(w=weights), "GRM", weights="w", weight_type="frequency")
     repeated = irt.calibrate(answers.loc[answers.index.repeat(weights)], "GRM")
     for name in ("table", "item_fit", "item_statistics", "booklets"):
         pd.testing.assert_frame_equal(getattr(weighted, name), getattr(repeated, name), atol=1e-5)
     assert weighted.bic == pytest.approx(repeated.bic)
-    shuffled = irt.calibrate(answers, "GRM", weights=pd.Series(weights).sample(frac=1, random_state=0))
+    shuffled = irt.calibrate(
+        answers, "GRM", weights=pd.Series(weights).sample(frac=1, random_state=0), weight_type="frequency"
+    )
     assert shuffled.log_likelihood == weighted.log_likelihood
 
 
@@ -210,7 +214,7 @@ def test_a_3pl_interval_ends_where_the_naive_profile_has_fallen_enough():
     _, answers = simulated(["3PL", "2PL", "2PL", "2PL"], 4, 4000, 3)
     tally = answers.value_counts()
     patterns, weights = tally.index.to_frame(index=False), tally.to_numpy()
-    fit = irt.calibrate(patterns, {"q1": "3PL", "*": "2PL"}, weights=weights, D=1.7)
+    fit = irt.calibrate(patterns, {"q1": "3PL", "*": "2PL"}, weights=weights, weight_type="frequency", D=1.7)
     likelihood, found = naive.Likelihood(fit, patterns), fit.confint(0.9)
     prior = log_prior(BETA, likelihood.labels)
 

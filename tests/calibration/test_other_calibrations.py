@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 
 import pyirtbridge as irt
+from pyirtbridge.calibration import CalibrationWarning
 from pyirtbridge.calibration.item_fit import sum_score_fit
 from pyirtbridge.validation.calibration import CalibrationReply, compare_calibration
 from tests.calibration.naive import simulated
@@ -53,13 +54,19 @@ def assert_agrees(found):
         ("SAT12", "2PL", {}),
         ("SAT12", "3PL", {"item_priors": LOGIT_C | {"slope": "normal(1, 1)"}}),
         *(("Science", model, {}) for model in ("GRM", "PCM", "GPCM")),
-        ("Science", ["GRM", "GPCM", "GRM", "GPCM"], {"weights": np.arange(392) % 3 + 1}),
+        ("Science", ["GRM", "GPCM", "GRM", "GPCM"], {"weights": np.arange(392) % 3 + 1, "weight_type": "frequency"}),
         ("Science", "GRM", {"prior": "histogram(-2: 1, -1: 3, 0: 4, 1: 2, 2.5: 1)"}),
     ],
 )
+@pytest.mark.filterwarnings("ignore:Item 'item32'")
 def test_mirts_data(data, name, model, options):
     responses = data(name)
     assert_agrees(beside_mirt(f"{name} {model} {list(options)}", irt.calibrate(responses, model, **options), responses))
+
+
+def test_the_wrongly_keyed_item_of_sat12_is_unrelated(data):
+    with pytest.warns(CalibrationWarning, match="Item 'item32': the answers are unrelated"):
+        irt.calibrate(data("SAT12"))
 
 
 def test_anchors_and_blanks_in_mirt(r):
@@ -73,6 +80,7 @@ def test_promis_in_mirt(r, real):
 
 
 @pytest.mark.parametrize("name", ["LSAT7", "SAT12"])
+@pytest.mark.filterwarnings("ignore:Item 'item32'")
 def test_mirt_stops_short_under_a_beta_prior(data, name):
     found = beside_mirt(f"{name} 3PL, default prior", irt.calibrate(data(name), "3PL"))
     assert found.cause == "stopped_short"
@@ -118,13 +126,14 @@ class Echo:
     fit: object
     se_factor: float = 1.0
     offset: float = 0.0
+    converged: bool = True
     name: str = "echo"
 
     def calibrate(self, request):
         values = self.fit.solution.values
         se = np.full(values.shape, np.nan)
         se[:-1, :2] = self.fit.coef("intercept", se=True)[["se_slope", "se_intercept"]] * self.se_factor
-        return CalibrationReply(values, se, self.fit.log_likelihood + self.offset, True, 1)
+        return CalibrationReply(values, se, self.fit.log_likelihood + self.offset, self.converged, 1)
 
 
 @pytest.mark.filterwarnings("ignore::pyirtbridge.calibration.CalibrationWarning")
@@ -141,6 +150,14 @@ def test_the_comparison_can_fail():
         found = irt.compare(ours, answers, engines=[engine])
         assert (found.cause, found.passed, found.report().passed) == (cause, passed, passed)
     assert len(found.plot().axes) == 2
+    assert not irt.compare(good, engines=Echo(short), accept="stopped_short").passed  # its SEs were not judged
+    assert irt.compare(good, engines=Echo(short), accept="stopped_short,se_not_judged").passed
+    assert not irt.compare(good, engines=Echo(good, converged=False)).passed
+    assert irt.compare(good, engines=Echo(good, converged=False), accept="not_converged").passed
+    one_missing = irt.compare(good, engines=Echo(good, se_factor=np.array([1, np.nan])))
+    assert (one_missing.passed, "no standard error for 6 parameters" in one_missing.summary()) == (False, True)
+    assert "errors were not judged" in irt.compare(irt.calibrate(answers, se="none"), engines=Echo(good)).summary()
+    assert irt.compare(irt.calibrate(answers.to_numpy()), answers.to_numpy(), engines=Echo(good)).passed
     with pytest.raises(irt.InputError, match="not the responses"):
         irt.compare(good, answers[::-1].assign(q1=answers["q2"]), engines=[Echo(good)])
     with pytest.raises(irt.InputError, match="TAM does not calibrate"):

@@ -1,9 +1,10 @@
-"""Columns that are no items are refused; tests whose items have free-form names are not."""
+"""Beside a numbered series, another column must be declared. Otherwise an unrelated one is a problem."""
 
 import numpy as np
 import pytest
 
 import pyirtbridge as irt
+from pyirtbridge.calibration import CalibrationWarning
 from tests.calibration.naive import simulated
 
 WORDS = ["tired", "sad", "hopeless", "alone", "restless", "guilty", "slow", "empty"]
@@ -21,37 +22,50 @@ def inside(answers, name, values):
 
 
 @pytest.mark.parametrize(
-    ("responses", "model", "message"),
+    ("responses", "strays"),
     [
-        (NUMBERED.assign(sex=COIN, group=ABLE), "2PL", "'sex' is not named like.*'group' is not named like"),
-        (inside(NUMBERED, "scholarship", ABLE), "Rasch", "'scholarship' is not named like the others. Leave"),
-        (NUMBERED.assign(grade=COIN + 7), "3PL", "'grade'"),
-        (NUMBERED.assign(grade9=ABLE), "2PL", "'grade9' is named like a background"),
-        (WORDED.add_prefix("dep_").assign(inpatient=ABLE), "2PL", "'inpatient' is not named like"),
-        (WORDED.assign(is_female=ABLE), "2PL", "'is_female' is named like a background"),
-        (WORDED.assign(Gender=np.where(COIN, "f", "m")), "2PL", "'Gender' is named like a background"),
-        (inside(GRADED, "grade", GRADED.sum(axis=1) // 9), "GRM", "'grade' is named like a background"),
-        (inside(WORDED, "smoker", COIN), "2PL", "'smoker' is unrelated"),
+        (NUMBERED.assign(sex=COIN, group=ABLE), "'sex', 'group'"),
+        (inside(NUMBERED, "scholarship", ABLE), "'scholarship'"),
+        (NUMBERED.assign(grade9=ABLE), "'grade9'"),
+        (NUMBERED.assign(Gender=np.where(COIN, "f", "m")), "'Gender'"),
     ],
 )
-def test_a_column_that_is_evidently_no_item_is_refused(responses, model, message):
-    with pytest.raises(irt.InputError, match=message):
-        irt.calibrate(responses, model)
+def test_beside_a_numbered_series_another_column_must_be_declared(responses, strays):
+    with pytest.raises(irt.InputError, match=f"with the column {strays}. Leave out"):
+        irt.calibrate(responses)
+
+
+@pytest.mark.parametrize(
+    ("responses", "model", "stray"),
+    [
+        (inside(WORDED, "smoker", COIN), "2PL", "smoker"),
+        (inside(GRADED, "smoker", COIN), "GRM", "smoker"),
+        (simulated("1PL", 8, 1000)[1].set_axis(WORDS, axis=1).assign(smoker=COIN), "Rasch", "smoker"),
+        (inside(WORDED, "smoker", COIN).to_numpy(), "2PL", "item5"),
+    ],
+)
+def test_otherwise_an_unrelated_column_is_a_problem_until_it_is_declared(responses, model, stray):
+    with pytest.warns(CalibrationWarning, match=f"Item '{stray}': the answers are unrelated"):
+        fit = irt.calibrate(responses, model)
+    assert set(fit.table.query("status == 'unrelated'")["item"]) == {stray}
+    assert not irt.calibrate(responses, {stray: model, "*": model}).problems
 
 
 @pytest.mark.parametrize(
     ("responses", "model"),
     [
-        (WORDED, "2PL"),
-        (GRADED.rename(columns={"alone": "sex", "sad": "school"}), "GRM"),
+        (WORDED.set_axis(["year", "season", "date", "day", "month", "state", "county", "town"], axis=1), "2PL"),
+        (GRADED.rename(columns={"alone": "sex", "sad": "school", "slow": "b12"}), "GRM"),
         (GRADED.assign(empty=GRADED["empty"] // 2), "GRM"),
-        (NUMBERED.set_axis(["school1", "school2", "school3", "home1", "home2", "HI7", "q4a", "q4b"], axis=1), "2PL"),
+        (NUMBERED.set_axis(["school1", "school2", "school3", "home1", "home2", "Q3", "q4a", "q4b"], axis=1), "2PL"),
         (NUMBERED.assign(q9=COIN), "2PL"),
         (NUMBERED.assign(sex=COIN), {"sex": "2PL", "*": "2PL"}),
+        (NUMBERED.assign(sex=COIN), ["2PL"] * 9),
     ],
 )
-def test_items_are_not_refused(responses, model):
-    assert irt.calibrate(responses, model).bank.names == tuple(responses)
+def test_items_may_have_everyday_names(responses, model):
+    fit = irt.calibrate(responses, model)
+    assert (fit.bank.names, fit.problems) == (tuple(responses), ())
 
 
 def test_the_commands_remedies_work(command, tmp_path):
