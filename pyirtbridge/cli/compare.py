@@ -132,7 +132,7 @@ def compare(
 
         items = bank_options.read(bank)
         answers = None if responses is None else response_options.read(responses, items)
-        programs = [*names(engines), *(read_their_scores(path, score_file) for path in scores or ())] or None
+        programs = [*names(engines), *map(score_file.read, scores or ())] or None
         if design is not None:
             from pyirtbridge.cat import Design
 
@@ -144,13 +144,6 @@ def compare(
         return validation.compare(items, answers, programs, rng=seed, workers=workers, **keywords)
 
     deliver(work, report=report, json=json, output=output)
-
-
-def read_their_scores(path: Path, options: ScoreFileOptions) -> Any:
-    scores = options.read(path)
-    if options.se is not None:
-        scores.attrs["has_se"] = True
-    return scores
 
 
 def _arguments(texts: list[str]) -> dict[str, dict[str, Any]]:

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from pyirtbridge.cli.compare import read_their_scores
 from pyirtbridge.cli.options import (
     BankFile,
     BankOptions,
@@ -54,7 +53,7 @@ def explain(
     def work() -> "Explanation":
         import pyirtbridge as irt
 
-        items, theirs = bank_options.read_assuming(bank, D=1.0), read_their_scores(scores, score_file_options)
+        items, theirs = bank_options.read_assuming(bank, D=1.0), score_file_options.read(scores)
         if by is not None:
             theirs[by] = _column(scores, by, score_file_options)
         return irt.explain(

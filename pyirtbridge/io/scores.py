@@ -52,7 +52,7 @@ def read_scores(
         A DataFrame of `theta` and `se`, with NaN where the file has none. Its `.attrs` hold `rounding` (for
         each of the two, half a unit of the last digit printed), `labelled` (whether the index holds the file's
         ids, and not a count from 1; absent if a column counts the rows, and so could be either), `guessed_id`
-        (the column of ids, if only its values suggest it), `program` and `source`.
+        (the column of ids, if only its values suggest it), `has_se`, `program` and `source`.
     """
     source = Source(path, encoding)
     by_column = theta is not None or se is not None
@@ -91,7 +91,13 @@ def read_scores(
         scores[role] = numbers(batch.columns[k], batch.lines, table.names[k], table)
         rounding[role] = _rounding(batch.columns[k])
     program = legacy.PROGRAMS[format].NAME if format != "table" else None
-    scores.attrs = {"rounding": rounding, "program": program, "source": source.name, **labelled}
+    scores.attrs = {
+        "rounding": rounding,
+        "program": program,
+        "source": source.name,
+        "has_se": "se" in columns,
+        **labelled,
+    }
     if person is not None and not named and labelled:
         scores.attrs["guessed_id"] = table.names[person]
     facts = [

@@ -15,7 +15,7 @@ import pandas as pd
 
 from pyirtbridge.errors import InputError
 from pyirtbridge.items.models import Row, series
-from pyirtbridge.items.vocabulary import LABELS, meaning_of, plain
+from pyirtbridge.items.vocabulary import LABELS, ROW_NAMES, meaning_of, plain
 from pyirtbridge.priors import Normal
 
 Steps = Literal["add", "subtract"]
@@ -123,20 +123,22 @@ def _mirt_rating_scale(row: Row, slope: float, model: str | None) -> Cells:
 
 def unwrap_mirt(frame: pd.DataFrame, where: str) -> pd.DataFrame:
     """`coef(simplify = TRUE)` without `$items`: the items' columns have a prefix, and the latent moments follow."""
-    headings = [str(name) for name in frame.columns]
-    spelled = [plain(name) for name in headings]
-    if not any(re.fullmatch(r"itemsa1?", name) for name in spelled):
+    spelled = [plain(name) for name in frame.columns]
+    if not {"itemsa", "itemsa1"} & set(spelled):
         return frame
-    if "means" not in spelled[:-1]:
-        raise InputError(f"{where} has mirt's items, but not one latent mean and variance. Save its $items alone.")
-    k = spelled.index("means")
+    # The variance is headed by the factor's name, which is F1 unless the user chose another.
+    others = [name for name in spelled if name not in ("means", "x", *ROW_NAMES) and not name.startswith("items")]
+    factor = others[0] if len(others) == 1 else "f1"
     try:
-        mean, variance = (float(frame.iloc[0, position]) for position in (k, k + 1))
+        mean, variance = (float(frame.iloc[0, spelled.index(name)]) for name in ("means", factor))
         prior = Normal(mean, sqrt(variance))
     except (TypeError, ValueError):
-        raise InputError(f"{where}: means and {headings[k + 1]} should be the latent mean and variance.") from None
-    frame = frame.set_axis([re.sub(r"(?i)^items\W*(?=\w)", "", name) for name in headings], axis=1)
-    return frame.iloc[:, [j for j in range(len(headings)) if j not in (k, k + 1)]].assign(prior=str(prior), D=1.0)
+        raise InputError(
+            f"{where} has mirt's items, but not one latent mean and variance. Save its $items alone."
+        ) from None
+    kept = [k for k, name in enumerate(spelled) if name not in ("means", factor)]
+    headings = [spelled[k].removeprefix("items") if spelled[k].startswith("items") else frame.columns[k] for k in kept]
+    return frame.iloc[:, kept].set_axis(headings, axis=1).assign(prior=str(prior), D=1.0)
 
 
 def _tam_item(row: Row, model: str | None) -> Cells:

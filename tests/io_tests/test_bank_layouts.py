@@ -118,6 +118,7 @@ RASCH = softmax([0, 1], [0, -0.25])
 @pytest.mark.parametrize(
     ("text", "options", "expected"),
     [
+        (",MEANS,ITEMS.A1,ITEMS.D,ITEMS.G,NOTE,F1\nq,0,1.5,-0.375,0.2,new,1", {}, THREE),
         ('"","Dffclt","Dscrmn","P(x=1|z=0)"\n"q",0.25,1.5,0.407', {}, TWO),
         ('"","Gussng","Dffclt","Dscrmn"\n"q",0.2,0.25,1.5', {}, THREE),
         ('"","(Intercept)","z1"\n"q",-0.375,1.5', {}, TWO),
