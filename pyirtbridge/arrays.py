@@ -50,21 +50,24 @@ def finite(name: str, values: ArrayLike) -> Floats:
     return frozen(array)
 
 
-def in_order(name: str, values: Any, people: pd.Index) -> Any:
-    """The values of a Series go to the people with its labels. They go by position if either side only counts rows."""
-    if not isinstance(values, pd.Series) or values.index.equals(people):
+def in_order(name: str, values: Any, labels: pd.Index, owners: str = "people") -> Any:
+    """The values of a Series go to the people with its labels. They go by position if either side only counts rows.
+
+    `owners` says what the labels stand for, where that is not people.
+    """
+    if not isinstance(values, pd.Series) or values.index.equals(labels):
         return values
-    counts, people_count = (labels.equals(pd.RangeIndex(len(labels))) for labels in (values.index, people))
-    lacking = people[~people.isin(values.index)]
+    values_count, owners_count = (index.equals(pd.RangeIndex(len(index))) for index in (values.index, labels))
+    lacking = labels[~labels.isin(values.index)]
     # A longer count from 0 would also hold the numbers of people who are counted from 1.
-    if values.index.is_unique and not len(lacking) and (not counts or len(values) == len(people)):
-        return values.loc[people]
-    if counts or people_count:
+    if values.index.is_unique and not len(lacking) and (not values_count or len(values) == len(labels)):
+        return values.loc[labels]
+    if values_count or owners_count:
         return values
     fault = f"has none for {lacking.tolist()[0]!r}" if len(lacking) else "repeats some"
     raise InputError(
-        f"{name} is matched to the people by its labels, but {fault}. "
-        "Give each person's label once, of the same type, or pass an array in row order."
+        f"{name} is matched to the {owners} by its labels, but {fault}. "
+        "Give each label once, of the same type, or pass an array in row order."
     )
 
 
@@ -80,9 +83,18 @@ def require(name: str, value: Any, fits: bool, wanted: str) -> Any:
     return value
 
 
+def refuse_unused(circumstance: str, **options: Any) -> None:
+    """Refuse the first of these options that is not None, since none can take effect in this circumstance."""
+    for name, value in options.items():
+        if value is not None:
+            flag = "seed" if name == "rng" else name.replace("_", "-")
+            raise InputError(f"{name} (--{flag}) has no effect {circumstance}. Leave it out.")
+
+
 def whole(name: str, value: Any, least: int = 1, most: float = inf) -> int:
     fits = is_number(value) and least <= value <= most and value % 1 == 0
-    return int(require(name, value, fits, f"a whole number from {least}" + f" to {most:,}" * (most < inf)))
+    limits = f"from {least} to {most:,}" if most < inf else f"from {least}"
+    return int(require(name, value, fits, f"a whole number {limits}"))
 
 
 def positive(name: str, value: Any) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from pyirtbridge.arrays import Flags, finite
+from pyirtbridge.arrays import Flags, finite, refuse_unused
 from pyirtbridge.assembly.blueprint import Blueprint, Count, blueprint
 from pyirtbridge.assembly.objectives import Goal, Objective, goal_of
 from pyirtbridge.assembly.result import Assembly
@@ -23,6 +23,8 @@ from pyirtbridge.priors import Prior
 from pyirtbridge.reporting import versions
 
 _SMALL = 40  # forms times items
+_TOLERANCE = 0.1
+_TIME_LIMIT = 20.0
 
 
 def assemble(
@@ -40,9 +42,9 @@ def assemble(
     excluded: Iterable[str] = (),
     enemies: Iterable[Iterable[str]] = (),
     forms: int = 1,
-    tolerance: float = 0.1,
+    tolerance: float = _TOLERANCE,
     gap: float | None = None,
-    time_limit: float = 20.0,
+    time_limit: float = _TIME_LIMIT,
     rng: Seed = None,
 ) -> Assembly:
     """Choose the best fixed form, or several parallel ones. Its items are ordered by difficulty.
@@ -70,6 +72,13 @@ def assemble(
     check_bank(bank)
     plan = blueprint(bank, length, forms, content, content_column, required, excluded, enemies)
     goal = goal_of(bank, objective, population=population, cut=cut, theta=theta, target=target)
+    parallel = plan.forms > 1 and goal.target is None
+    if not parallel and tolerance != _TOLERANCE:
+        refuse_unused("on one form, or on forms with a target", tolerance=tolerance)
+    if goal.name == "paper":
+        refuse_unused("on the paper's method", gap=gap, time_limit=None if time_limit == _TIME_LIMIT else time_limit)
+    if goal.name != "paper" or theta is not None:
+        refuse_unused("unless the paper's method draws abilities", rng=rng)
     if gap is None:
         one_sum = plan.forms == 1 and goal.target is None and len(goal.information) == 1
         gap = 0.0 if one_sum or plan.forms * len(bank) <= _SMALL else 0.01
@@ -83,14 +92,15 @@ def assemble(
         {"theta": goal.theta.tolist()} if goal.population is None else {"population": f"{goal.population!s:.80}"}
     )
     agreement = Agreement(bank.item_information(goal.theta), tolerance)
-    parallel = plan.forms > 1 and goal.target is None
     if goal.name == "paper":
         if theta is None:
             rng, seed = recorded(rng)
             settings |= seed
         solution = Solution(_one_for_each_ability(bank, plan, goal, theta, rng), np.nan, False)
     else:
-        rules: list[Count | Agreement] = [*plan.counts, *[agreement] * (parallel and tolerance < 1)]
+        rules: list[Count | Agreement] = [*plan.counts]
+        if parallel and tolerance < 1:
+            rules.append(agreement)
         solution = Programme(plan, goal, rules, time_limit).solve(gap)
         settings |= {"gap": gap, "time_limit": time_limit}
 

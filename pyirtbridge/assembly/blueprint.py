@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pyirtbridge.arrays import Flags, Ints, whole
-from pyirtbridge.cat.exposure import content_areas
+from pyirtbridge.arrays import Flags, Ints, refuse_unused, whole
+from pyirtbridge.cat.content import content_areas
 from pyirtbridge.cat.pool import positions
 from pyirtbridge.errors import InputError, listed
 from pyirtbridge.items import ItemBank
@@ -82,6 +82,8 @@ def blueprint(
     counts = [Count("required", [wanted], len(wanted), len(wanted)), Count("excluded", [unwanted], 0, 0)]
     counts = [count for count in counts if len(count.sets[0])]
     nested = content and all(isinstance(areas, Mapping) for areas in content.values())
+    if (nested or not content) and content_column != "content":
+        refuse_unused("unless content gives the counts of one column's areas", content_column=content_column)
     for column, areas in (content if content and nested else {content_column: content} if content else {}).items():
         named = [item_name(area) for area in areas]
         members = content_areas(bank, column, named)
@@ -91,9 +93,9 @@ def blueprint(
     groups = [np.unique(positions(bank, group)) for group in enemies]
     if any(len(group) < 2 for group in groups):
         raise InputError("A group of enemies has fewer than two items. Give groups, such as [('q1', 'q2')].")
-    return Blueprint(
-        len(bank), length, forms, wanted, unwanted, counts + [Count("enemies", groups, 0, 1)] * bool(groups)
-    )
+    if groups:
+        counts.append(Count("enemies", groups, 0, 1))
+    return Blueprint(len(bank), length, forms, wanted, unwanted, counts)
 
 
 def _range(name: str, asked: Any, length: int) -> tuple[int, int]:

@@ -5,10 +5,11 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from pyirtbridge.arrays import Flags, Floats, finite
+from pyirtbridge.arrays import Flags, Floats, finite, refuse_unused
 from pyirtbridge.errors import InputError, choose
 from pyirtbridge.items import ItemBank
 from pyirtbridge.priors import Histogram, Prior, Uniform, as_population
+from pyirtbridge.scoring.item_range import check_stated
 from pyirtbridge.scoring.panels import Panels
 from pyirtbridge.scoring.series import GAUSS
 from pyirtbridge.scoring.settings import latent_of
@@ -62,16 +63,29 @@ def goal_of(bank: ItemBank, objective: str | None, **given: Any) -> Goal:
         theta, target = finite("A θ of target", list(curve)), finite("target", list(curve.values()))
         if not curve or target.min() <= 0:
             raise InputError("target must map each θ to the information wanted there, such as {-1: 4, 0: 8, 1: 4}.")
-        return Goal(name, bank.item_information(theta), theta, target=target)
+        return Goal(name, _information_at(bank, "target", theta), theta, target=target)
 
-    population = _population(given.get("population", latent_of(bank)))
-    theta = population.mean + population.sd * np.array([-1.0, 0.0, 1.0])
-    if name in ("cut", "maximin"):
-        theta = np.unique(finite("cut" if name == "cut" else "theta", given.get("cut", given.get("theta", theta))))
-        if not len(theta):
+    if name == "cut" or (name == "maximin" and "theta" in given):
+        option = "cut" if name == "cut" else "theta"
+        refuse_unused("beside theta", population=given.get("population"))
+        if not len(theta := np.unique(finite(option, given[option]))):
             raise InputError(f"The objective {name} has no θ. Give one or more.")
+        return Goal(name, _information_at(bank, option, theta), theta)
+
+    population = (
+        _population(given["population"]) if "population" in given else latent_of(bank, "population (--population)")
+    )
+    theta = population.mean + population.sd * np.array([-1.0, 0.0, 1.0])
+    if name == "maximin":
         return Goal(name, bank.item_information(theta), theta)
     return Goal(name, _mean_information(bank, population)[None], theta, population)
+
+
+def _information_at(bank: ItemBank, option: str, theta: Floats) -> Floats:
+    """The items' information at the θ values of an option. Far from them all, any form would pass for the best."""
+    for value in theta:
+        check_stated(bank, option, value, value)
+    return bank.item_information(theta)
 
 
 def _mean_information(bank: ItemBank, population: Any) -> Floats:

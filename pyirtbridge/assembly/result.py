@@ -12,7 +12,7 @@ from pyirtbridge.assembly.objectives import Goal
 from pyirtbridge.errors import InputError
 from pyirtbridge.items import ItemBank
 from pyirtbridge.reporting import Chart, Facts, Report, Result, Section, Table, counted, plots
-from pyirtbridge.scoring.settings import latent_of
+from pyirtbridge.scoring.settings import unit_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -88,7 +88,7 @@ class Assembly(Result):
         )
 
     def _plot(self) -> Figure:
-        unit = latent_of(self.banks[0]).sd
+        unit = unit_of(self.banks[0])
         curves = self._curves(np.linspace(self.goal.theta.min() - 2 * unit, self.goal.theta.max() + 2 * unit, 201))
         curves["SE"] = curves["information"] ** -0.5
         with plots.figure(2) as (figure, axes):

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from pyirtbridge.arrays import Floats, finite, share, whole
+from pyirtbridge.arrays import Floats, finite, refuse_unused, share, whole
 from pyirtbridge.auditing import exact, figures, simulation, theory
 from pyirtbridge.auditing.points import Points, Population, locate, usual_abilities
 from pyirtbridge.auditing.result import Audit
@@ -23,7 +23,8 @@ from pyirtbridge.errors import InputError, choose, listed
 from pyirtbridge.items import ItemBank
 from pyirtbridge.items.bank import check_bank
 from pyirtbridge.parallel import Seed, recorded
-from pyirtbridge.priors import Histogram, Prior
+from pyirtbridge.priors import Histogram, Prior, as_population, as_prior
+from pyirtbridge.scoring.item_range import check_stated
 from pyirtbridge.scoring.quadrature import Quadrature
 from pyirtbridge.scoring.settings import (
     BAYESIAN,
@@ -34,7 +35,6 @@ from pyirtbridge.scoring.settings import (
     checked_methods,
     latent_of,
     options_of,
-    prior_for,
     resolve,
 )
 
@@ -45,6 +45,7 @@ EXACT_WEIGHTS = 2**31  # likewise, patterns × abilities
 MOST_PATTERNS = 2**30
 MOST_ABILITIES = 10_000
 MOST_SIMULATED = 10**10
+USUAL_LEVEL = 0.95
 
 
 class Case(NamedTuple):
@@ -65,7 +66,7 @@ def audit(
     replications: int | None = None,
     population: Prior | str | ArrayLike | None = None,
     cut: float | None = None,
-    level: float = 0.95,
+    level: float = USUAL_LEVEL,
     design: Design | None = None,
     true_bank: ItemBank | None = None,
     se: str | None = None,
@@ -91,6 +92,7 @@ def audit(
             any length where the sum score is sufficient. Otherwise it is "simulation". "theory" gives the
             formulas alone.
         replications: at each θ, if the audit simulates: 10,000 by default, and 2,000 for an adaptive test.
+            The population's abilities get at least 100 each.
         population: a distribution or a sample of abilities, for `.overall`. By default the latent distribution.
         cut: a cut score, for the accuracy of passing those with θ̂ ≥ cut.
         level: of the interval θ̂ ± z·SE.
@@ -103,13 +105,32 @@ def audit(
     """
     options = {"se": se, "bounds": bounds, "quadrature": quadrature, "tuning": tuning, "like": like}
     given = {name: value for name, value in options.items() if value is not None}
-    cases = _cases(bank, methods, prior, design, given)
+    check_bank(bank)
     truth = _matched(bank, true_bank)
-    scale = bank if truth.prior is None else truth
-    abilities = usual_abilities(scale) if theta is None else _abilities(theta)
+    if theta is None or population is None:
+        latent = latent_of(
+            bank if truth.prior is None else truth,
+            "theta and population (--theta, --population), and prior (--prior) for MAP and EAP",
+        )
+        theta, population = (
+            usual_abilities(latent) if theta is None else theta,
+            latent if population is None else population,
+        )
+    abilities = _abilities(theta)
+    cases = _cases(bank, methods, prior, design, given)
+    source = source if source is None else choose("source", source, get_args(Source))
+    if source in ("exact", "theory"):
+        refuse_unused(f"where the source is {source}", replications=replications, rng=rng)
+    if source == "theory":
+        stated_level = None if level == USUAL_LEVEL else level
+        refuse_unused("on the formulas", cut=cut, level=stated_level, se=se, bounds=bounds, quadrature=quadrature)
+    replications = _replications(replications, design, len(abilities))
     length = len(bank) if design is None else design.longest(bank)
-    points, people = locate(bank, abilities, latent_of(scale) if population is None else population, length)
+    points, people = locate(bank, abilities, population, length, replications >= simulation.FEWEST_FOR_POPULATION)
     rules = _rules(level, cut)
+    if cut is not None:
+        distribution = as_population(population) if isinstance(population, Prior | str) else None
+        check_stated(bank, "cut", rules.cut, rules.cut, [distribution, *(case.settings.prior for case in cases)])
     estimators = [case.settings for case in cases]
     by_sums = design is None and exact.sum_score_suffices(bank, truth, estimators)
     source = _source(source, bank, design, by_sums, points)
@@ -130,13 +151,13 @@ def audit(
         counted = (bank.n_categories - 1).sum() + 1 if by_sums else exact.count_patterns(bank)
         settings["sum_scores" if by_sums else "patterns"] = int(counted)
     elif source == "simulation":
-        replications = _replications(replications, design, len(abilities))
         rng, seed = recorded(rng)
         ends = np.cumsum(simulation.allocate(points, people, len(abilities), replications))
         trial = simulation.Trial(bank, truth, design, _scorers(cases, with_formula, design), points, rules, ends)
-        tally = simulation.simulate(trial, rng, workers, executor)
+        tally, missed_content = simulation.simulate(trial, rng, workers, executor)
         parts.append((source, cases, tally.of(slice(len(cases)))))
         settings |= {"replications": replications, "simulated": int(ends[-1])} | seed
+        settings["missed_content"] = missed_content if design and design.content else None
     if with_formula and design is None:
         formulas = np.array([theory.on_whole_test(bank, points.theta, case.settings) for case in with_formula])
         parts.append(("theory", with_formula, of_formulas(formulas[:, 0], formulas[:, 1])))
@@ -156,7 +177,7 @@ def _cases(bank: ItemBank, methods: Any, prior: Any, design: Design | None, opti
     if not (priors := list(prior) if isinstance(prior, list | tuple) else [prior]):
         raise InputError("prior is empty. Give at least one, or leave it out.")
     usual = ["ml", "map", "eap", "wle"]
-    if any(isinstance(prior_for(bank, each), Histogram) for each in priors):
+    if any(isinstance(bank.prior if each is None else as_prior(each), Histogram) for each in priors):
         usual.remove("map")
     names = checked_methods((usual if design is None else design.final) if methods is None else methods)
     with_se = MEANS if options.get("se") == "posterior" else METHODS
@@ -164,8 +185,10 @@ def _cases(bank: ItemBank, methods: Any, prior: Any, design: Design | None, opti
     for method in names:
         for latent in priors:
             own = options_of(method, names, options | {"prior": latent}, se=with_se)
+            if design is not None and method in BAYESIAN:
+                own["prior"] = own["prior"] or design.prior
             settings = resolve(bank, method, **own)
-            if design is not None:
+            if design is not None and not settings.differ_by_person:
                 settings = replace(design, prior=own.get("prior") or design.prior).settings(bank, method)
             if settings.differ_by_person:
                 raise InputError("An audit takes priors that all people share. Give one mean and one SD.")
@@ -178,7 +201,7 @@ def _scorers(cases: list[Case], with_formula: list[Case], design: Design | None)
     if design is None:
         return [partial(simulation.by_settings, case.settings) for case in cases]
     return [
-        *(partial(simulation.by_design, replace(design, prior=c.prior or None), c.method) for c in cases),
+        *(partial(simulation.by_design, replace(design, prior=c.prior or design.prior), c.method) for c in cases),
         *(partial(simulation.by_formula, case.settings) for case in with_formula),
     ]
 
@@ -224,8 +247,7 @@ def _replications(asked: Any, design: Design | None, n_abilities: int) -> int:
     return whole("replications", asked, 2, MOST_SIMULATED // n_abilities)
 
 
-def _source(asked: str | None, bank: ItemBank, design: Design | None, by_sums: bool, points: Points) -> Any:
-    source = asked if asked is None else choose("source", asked, get_args(Source))
+def _source(source: str | None, bank: ItemBank, design: Design | None, by_sums: bool, points: Points) -> Any:
     if design is not None:
         if source not in (None, "simulation"):
             raise InputError(f"source is {source!r}, but an adaptive test can only be simulated. Leave it out.")

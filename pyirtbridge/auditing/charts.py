@@ -7,7 +7,7 @@ import pandas as pd
 
 from pyirtbridge.items import ItemBank
 from pyirtbridge.reporting import plots
-from pyirtbridge.scoring.settings import latent_of
+from pyirtbridge.scoring.settings import unit_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -55,7 +55,7 @@ def side_by_side(table: pd.DataFrame, source: str, figure: str, target: float | 
 def information(bank: ItemBank, low: float, high: float) -> "Figure":
     from matplotlib.collections import LineCollection
 
-    unit = latent_of(bank).sd
+    unit = unit_of(bank)
     margin = 0 if high - low >= 2 * unit else 3 * unit
     theta = np.linspace(low - margin, high + margin, 241)
     items = bank.item_information(theta)

@@ -48,11 +48,14 @@ def over_population(
     centre = weights @ points.theta[places]
     theta, above = points.theta[places] - centre, points.share_above(cut)[places]
     seen = means[places, FINITE] > 0
+    along = at_points(means, covariances, points, cut).iloc[places]
+    se, rmse = without_small_sample_bias(along)
+    corrections = {"bias": 0.0, "se": (se - along["se"]).to_numpy(), "rmse": (rmse - along["rmse"]).to_numpy()}
 
     def summands(x: Any) -> Figures:
         here = _conditional(x, theta, above)
         return (
-            {name: np.where(seen, here[name], 0) for name in ("bias", "se", "rmse")}
+            {name: np.where(seen, here[name] + correction, 0) for name, correction in corrections.items()}
             | {
                 name: x[feature] * factor
                 for name, (feature, factor) in {
@@ -99,6 +102,16 @@ def over_population(
 
     together = None if spread is None else np.einsum("p,pij->ij", weights**2, spread)[None]
     return _frame(*_propagate(pooled, (weights @ values)[None], together), cut)
+
+
+def without_small_sample_bias(figures: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
+    """The SE and the RMSE, less the bias of order 1/n that they have over n replications.
+
+    It is small beside one figure's Monte Carlo error, but unlike that it stays in a mean of many figures. The
+    variance lacks that of the mean, and the root r of an unbiased square has E[r]² = E[r²] − Var[r].
+    """
+    se = (figures["se"] ** 2 + figures["bias_mc"] ** 2 + figures["se_mc"] ** 2) ** 0.5
+    return se, (figures["rmse"] ** 2 + figures["rmse_mc"] ** 2) ** 0.5
 
 
 def known_to_theory(frame: pd.DataFrame) -> pd.DataFrame:

@@ -11,7 +11,6 @@ from pyirtbridge.arrays import Floats, Ints, finite
 from pyirtbridge.errors import InputError
 from pyirtbridge.items import ItemBank
 from pyirtbridge.priors import Histogram, Normal, Prior, Uniform, as_population
-from pyirtbridge.scoring.settings import latent_of
 
 ORDER = 8  # Gauss nodes to a panel
 STEPS = 4096  # across a panel, at which part of it can be integrated
@@ -46,16 +45,18 @@ class Population(NamedTuple):
     bounded: bool = True
 
 
-def usual_abilities(bank: ItemBank) -> Floats:
+def usual_abilities(latent: Normal | Uniform | Histogram) -> Floats:
     """25 abilities, within 3 SDs of the latent mean."""
-    latent = latent_of(bank)
     return np.asarray(latent.mean + latent.sd * np.linspace(-3, 3, 25))
 
 
 def locate(
-    bank: ItemBank, theta: Floats, population: Prior | str | ArrayLike, length: int
+    bank: ItemBank, theta: Floats, population: Prior | str | ArrayLike, length: int, may_share: bool
 ) -> tuple[Points, Population]:
-    """The points for a table and a population, on a test that gives `length` of the bank's items."""
+    """The points for a table and a population, on a test that gives `length` of the bank's items.
+
+    A sample that equals `theta` takes the table's own points, if it `may_share` them.
+    """
     if isinstance(population, Prior | str):
         population = as_population(population)
     edges: Floats = np.zeros(1)
@@ -73,7 +74,7 @@ def locate(
     else:
         sample = np.atleast_1d(finite("population", population))
         name = f"a sample of {len(sample):,}"
-        if len(sample) and np.array_equal(sample, theta):
+        if may_share and np.array_equal(sample, theta):
             everyone = Population(name, np.arange(len(theta)), np.full(len(theta), 1 / len(theta)))
             return Points(np.array(theta), len(theta), edges, _below()), everyone
         abilities, weights = _grouped(sample)

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from pyirtbridge.auditing import charts
+from pyirtbridge.cat.content import missed_in_words
 from pyirtbridge.items import ItemBank
 from pyirtbridge.reporting import Chart, Report, Result, Section, Table, counted
-from pyirtbridge.scoring.settings import latent_of
+from pyirtbridge.scoring.settings import unit_of
 
 BIAS_TOLERANCE = 0.05  # in latent SDs
 SE_TOLERANCE = 0.10  # as a share of the true SE
@@ -21,6 +22,7 @@ _ALONG = ("bias", "se", "rmse", "finite", "clipped", "reported_se", "coverage", 
 _OVERALL = ("bias", "se", "rmse", "pooled_rmse", "correlation", "reliability", "finite", "clipped", "coverage")
 _SUMMARY_ABILITIES = 7
 _NEARLY_ALL = 0.999
+_FEWEST_TO_JUDGE = 30  # finite estimates; the Monte Carlo error of fewer is itself unreliable
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,20 +43,24 @@ class Audit(Result):
     def trust(self) -> pd.DataFrame:
         """At each θ, the formulas' errors and whether they are within 0.05 latent SDs (bias) and 10% (SE).
 
-        A simulation's figures get the benefit of two Monte Carlo errors.
+        In a simulation, a formula holds only if it is within the tolerance by two Monte Carlo errors. Where those
+        errors leave it open, it does not hold, and is marked as undecided.
         """
         keys, table = ["method", "prior", "theta"], self.table.drop_duplicates(self.table.columns[:4])
-        theory = table.loc[table["source"] == "theory", [*keys, "bias", "se"]]
+        theory = table.loc[table["source"] == "theory", [*keys, "bias", "se", "bias_mc", "se_mc"]]
         both = table[table["source"] != "theory"].merge(theory, on=keys, suffixes=("", "_theory"))
-        gaps = both[keys].assign(bias_gap=both["bias_theory"] - both["bias"], se_gap=both["se_theory"] - both["se"])
-        return gaps.assign(
-            bias_holds=gaps["bias_gap"].abs() <= self._bias_tolerance + 2 * both["bias_mc"],
-            se_holds=gaps["se_gap"].abs() <= SE_TOLERANCE * both["se"] + 2 * both["se_mc"],
-        )
+        gaps, holds, undecided = {}, {}, {}
+        for name, tolerance in (("bias", self._bias_tolerance), ("se", SE_TOLERANCE * both["se"])):
+            gap, noise = both[f"{name}_theory"] - both[name], 2 * (both[f"{name}_mc"] + both[f"{name}_mc_theory"])
+            if self.source == "simulation":
+                noise = noise.where(both["finite"] * self.settings["replications"] >= _FEWEST_TO_JUDGE, np.inf)
+            gaps[f"{name}_gap"], holds[f"{name}_holds"] = gap, gap.abs() + noise <= tolerance
+            undecided[f"{name}_undecided"] = ~holds[f"{name}_holds"] & (gap.abs() - noise <= tolerance)
+        return both[keys].assign(**gaps, **holds, **undecided)
 
     @property
     def _bias_tolerance(self) -> float:
-        return float(BIAS_TOLERANCE * latent_of(self.bank).sd)
+        return float(BIAS_TOLERANCE * unit_of(self.bank))
 
     def report(self) -> Report:
         table, overall = self._named(self.table), self._named(self.overall)
@@ -72,7 +78,10 @@ class Audit(Result):
             ),
         ]
         lines = [*self._verdict(own, averages, ranges), self._how()]
-        test = "an adaptive test from " * ("design" in self.settings) + counted(len(self.bank), "item")
+        if missed := self.settings.get("missed_content"):
+            lines.append(missed_in_words(missed, self.settings["simulated"]))
+        items = counted(len(self.bank), "item")
+        test = f"an adaptive test from {items}" if "design" in self.settings else items
         subtitle = f"{test}, {counted(own['theta'].nunique(), 'value')} of θ"
         return Report("Audit", "\n".join(lines), sections, subtitle=subtitle)
 
@@ -102,13 +111,16 @@ class Audit(Result):
             facts = []
             if len(known := rows.dropna(subset="bias")):
                 worst = known.loc[known["bias"].abs().idxmax()]
-                largest = f"the bias reaches {worst.bias:+.3g} at θ = {worst.theta:.3g}"
-                facts.append(largest if abs(worst.bias) >= 5e-4 else "no bias")
+                largest = f"the bias reaches {worst.bias:+.3g}{self._error(worst.bias_mc)} at θ = {worst.theta:.3g}"
+                facts.append("no bias" if abs(worst.bias) < 5e-4 and self.source != "simulation" else largest)
             if "finite" in rows and (fewest := rows.loc[rows["finite"].idxmin()]).finite < _NEARLY_ALL:
                 facts.append(f"{1 - fewest.finite:.1%} of the estimates at θ = {fewest.theta:.3g} are infinite")
             for holds in ranges.loc[ranges["estimator"] == name, "bias holds"]:
                 facts.append(f"its bias formula holds {holds}")
             yield f"{name}: {'; '.join(facts) or 'no figures at these θ'}."
+
+    def _error(self, monte_carlo_error: float) -> str:
+        return f" (Monte Carlo error {monte_carlo_error:.2g})" if self.source == "simulation" else ""
 
     def _headline(self, averages: pd.DataFrame) -> str:
         """An estimator must not win by leaving out the people whom it cannot score."""
@@ -117,6 +129,7 @@ class Audit(Result):
         best = rivals.loc[rivals["pooled_rmse"].idxmin()]
         text = f"Over {self.settings['population']}, {best.estimator} has "
         text += f"{'the smallest pooled RMSE,' if len(rivals) > 1 else 'a pooled RMSE of'} {best.pooled_rmse:.3f}"
+        text += self._error(best.pooled_rmse_mc)
         text += f", and a marginal reliability of {best.reliability:.3f}" if pd.notna(best.reliability) else ""
         if unranked := ", ".join(averages.drop(rivals.index).estimator):
             text += f" (unranked, as some estimates are infinite: {unranked})"
@@ -128,7 +141,8 @@ class Audit(Result):
         settings = self.settings
         priors = [prior for prior in self.table["prior"].unique() if prior]
         notes = f" The prior is {priors[0]:.60}." if len(priors) == 1 else ""
-        notes += " The answers come from other parameters than those that score them." * ("true_bank" in settings)
+        if "true_bank" in settings:
+            notes += " The answers come from other parameters than those that score them."
         if self.source == "theory":
             return f"These are the asymptotic formulas alone, unchecked on this test.{notes}"
         if self.source == "simulation":
@@ -152,15 +166,17 @@ class Audit(Result):
 
     def _ranges(self) -> pd.DataFrame:
         groups = self._named(self.trust).groupby("estimator", sort=False)
-        rows = [(name, _where(rows, "bias_holds"), _where(rows, "se_holds")) for name, rows in groups]
+        rows = [(name, _where(rows, "bias"), _where(rows, "se")) for name, rows in groups]
         return pd.DataFrame(rows, columns=["estimator", "bias holds", "SE holds"])
 
     def _trust_caption(self) -> str:
-        without = " EAP has no formula." * bool(self.table["method"].str.startswith("eap").any())
-        return (
-            f"Holds: the formula is within {self._bias_tolerance:.2g} of the bias, or {SE_TOLERANCE:.0%} of the SE. "
-            f"Do not trust it elsewhere.{without}"
+        caption = (
+            f"Holds: the formula is within {self._bias_tolerance:.2g} of the bias, or {SE_TOLERANCE:.0%} of the SE"
         )
+        if self.source == "simulation":
+            caption += ", with two Monte Carlo errors to spare. More replications settle what is undecided"
+        without = " EAP has no formula." if self.table["method"].str.startswith("eap").any() else ""
+        return f"{caption}. Do not trust it elsewhere.{without}"
 
     def _caption(self) -> str:
         if self.source == "theory":
@@ -194,7 +210,13 @@ def _thinned(table: pd.DataFrame) -> pd.DataFrame:
     return table[table["theta"].isin(kept)].drop_duplicates(["estimator", "theta"])
 
 
-def _where(rows: pd.DataFrame, column: str) -> str:
+def _where(rows: pd.DataFrame, figure: str) -> str:
+    """Where the formula for a figure holds, and at how many θ the simulation cannot tell."""
+    stretches, undecided = _stretches(rows, f"{figure}_holds"), rows[f"{figure}_undecided"].sum()
+    return f"{stretches} (undecided at {undecided} of {len(rows)})" if undecided else stretches
+
+
+def _stretches(rows: pd.DataFrame, column: str) -> str:
     """The stretches of θ on which a column is true."""
     if rows[column].all() or not rows[column].any():
         return "at every θ audited" if rows[column].all() else "at no θ audited"

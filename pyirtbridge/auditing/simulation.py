@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from pyirtbridge.auditing.points import Points, Population
 from pyirtbridge.auditing.tally import ALL, N_FEATURES, Rules, Tally, count
 from pyirtbridge.auditing.theory import on_answers
 from pyirtbridge.cat import Design, administer
+from pyirtbridge.cat.engine import Engine
 from pyirtbridge.items import ItemBank
 from pyirtbridge.progress import progress
 from pyirtbridge.scoring import estimate
@@ -23,6 +24,8 @@ from pyirtbridge.scoring.settings import Settings
 
 # (bank, patterns, true θ) -> θ, SE and status
 Scorer = Callable[[ItemBank, Patterns, Floats], Sequence[Any]]
+
+FEWEST_FOR_POPULATION = 100  # replications at a point; with fewer, a bias would outlast the mean over many points
 
 _BLOCK_CELLS = 2**20
 _BLOCK_PEOPLE = 20_000
@@ -49,8 +52,16 @@ def allocate(points: Points, population: Population, n_table: int, replications:
     counts, weights = np.full(len(points.theta), replications), population.weights
     if len(points.theta) > n_table:
         budget = max(n_table * replications / 10, min(replications, 500) / float(weights @ weights))
-        counts[population.places] = np.maximum(np.ceil(weights * budget), 20)
+        counts[population.places] = np.maximum(np.ceil(weights * budget), FEWEST_FOR_POPULATION)
     return counts
+
+
+class Outcome(NamedTuple):
+    """What a block of replications found."""
+
+    first_point: int
+    products: Floats  # [estimator, point from the first, feature, feature]
+    missed_content: int  # adaptive tests that missed their content shares
 
 
 @dataclass(frozen=True)
@@ -65,17 +76,19 @@ class Trial:
     rules: Rules
     ends: Ints  # of each point's replications, when all are numbered in a row
 
-    def __call__(self, task: tuple[range, np.random.SeedSequence]) -> tuple[int, Floats]:
+    def __call__(self, task: tuple[range, np.random.SeedSequence]) -> Outcome:
         people, seed = task
         drawn_at = np.searchsorted(self.ends, np.arange(people.start, people.stop, people.step), side="right")
         theta, rng = self.points.theta[drawn_at], np.random.default_rng(seed)
-        patterns = self._fixed(theta, rng) if self.design is None else self._adaptive(self.design, theta, rng)
+        patterns, missed = (
+            (self._fixed(theta, rng), 0) if self.design is None else self._adaptive(self.design, theta, rng)
+        )
         products = np.zeros((len(self.scorers), drawn_at[-1] - drawn_at[0] + 1, N_FEATURES, WIDTH))
         for scorer, own in zip(self.scorers, products, strict=True):
             count(scorer(self.bank, patterns, theta), drawn_at, self.points, self.rules, np.zeros(WIDTH), own)
-        return drawn_at[0], products[..., :N_FEATURES]
+        return Outcome(drawn_at[0], products[..., :N_FEATURES], missed)
 
-    def elsewhere(self, task: tuple[range, np.random.SeedSequence]) -> tuple[int, Floats]:
+    def elsewhere(self, task: tuple[range, np.random.SeedSequence]) -> Outcome:
         return replace(self, bank=_first_copy(self.bank))(task)
 
     def _fixed(self, theta: Floats, rng: np.random.Generator) -> Patterns:
@@ -92,10 +105,15 @@ class Trial:
                     some += (bits.reshape(some.shape) < limit).view(np.int8)
         return Patterns(codes)
 
-    def _adaptive(self, design: Design, theta: Floats, rng: np.random.Generator) -> Patterns:
-        """People come in random order, which matters where exposure is limited."""
+    def _adaptive(self, design: Design, theta: Floats, rng: np.random.Generator) -> tuple[Patterns, int]:
+        """The tests, and how many missed their content shares. The order is random, as exposure may be limited."""
         order = rng.permutation(len(theta))
-        return administer(self.bank, design, theta[order], rng, self.true_bank).patterns[np.argsort(order)]
+        tests, content = (
+            administer(self.bank, design, theta[order], rng, self.true_bank),
+            Engine.of(self.bank, design).content,
+        )
+        missed = int((~content.met(tests.items, tests.given)).sum()) if content else 0
+        return tests.patterns[np.argsort(order)], missed
 
 
 @lru_cache(maxsize=2)
@@ -104,8 +122,11 @@ def _first_copy(bank: ItemBank) -> ItemBank:
     return bank
 
 
-def simulate(trial: Trial, rng: parallel.Seed, workers: int | None, executor: Executor | None) -> Tally:
-    """The blocks, their seeds and the order of the sums are fixed, so it does not matter who runs them."""
+def simulate(trial: Trial, rng: parallel.Seed, workers: int | None, executor: Executor | None) -> tuple[Tally, int]:
+    """The tally, and how many adaptive tests missed their content shares.
+
+    The blocks, their seeds and the order of the sums are fixed, so it does not matter who runs them.
+    """
     total, counts = int(trial.ends[-1]), np.diff(trial.ends, prepend=0)
     if trial.design is None:
         size = min(_BLOCK_CELLS // len(trial.bank) + 1, _BLOCK_PEOPLE)
@@ -116,11 +137,13 @@ def simulate(trial: Trial, rng: parallel.Seed, workers: int | None, executor: Ex
     tasks = list(zip(blocks, parallel.seeds(rng, len(blocks)), strict=True))
     work = trial if executor is None else trial.elsewhere
     products = np.zeros((len(trial.scorers), len(counts), N_FEATURES, N_FEATURES))
+    missed_content = 0
     with progress("Simulating", len(tasks)) as advance, np.errstate(over="ignore", invalid="ignore"):
-        for first, part in parallel.run(work, tasks, workers=workers, executor=executor):
+        for first, part, missed in parallel.run(work, tasks, workers=workers, executor=executor):
             products[:, first : first + part.shape[1]] += part
+            missed_content += missed
             advance(1)
         products /= counts[:, None, None]
         means = products[:, :, ALL]
         covariances = (products - means[..., None] * means[..., None, :]) / (counts - 1)[:, None, None]
-    return Tally(means, np.nan_to_num(covariances))
+    return Tally(means, np.nan_to_num(covariances)), missed_content

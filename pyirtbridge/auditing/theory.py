@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from pyirtbridge.arrays import Floats, finite
-from pyirtbridge.errors import InputError
+from pyirtbridge.arrays import Floats, finite, refuse_unused
+from pyirtbridge.errors import InputError, choose
 from pyirtbridge.items import ItemBank
 from pyirtbridge.priors import Jeffreys, Normal, Prior, Uniform
 from pyirtbridge.scoring.answers import align
@@ -19,7 +19,7 @@ from pyirtbridge.scoring.api import each_block, per_person, per_row
 from pyirtbridge.scoring.estimators import likelihood_bias
 from pyirtbridge.scoring.panels import sum_at
 from pyirtbridge.scoring.patterns import Patterns
-from pyirtbridge.scoring.settings import Settings, resolve
+from pyirtbridge.scoring.settings import METHODS, Settings, resolve
 from pyirtbridge.scoring.tables import exact_sum, rows_of
 
 WITH_FORMULA = ("ml", "map", "wle", "ml_corrected")
@@ -51,13 +51,9 @@ def bias(
         theta: true abilities or, with `responses`, one estimate for each row. An infinite estimate gives NaN.
         responses: in any form that `score` takes. Each person's sums then run over the items that they answered.
     """
-    settings = resolve(bank, method, prior=prior)
-    if settings.method not in WITH_FORMULA:
-        raise InputError(
-            f"There is no bias formula for {settings.method} here, only for {', '.join(WITH_FORMULA)}. "
-            "audit gives its exact or simulated bias."
-        )
+    settings = settings_with_formula(bank, method, prior)
     if responses is None:
+        refuse_unused("without responses", first_category=first_category)
         points = np.atleast_1d(finite("theta", theta))
         people = theta.index if isinstance(theta, pd.Series) else pd.RangeIndex(len(points))
         settings = settings.for_people(people)
@@ -74,6 +70,15 @@ def bias(
         return abilities[people], *on_answers(bank, patterns, abilities[people], settings.of(people))
 
     return per_person(dict(zip(_COLUMNS, each_block(answers, work, workers), strict=True)), answers, settings)
+
+
+def settings_with_formula(bank: ItemBank, method: str, prior: Prior | str | None) -> Settings:
+    if (method := choose("method", method, METHODS)) not in WITH_FORMULA:
+        raise InputError(
+            f"There is no bias formula for {method} here, only for {', '.join(WITH_FORMULA)}. "
+            "audit gives its exact or simulated bias."
+        )
+    return resolve(bank, method, prior=prior)
 
 
 def on_whole_test(bank: ItemBank, theta: Floats, settings: Settings) -> Sequence[Floats]:

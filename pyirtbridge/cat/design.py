@@ -71,7 +71,8 @@ class Design:
         exposure: a random element in the choice. Randomesque draws among the best `candidates`, and
             `acceleration` bends catR's schedule.
         max_rate: the largest share of people who may see an item. A simulation tests `sitting` people at once.
-        content: each content area's share of the test, by the bank's column `content_column`.
+        content: each content area's share of the test, by the bank's column `content_column`. A test meets
+            the shares if every area's count is less than one item from its share of that test's length.
     """
 
     length: int | None = None
@@ -129,6 +130,7 @@ class Design:
             ("content_column", self.content, "content"),
             ("fictitious", methods & {*LIKELIHOODS}, "an ML estimate"),
             ("infinite", methods & {*LIKELIHOODS}, "an ML estimate"),
+            ("infinite", self.interim in LIKELIHOODS or self.infinite == "fictitious", "an ML estimate as interim"),
             ("tuning", methods & {*TUNING}, "huber or biweight"),
         ):
             if not used and getattr(self, name) != getattr(Design, name):
@@ -138,7 +140,9 @@ class Design:
     def paper(cls, **changes: Any) -> Design:
         """The test of Abad, Olea, Real and Ponsoda. Dodd's rule stands in for its rule for the first estimates."""
         paper: dict[str, Any] = {"length": 20, "start": Uniform(-0.4, 0.4), "interim": "ml", "final": "ml"}
-        paper |= {"infinite": "dodd", "fictitious": True, "exposure": "progressive"}
+        paper |= {"fictitious": True, "exposure": "progressive"}
+        if choose("interim", changes.get("interim", "ml"), METHODS) in LIKELIHOODS:
+            paper["infinite"] = "dodd"
         return cls(**paper | changes)
 
     @classmethod
@@ -182,6 +186,11 @@ class Design:
     def adds_fictitious_items(self) -> bool:
         return self.fictitious or self.infinite == "fictitious"
 
+    @property
+    def has_fixed_length(self) -> bool:
+        """Whether `length` is the only stopping rule."""
+        return not (self.target_se or self.cut or self.min_information)
+
     def longest(self, bank: ItemBank) -> int:
         """The most items that anyone can get."""
         return min(self.length or len(bank), len(bank))
@@ -191,7 +200,9 @@ class Design:
 
     def population_for(self, bank: ItemBank) -> Any:
         """The prior if it is a distribution, else the bank's latent one."""
-        return latent_of(bank) if self.prior is None or isinstance(self.prior, Jeffreys) else self.prior
+        if self.prior is None or isinstance(self.prior, Jeffreys):
+            return latent_of(bank, "the design a normal or uniform prior (--prior)")
+        return self.prior
 
     def start_for(self, bank: ItemBank) -> Any:
         return float(self.population_for(bank).mean) if self.start is None else self.start

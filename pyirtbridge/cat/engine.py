@@ -13,13 +13,15 @@ from numpy.typing import NDArray
 from pyirtbridge import parallel
 from pyirtbridge.arrays import Flags, Floats, Ints
 from pyirtbridge.cat import exposure, selection
+from pyirtbridge.cat.content import Content
 from pyirtbridge.cat.design import Design
 from pyirtbridge.cat.draws import Draws, Purpose, person_seeds
 from pyirtbridge.cat.estimation import Estimator
 from pyirtbridge.cat.state import State
-from pyirtbridge.errors import InputError, listed
+from pyirtbridge.errors import InputError
 from pyirtbridge.items import ItemBank
 from pyirtbridge.priors import Normal, Uniform
+from pyirtbridge.scoring.item_range import check_stated
 from pyirtbridge.scoring.patterns import BLANK, Patterns
 from pyirtbridge.scoring.simulation import draw_answers
 
@@ -69,17 +71,18 @@ class Engine:
         self.interim, self.final = Estimator(bank, design, design.interim), Estimator(bank, design, design.final)
         self.start, self.start_items = design.start_for(bank), bank.locate(list(design.start_items))
         self.longest = design.longest(bank)
-        if design.content:
-            self.areas = exposure.content_areas(bank, design.content_column, list(design.content))
-            self.shares = np.array(list(design.content.values())) / sum(design.content.values())
-            if (self.areas < 0).any():
-                others = bank.attributes[design.content_column][self.areas < 0].unique()
-                raise InputError(f"content leaves out {listed(others)}. Give every area a share, even if it is 0.")
+        for cut in design.cut or ():
+            check_stated(bank, "cut", cut, cut, [design.prior])
+        if isinstance(design.selection, str) and isinstance(
+            rule := selection.RULES[design.selection], selection.Weighted
+        ):
+            rule.measure(bank, design)  # refused now, and not at a live test's second item
         if design.max_rate and design.length and design.max_rate * len(bank) < self.longest - 1e-9:
             raise InputError(
                 f"max_rate is {design.max_rate:g}, but tests of {self.longest} items from {len(bank)} need a mean "
                 f"rate of {self.longest / len(bank):.3g}. Raise it, or shorten the test."
             )
+        self.content = Content(bank, design) if design.content else None
 
     @staticmethod
     def of(bank: ItemBank, design: Design) -> Engine:
@@ -147,10 +150,13 @@ class Engine:
     def _select(self, state: State, quota: Ints | None, merit: Floats | None = None) -> Ints:
         merit = selection.merits(state) if merit is None else merit
         eligible = state.available if quota is None else state.available & (quota > 0)
-        if self.design.content:
-            eligible = exposure.balanced(state, eligible, self.areas, self.shares)
+        amounts = merit
+        if callable(self.design.selection):  # no named rule bars an item
+            eligible, amounts = eligible & (merit > -np.inf), np.where(merit > -np.inf, merit, 0.0)
+        if self.content:
+            eligible = self.content.balanced(state, eligible)
         control = exposure.CONTROLS.get(self.design.exposure or "")
-        items = control(state, merit, eligible) if control else selection.best(merit, eligible)
+        items = control(state, amounts, eligible) if control else selection.best(merit, eligible)
         if quota is None:
             return items
         # Where more people want an item than it has places, the first get it and the others choose again.

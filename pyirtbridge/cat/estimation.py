@@ -8,9 +8,9 @@ import numpy as np
 
 from pyirtbridge.arrays import Floats, Ints
 from pyirtbridge.cat import pool
-from pyirtbridge.errors import InputError
 from pyirtbridge.items import ItemBank
 from pyirtbridge.scoring.estimators import estimate
+from pyirtbridge.scoring.item_range import is_near, nowhere_near, thresholds
 from pyirtbridge.scoring.patterns import BLANK, Estimates, Patterns, Status
 from pyirtbridge.scoring.posterior import prior_nodes
 from pyirtbridge.scoring.settings import UNBOUNDED, Settings
@@ -116,18 +116,18 @@ class Estimator:
 
 def _check_standard_scale(bank: ItemBank, rule: str) -> None:
     """These rules hold numbers of the N(0, 1) scale. On T scores, say, they would drag every estimate toward 0."""
-    if (distance := np.median(np.abs(pool.locations(bank)))) > _FICTITIOUS["b"][1]:
-        raise InputError(
-            f"The rule {rule} is made for a θ scale like N(0, 1), but half of this bank's b lie {distance:.3g} or "
-            "more from 0. Use infinite='dodd' without it."
+    if not is_near(bank, 0.0, 0.0):
+        raise nowhere_near(
+            bank,
+            f"The rule {rule} is made for a θ scale like N(0, 1), which",
+            "Use infinite='dodd' (--infinite dodd) and fictitious=False (--no-fictitious).",
         )
 
 
 def _step_table(bank: ItemBank) -> tuple[Floats, float, float]:
     """Which way each category moves the likelihood, and the bank's lowest and highest b."""
-    thresholds = pool.thresholds(bank)
     signs = np.sign(category_curves(bank, "score", np.zeros(1))[:, 0])
-    return signs, float(np.nanmin(thresholds)), float(np.nanmax(thresholds))
+    return signs, float(np.nanmin(thresholds(bank))), float(np.nanmax(thresholds(bank)))
 
 
 def _from_sum_scores(bank: ItemBank, patterns: Patterns, settings: Settings) -> Estimates:

@@ -1,4 +1,4 @@
-"""Exposure control and content balancing: what stands between the merits and the item that is given."""
+"""Exposure control: what stands between the merits and the item that is given."""
 
 from collections.abc import Callable
 
@@ -8,8 +8,7 @@ from pyirtbridge.arrays import Flags, Floats, Ints
 from pyirtbridge.cat.draws import Purpose
 from pyirtbridge.cat.selection import best, highest
 from pyirtbridge.cat.state import State
-from pyirtbridge.errors import InputError, listed, suggestion
-from pyirtbridge.items import ItemBank
+from pyirtbridge.errors import InputError
 
 Control = Callable[[State, Floats, Flags], Ints]  # from the merits and the eligible items to each one's item
 
@@ -61,10 +60,10 @@ def _blend(state: State, merit: Floats, eligible: Flags, weight: Floats | float)
 
 def _amounts(state: State, merit: Floats) -> Floats:
     """These methods take ratios of merits. The named rules that they accept fall below 0 by little, if at all."""
-    if callable(state.design.selection) and not (merit >= 0)[state.available].all():
+    if callable(state.design.selection) and (unfit := ((merit < 0) | (merit == np.inf)) & state.available).any():
         raise InputError(
-            f"The selection rule gave a merit of {merit[state.available].min():g}, but {state.design.exposure} "
-            "needs amounts of 0 or more, like information. Return those, or use randomesque."
+            f"The selection rule gave a merit of {merit[unfit][0]:g}, but {state.design.exposure} "
+            "needs finite amounts of 0 or more, like information. Return those, or use randomesque."
         )
     return merit
 
@@ -85,33 +84,3 @@ def quota(max_rate: float, given: Ints, people: int) -> Ints:
     With one person at a time, this is the restricted method of Revuelta and Ponsoda (1998).
     """
     return int(np.ceil(max_rate * people - 1e-9)) - given
-
-
-def content_areas(bank: ItemBank, column: str, named: list[str]) -> Ints:
-    """Each item's area, as a position among the named areas; −1 for an area that is not named."""
-    attributes = bank.attributes
-    if column not in attributes:
-        others = f"Its attributes are {listed(attributes)}" if len(attributes.columns) else "It has no attributes"
-        raise InputError(f"The bank has no column {column!r}. {others}. Name the column of content areas.")
-    labels = attributes[column].convert_dtypes().astype("string").fillna("").to_numpy(dtype=str)
-    areas = np.full(len(bank), -1)
-    for position, name in enumerate(named):
-        if name not in labels:
-            raise InputError(
-                f"No item has the {column} {name!r}.{suggestion(name, labels.tolist())} "
-                f"The bank has {listed(dict.fromkeys(labels), 12)}."
-            )
-        areas[labels == name] = position
-    return areas
-
-
-def balanced(state: State, eligible: Flags, areas: Ints, shares: Floats) -> Flags:
-    """The eligible items of the area that lags furthest behind its share (Kingsbury and Zara, 1989).
-
-    Areas that lag equally are all open. One that has no eligible item left is passed over.
-    """
-    lag, given = np.full((len(state), len(shares)), -np.inf), areas[state.items]
-    for area in np.flatnonzero(shares):
-        behind = shares[area] - np.count_nonzero(given == area, axis=1) / max(state.step, 1)
-        lag[:, area] = np.where((eligible & (areas == area)).any(axis=1), behind, -np.inf)
-    return eligible & (lag > lag.max(axis=1, keepdims=True) - 1e-9).take(areas, axis=1)

@@ -32,6 +32,7 @@ class Turn(NamedTuple):
     n_answered: int
     stop: str | None = None
     status: str | None = None  # of the final estimate
+    content_met: bool | None = None  # whether the finished test met the design's content shares, if it has any
 
     @property
     def done(self) -> bool:
@@ -78,7 +79,8 @@ def next_item(
     if item >= 0:
         return Turn(bank.names[item], float(state.theta[0]), float(state.se[0]), n_answered)
     (theta,), (se,), (status,), _ = engine.final.final(state.patterns)
-    return Turn(None, float(theta), float(se), n_answered, STOPS[stop], STATUSES[status])
+    content_met = bool(engine.content.met(state.items)[0]) if engine.content else None
+    return Turn(None, float(theta), float(se), n_answered, STOPS[stop], STATUSES[status], content_met)
 
 
 def _caught_up(engine: Engine, start: State, items: Ints, codes: Ints) -> State:

@@ -7,9 +7,9 @@ import pandas as pd
 
 from pyirtbridge.arrays import Flags, Floats, Ints
 from pyirtbridge.items import ItemBank
-from pyirtbridge.items.families import DivideByTotal
 from pyirtbridge.items.table import item_name
 from pyirtbridge.jit import kernel
+from pyirtbridge.scoring.item_range import thresholds
 from pyirtbridge.scoring.lanes import WIDTH, aligned_zeros, load, splat, store
 from pyirtbridge.scoring.panels import panels_of
 from pyirtbridge.scoring.series import LOBATTO
@@ -28,24 +28,6 @@ def joined(*banks: ItemBank) -> ItemBank:
     """The items of several banks in one, in order and without their names."""
     tables = [bank.to_frame("intercept").filter(regex=r"^(model|c|d|slope\d*|intercept\d*)$") for bank in banks]
     return ItemBank.from_frame(pd.concat(tables, ignore_index=True), first_category=0)
-
-
-def thresholds(bank: ItemBank) -> Floats:
-    """Each item's b or thresholds, padded with NaN. A nominal item has one: where its two end categories cross."""
-
-    def build() -> Floats:
-        slopes, intercepts = bank.slopes[:, 1:].copy(), bank.intercepts[:, 1:].copy()
-        for part in bank.parts:
-            if part.family is DivideByTotal:
-                slopes[part.items] = np.diff(bank.slopes[part.items])
-                intercepts[part.items] = np.diff(bank.intercepts[part.items])
-        for item in np.flatnonzero(np.equal(bank.models, "NRM")):
-            ends = [np.nanargmin(bank.slopes[item]), np.nanargmax(bank.slopes[item])]
-            slopes[item], intercepts[item] = np.diff(bank.slopes[item, ends]), np.nan
-            intercepts[item, :1] = np.diff(bank.intercepts[item, ends])
-        return -intercepts / slopes
-
-    return bank.remember("thresholds", build)
 
 
 def locations(bank: ItemBank) -> Floats:

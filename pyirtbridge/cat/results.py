@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from pyirtbridge.cat import pool
+from pyirtbridge.cat.content import Content, missed_in_words
 from pyirtbridge.cat.design import Design
-from pyirtbridge.cat.exposure import content_areas
 from pyirtbridge.errors import InputError
 from pyirtbridge.items import ItemBank
 from pyirtbridge.reporting import Chart, Facts, Report, Result, Section, Table, counted, person_ids, plots
@@ -38,7 +38,7 @@ class Simulation(Result):
     Attributes:
         scores: (also `table`) for each person theta, se, status, n_answered, why the test stopped, and true_theta.
             A replay without abilities has full_theta, the estimate from all the answers. With cut scores, level
-            is the number of them that θ reaches.
+            is the number of them that θ reaches. With content shares, content_met says whether the test met them.
         history: for each answer person, step, item, response, and the interim theta and se after it.
         exposure: for each item, the count and the share of people who got it.
         seeds: each person's seed, with which `next_item` gives their test again.
@@ -105,10 +105,12 @@ class Simulation(Result):
             f"{counted(len(rates), 'item')} to nobody."
             + (f" Two people share {self.overlap:.1%} of their items." if self.overlap >= 0 else ""),
         ]
-        if lost := int((~np.isfinite(scores["theta"])).sum()):
+        if lost := len(scores) - int(self._errors["finite"].sum()):
             lines.append(f"Bias and RMSE leave out {counted(lost, 'person', 'people')} with no finite estimate.")
         if short := int((scores["stop"] == "exhausted").sum()):
             lines.append(f"The bank ran out of items for {counted(short, 'person', 'people')}.")
+        if self.design.content and (missed := int((~scores["content_met"]).sum())):
+            lines.append(missed_in_words(missed, len(scores)))
         stops = length.groupby(scores["stop"], observed=True).agg(people="size", min="min", mean="mean", max="max")
         precision = [
             Facts({name.replace("_", " "): shown(value, "z.3f") for name, value in overall.items()}),
@@ -132,10 +134,10 @@ class Simulation(Result):
         return Report("Adaptive test", "\n".join(lines), sections, subtitle=subtitle)
 
     def _content(self) -> pd.DataFrame:
-        targets = pd.Series(self.design.content).rename_axis(self.design.content_column)
-        areas = content_areas(self.bank, self.design.content_column, list(targets.index))
-        given = np.bincount(areas, self.exposure["count"])
-        return pd.DataFrame({"target": targets / targets.sum(), "share": given / max(given.sum(), 1)})
+        content = Content(self.bank, self.design)
+        given = np.bincount(content.areas, self.exposure["count"])
+        areas = pd.Index(content.names, name=self.design.content_column)
+        return pd.DataFrame({"target": content.shares, "share": given / max(given.sum(), 1)}, areas)
 
     def _plot_precision(self) -> Figure:
         table = self.conditional.assign(halfwidth=lambda rows: 1.96 * rows["bias_mc"])

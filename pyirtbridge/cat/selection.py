@@ -1,15 +1,18 @@
 """Selection rules. A rule gives each item a merit, as [person, item], and the highest available one is chosen.
 
-To add a rule, write its function and enter it in `RULES`. Below, L is the likelihood of the answers so far.
+An item of merit −inf is never chosen. To add a rule, write its function and enter it in `RULES`.
+Below, L is the likelihood of the answers so far.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
-from pyirtbridge.arrays import Flags, Floats, Ints
+from pyirtbridge.arrays import Flags, Floats, Ints, in_order
 from pyirtbridge.cat import pool
 from pyirtbridge.cat.state import State
 from pyirtbridge.errors import InputError
@@ -17,11 +20,15 @@ from pyirtbridge.items import ItemBank
 from pyirtbridge.jit import lean_kernel
 from pyirtbridge.priors import Jeffreys, Prior, Uniform
 from pyirtbridge.scoring.conventions import CONVENTIONS
+from pyirtbridge.scoring.item_range import check_stated
 from pyirtbridge.scoring.posterior import discrete_grid, prior_nodes
 from pyirtbridge.scoring.posterior_kernel import Grid, weigh
 from pyirtbridge.scoring.quadrature import Quadrature
-from pyirtbridge.scoring.settings import UNBOUNDED, latent_of
+from pyirtbridge.scoring.settings import UNBOUNDED, check_convention, latent_of
 from pyirtbridge.scoring.tables import category_curves, layout_of, rows_of
+
+if TYPE_CHECKING:
+    from pyirtbridge.cat.design import Design
 
 Rule = Callable[[State], Floats]
 
@@ -105,17 +112,28 @@ class Weighted:
     def __call__(self, state: State) -> Floats:
         if state.step == 0:
             return state.information
-        bank, design = state.bank, state.design
-        quadrature = design.quadrature or (CONVENTIONS[design.like].quadrature if design.like else None)
-        prior: Prior = design.prior_for(bank)
-        if not self.with_prior:
-            latent, bounds = latent_of(bank), np.array(design.bounds or UNBOUNDED)
-            ends = np.where(np.isfinite(bounds), bounds, latent.mean + latent.sd * _LIKELIHOOD_RANGE)
-            prior = Uniform(*(ends if quadrature is None else quadrature.nodes[[0, -1]]))
+        bank = state.bank
+        prior, quadrature = self.measure(bank, state.design)
         nodes = bank.remember(("selection", prior, quadrature), lambda: _nodes(bank, prior, quadrature))
         rows, weights = rows_of(bank, state.patterns), np.empty((len(state), len(nodes.theta)))
         _posteriors(nodes.grid, rows.rows, rows.n_rows, weights)
         return self.merit(state, nodes, weights / weights.sum(axis=1, keepdims=True))
+
+    def measure(self, bank: ItemBank, design: "Design") -> tuple[Prior, Quadrature | None]:
+        """The prior that the rule integrates over, flat for a likelihood, and the grid if it is not exact."""
+        quadrature = design.quadrature
+        if quadrature is not None and quadrature.span is not None:
+            check_stated(bank, "quadrature", *quadrature.span, [design.prior])
+        if quadrature is None and design.like:
+            quadrature = CONVENTIONS[design.like].quadrature
+            check_convention(bank, design.like, "quadrature", quadrature.span, design.prior)
+        if self.with_prior:
+            return design.prior_for(bank), quadrature
+        ends = np.array(design.bounds or UNBOUNDED) if quadrature is None else quadrature.nodes[[0, -1]]
+        if not np.isfinite(ends).all():
+            latent = latent_of(bank, "finite bounds (--bounds), between which the likelihood is integrated")
+            ends = np.where(np.isfinite(ends), ends, latent.mean + latent.sd * _LIKELIHOOD_RANGE)
+        return Uniform(*ends), quadrature
 
 
 RULES: dict[str, Rule] = {
@@ -135,7 +153,7 @@ def merits(state: State) -> Floats:
     rule = state.design.selection
     if isinstance(rule, str):
         return RULES[rule](state)
-    merit = np.asarray(rule(state), dtype=float)
+    merit = np.asarray(_in_bank_order(rule(state), state.bank), dtype=float)
     if merit.shape not in (state.available.shape, (len(state.bank),)):
         raise InputError(
             f"The selection rule returned the shape {merit.shape}. Return a merit for each person and item of "
@@ -147,6 +165,15 @@ def merits(state: State) -> Floats:
             f"The selection rule gave item {state.bank.names[gaps[0, 1]]!r} the merit NaN. Return numbers."
         )
     return merit
+
+
+def _in_bank_order(merit: Any, bank: ItemBank) -> Any:
+    """Merits in a Series, or in a DataFrame's columns, go to the items that they name."""
+    if not isinstance(merit, pd.Series | pd.DataFrame):
+        return merit
+    places = pd.Series(np.arange(merit.shape[-1]), merit.axes[-1])
+    order = in_order("The selection rule's result", places, pd.Index(bank.names), "items")
+    return merit.to_numpy()[..., order.to_numpy()]
 
 
 def _nodes(bank: ItemBank, prior: Prior, quadrature: Quadrature | None) -> Nodes:

@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from pyirtbridge import parallel
-from pyirtbridge.arrays import Floats, Ints, finite
+from pyirtbridge.arrays import Floats, Ints, finite, in_order
 from pyirtbridge.cat.design import Design
 from pyirtbridge.cat.draws import person_seeds
 from pyirtbridge.cat.engine import STOPS, Engine
@@ -53,7 +53,7 @@ def simulate(
     Args:
         theta: the true abilities. A Series lends its labels.
         responses: answers to replay instead of drawing them, in any form that `score` takes. A person never gets
-            an item that they left blank. `theta` is then optional, and in the same order.
+            an item that they left blank. `theta` is then optional; a Series is matched to the people by label.
         rng: the seed. The result depends on nothing else, and a person answers an item alike under any design.
         history: False saves the memory of the step-by-step table.
         executor: a process pool or a Dask client. A design with `max_rate` runs on the calling thread, as
@@ -95,6 +95,8 @@ def simulate(
         level = pd.array(np.searchsorted(design.cut, scores["theta"], side="right"), dtype="Int16")
         level[np.isnan(scores["theta"])] = pd.NA
         scores["level"] = level
+    if engine.content:
+        scores["content_met"] = joined("content_met")
     scores |= {"full_theta": joined("full_theta")} if abilities is None else {"true_theta": abilities}
     steps = None
     if history:
@@ -121,15 +123,17 @@ def simulate(
 def _people(theta: Any, answers: Answers | None) -> tuple[Floats | None, pd.Index]:
     if theta is None and answers is None:
         raise InputError("There is nobody to test. Give theta to simulate answers, or responses to replay them.")
+    if answers is not None:
+        theta = in_order("theta", theta, answers.index)
     abilities = None if theta is None else np.atleast_1d(finite("theta", theta))
-    labelled = isinstance(theta, pd.Series)
-    index = answers.index if answers is not None else theta.index if labelled else pd.RangeIndex(np.size(theta))
+    if answers is not None:
+        index = answers.index
+    else:
+        index = theta.index if isinstance(theta, pd.Series) else pd.RangeIndex(np.size(theta))
     if not len(index):
         raise InputError("There is nobody to test: theta or responses is empty.")
     if abilities is not None and len(abilities) != len(index):
         raise InputError(f"theta has {len(abilities)} people, and responses {len(index)}. Give one θ for each row.")
-    if labelled and not theta.index.equals(index) and not isinstance(theta.index, pd.RangeIndex):
-        raise InputError("theta and responses label their people differently. Put them in the same order.")
     return abilities, index.rename(index.name or "person") if index.nlevels == 1 else index
 
 
@@ -141,6 +145,8 @@ def _work(task: _Task, bank: ItemBank, design: Design, origin: Ints | None) -> d
     items = tests.items[given]
     columns = {"theta": theta, "se": se, "status": status, "length": tests.length, "stop": tests.stop}
     columns["counts"] = np.bincount(items, minlength=len(bank))
+    if engine.content:
+        columns["content_met"] = engine.content.met(tests.items, given)
     if task.theta is None:
         columns["full_theta"] = engine.final.final(Patterns(task.recorded)).theta
     if origin is not None:

@@ -17,6 +17,7 @@ from pyirtbridge.cli.options import (
     option,
     with_options,
 )
+from pyirtbridge.cli.unused import check_responses_given
 from pyirtbridge.errors import InputError
 
 
@@ -38,12 +39,19 @@ def bias(
     """Give an estimator's bias and standard error by the asymptotic formulas."""
     import pyirtbridge as irt
     from pyirtbridge.auditing.points import usual_abilities
+    from pyirtbridge.auditing.theory import settings_with_formula
+    from pyirtbridge.scoring.settings import latent_of
 
     if responses is not None and theta is not None:
         raise InputError("--theta and --responses both give the abilities. Use one.")
-    items = bank_options.read_test(bank) if responses is None else bank_options.read(bank)
-    table = irt.bias(items, abilities(theta) if theta else usual_abilities(items), method, prior=prior)
-    if responses is not None:  # the call above has refused a method without a formula, before any reading
+    check_responses_given(responses, response_options)
+    if responses is None:
+        items = bank_options.read_test(bank)
+        points = usual_abilities(latent_of(items, "theta (--theta)")) if theta is None else abilities(theta)
+        table = irt.bias(items, points, method, prior=prior)
+    else:
+        items = bank_options.read(bank)
+        settings_with_formula(items, method, prior)  # refuses a method before any reading
         answers = response_options.read(responses, items)
         estimates = irt.score(items, answers, method, prior=prior, workers=workers)["theta"].to_numpy()
         table = irt.bias(items, estimates, method, prior=prior, responses=answers, workers=workers)

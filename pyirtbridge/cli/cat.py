@@ -28,6 +28,7 @@ from pyirtbridge.cli.options import (
     with_options,
 )
 from pyirtbridge.cli.results import JsonOption, ReportOption, deliver
+from pyirtbridge.cli.unused import check_responses_given
 from pyirtbridge.errors import InputError
 
 if TYPE_CHECKING:
@@ -90,6 +91,7 @@ def simulate(
 
     if sum(source is not None for source in (theta, population, responses)) > 1 or (responses and people):
         raise InputError("--theta, --population and --responses each say who is tested. Use one.")
+    check_responses_given(responses, response_options)
     for target in (history, rates):
         writer_for(target)
 
@@ -102,8 +104,11 @@ def simulate(
         if responses:
             who: dict[str, Any] = {"responses": response_options.read(responses, items)}
         else:
-            distribution = as_population(population) if population else plan.population_for(items)
-            true = np.tile(levels, count) if levels else distribution.sample(count, np.random.default_rng([rng, 1]))
+            if levels:
+                true = np.tile(levels, count)
+            else:
+                distribution = as_population(population) if population else plan.population_for(items)
+                true = distribution.sample(count, np.random.default_rng([rng, 1]))
             who = {"theta": pd.Series(true, pd.RangeIndex(1, len(true) + 1))}
         return cat.simulate(items, plan, **who, rng=rng, history=bool(history or report), workers=workers)
 
@@ -176,4 +181,7 @@ def _as_json(turn: "Turn") -> str:
 
 def _in_words(turn: "Turn") -> str:
     estimate = f"θ = {turn.theta:z.3f}, SE {turn.se:.3f}, {turn.n_answered} answered"
-    return f"Finished ({turn.stop}): {estimate}, status {turn.status}" if turn.done else f"{turn.item}\n{estimate}"
+    if not turn.done:
+        return f"{turn.item}\n{estimate}"
+    missed = "; the content shares were missed" if turn.content_met is False else ""
+    return f"Finished ({turn.stop}): {estimate}, status {turn.status}{missed}"

@@ -50,15 +50,18 @@ def simulate(
 
     from pyirtbridge import parallel
     from pyirtbridge.io import write_table
+    from pyirtbridge.priors import as_population
     from pyirtbridge.progress import progress
     from pyirtbridge.scoring import simulate_responses
-    from pyirtbridge.scoring.settings import prior_for
+    from pyirtbridge.scoring.settings import latent_of
 
     if theta is not None and prior is not None:
         raise InputError("--theta and --population both give the abilities. Use one.")
     items = bank_options.read(bank)
     levels = None if theta is None else np.array(abilities(theta))
-    population = prior_for(items, prior)
+    population: Any = None
+    if theta is None:
+        population = latent_of(items, "--population or --theta") if prior is None else as_population(prior)
     total, seed = people * (1 if levels is None else len(levels)), parallel.seeded(seed)
     if total * len(items) > MOST_ANSWERS:
         raise InputError(

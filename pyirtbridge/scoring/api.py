@@ -49,7 +49,7 @@ def score(
             dict), or `LongResponses`. NaN and None are blanks. Items are matched by name if both sides have names.
         method: "ml", "map", "eap" or "wle"; "eap_sum" for EAP from the sum score; "ml_corrected" for ML less its
             bias; "huber" or "biweight" for robust ML. `pyirtbridge.scoring.estimators` gives their equations.
-        prior: for MAP and EAP. The default is the bank's own, else N(0, 1).
+        prior: for MAP and EAP. The default is the bank's own, else N(0, 1), unless that is nowhere near the items.
         se: "expected" or "observed" information, plus a normal prior's; or "posterior", the default for EAP.
         bounds: the interval in which a mode is sought, and to which EAP is clipped.
         quadrature: a fixed grid for EAP, in place of the integral.

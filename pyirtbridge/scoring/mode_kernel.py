@@ -45,6 +45,8 @@ class Search(NamedTuple):
     scan: Scan
     nodes: Floats
     concave: bool  # f can only fall
+    latent_mean: float  # ties go to the peak nearer to it, or to the mean of a normal prior
+    unit: float  # of the tolerances for θ
     score: Floats
     numerator: Floats  # with no chunks if f has no ratio
     denominator: Floats
@@ -121,7 +123,8 @@ def _find_modes(
             if at_upper >= upper.least_pull:
                 level = height(integrals[last], edges[last], shift, precision)
                 found = note_end(work.peaks, found, upper.theta, level + upper.handicap)
-        choose(work.peaks, found, error, modes, person)
+        centre = shift / precision if precision else search.latent_mean
+        choose(work.peaks, found, error, centre, search.unit, modes, person)
 
 
 @inner

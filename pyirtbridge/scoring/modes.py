@@ -10,7 +10,7 @@ from pyirtbridge.items import ItemBank
 from pyirtbridge.items.families import Quantity
 from pyirtbridge.priors import Jeffreys, Prior
 from pyirtbridge.scoring.mode_kernel import End, Search, find_modes
-from pyirtbridge.scoring.panels import Panels, panels_of, widening
+from pyirtbridge.scoring.panels import Panels, axis_of, panels_of
 from pyirtbridge.scoring.patterns import Patterns, Status
 from pyirtbridge.scoring.peaks import CHOICE_IN_DOUBT, ROOT_IN_DOUBT, Modes
 from pyirtbridge.scoring.scan import scan_of
@@ -18,7 +18,7 @@ from pyirtbridge.scoring.settings import UNBOUNDED, Pair
 from pyirtbridge.scoring.tables import NO_TABLE, Rows, category_curves, chunked, exact_sum, layout_of, tabulate
 
 _FINEST_SPLIT = 8
-_STEP = 1e-5
+_STEP = 1e-5  # in units of the axis
 
 
 class Pull(NamedTuple):
@@ -67,8 +67,9 @@ class Equation:
 
     def penalty_curvature(self, bank: ItemBank, patterns: Patterns, theta: Floats) -> Floats | float:
         """Minus the penalty's derivative, by a central difference."""
-        before, after = (self.penalty(bank, patterns, theta + side * _STEP) for side in (-1, 1))
-        return (before - after) / (2 * _STEP)
+        step = _STEP * axis_of(bank).unit
+        before, after = (self.penalty(bank, patterns, theta + side * step) for side in (-1, 1))
+        return (before - after) / (2 * step)
 
 
 def solve(
@@ -76,8 +77,9 @@ def solve(
 ) -> tuple[Floats, Ints]:
     """Each person's root with the highest integral, and its status."""
     pulled = bool(pull.precision[0] or pull.shift[0])
-    reach = 2 * float(np.abs(pull.shift / pull.precision).max()) if pull.precision[0] else 0.0
-    reach = 8.0 if reach <= 8 else float(widening(reach).edges[-1])  # a few values, so that tables are reused
+    axis = axis_of(bank)
+    reach = 2 * float(np.abs(pull.shift / pull.precision - axis.origin).max()) if pull.precision[0] else 0.0
+    reach = axis.outward(reach)[-1]  # one of a few values, so that tables are reused
     search = bank.remember(
         ("search", equation, pulled, reach, split), lambda: _search(bank, equation, pulled, reach, split)
     )
@@ -102,8 +104,12 @@ def solve(
 def _search(bank: ItemBank, equation: Equation, pulled: bool, reach: float, split: int) -> Search:
     panels = equation.panels or panels_of(bank)
     low, high = equation.bounds
-    far = max(panels.edges[-1], reach, *(2 * abs(end) for end in equation.bounds if np.isfinite(end)))
-    panels = panels.within(low if np.isfinite(low) else -far, high if np.isfinite(high) else far).split(split)
+    axis = axis_of(bank)
+    finite_ends = [end - axis.origin for end in equation.bounds if np.isfinite(end)]
+    far = max(panels.edges[-1] - axis.origin, reach, *(2 * abs(end) for end in finite_ends))
+    panels = panels.within(
+        low if np.isfinite(low) else axis.origin - far, high if np.isfinite(high) else axis.origin + far
+    ).split(split)
     nodes = panels.nodes().ravel()
 
     scores, ratios, ratio_tables = category_curves(bank, equation.score, nodes), None, (NO_TABLE, NO_TABLE)
@@ -113,10 +119,16 @@ def _search(bank: ItemBank, equation: Equation, pulled: bool, reach: float, spli
             ratios = above / (2 * below)
         ratio_tables = tabulate(bank, above), tabulate(bank, below)
     falling = equation.score == "score" and not bank.has_asymptotes
-    scan, sums = scan_of(panels, scores, layout_of(bank).first, ratios, falling)
+    scan, sums = scan_of(panels, axis, scores, layout_of(bank).first, ratios, falling)
     ends = (End.at(end, can_level_off=not pulled and ratios is None) for end in equation.bounds)
     table = tabulate(bank, chunked(np.hstack([scores, sums]), 0.0))
-    return Search(scan, nodes, bool(falling and ratios is None), table, *ratio_tables, *ends)
+    concave, latent_mean = bool(falling and ratios is None), float(getattr(bank.prior, "mean", 0.0))
+    return Search(scan, nodes, concave, latent_mean, _finest_unit(bank), table, *ratio_tables, *ends)
+
+
+def _finest_unit(bank: ItemBank) -> float:
+    """The unit of the tolerances for θ. They shrink with the scale, but never exceed those of the standard one."""
+    return min(axis_of(bank).unit, 1.0)
 
 
 def _polish(bank: ItemBank, equation: Equation, patterns: Patterns, pull: Pull, modes: Modes) -> Floats:
@@ -133,7 +145,7 @@ def _polish(bank: ItemBank, equation: Equation, patterns: Patterns, pull: Pull, 
             secant = at - f * (at - before) / (f - f_before)
         trusted = (low <= secant) & (secant <= high) & (attempt < 20)
         theta[people] = np.where(trusted, secant, (low + high) / 2)
-        moving = np.abs(theta[people] - at) > 2e-8
+        moving = np.abs(theta[people] - at) > 2e-8 * _finest_unit(bank)
         people, before, f_before, low, high = people[moving], at[moving], f[moving], low[moving], high[moving]
         if not len(people):
             break

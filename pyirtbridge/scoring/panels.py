@@ -3,13 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from math import log
+from typing import NamedTuple
 
 import numpy as np
 
-from pyirtbridge.arrays import Floats, Ints
+from pyirtbridge.arrays import Flags, Floats, Ints
 from pyirtbridge.items import ItemBank
 from pyirtbridge.items.families import Quantity
 from pyirtbridge.jit import kernel
+from pyirtbridge.scoring.item_range import logit_width, quartiles
 from pyirtbridge.scoring.lanes import WIDTH, load, total
 from pyirtbridge.scoring.patterns import Patterns
 from pyirtbridge.scoring.series import LOBATTO, Rule, remainder
@@ -20,8 +23,34 @@ _INFORMATION_TOLERANCE = 1e-7  # of the test's information, relatively
 _NEGLIGIBLE_INFORMATION = 1e-4  # as a share of the steepest slope squared
 _SUM_TOLERANCE = 4e-7  # of a person's sum, relatively
 _NARROWEST = 1e-9  # as a share of |θ|; a split below it would only chase rounding
+_MOST_LOGITS = 64.0  # across a panel that holds an item's b, which puts a node within 4 logits of it
 # The nodes, their barycentric weights, and the weights of the series' last two terms
 _BARYCENTRIC = np.array([LOBATTO.nodes, LOBATTO.to_series[:, -1], *LOBATTO.to_series[:, -2:].T])
+
+
+class Axis(NamedTuple):
+    """A bank's θ scale in round numbers, which are 0 and 1 on the standard scale. Panels and tolerances follow it."""
+
+    origin: float
+    unit: float
+
+    def outward(self, reach: float) -> list[float]:
+        """Distances from the origin that grow until they pass the reach."""
+        distances = [self.unit * step for step in (1, 2, 4, 8)]
+        while distances[-1] < reach:
+            distances.append(4 * distances[-1])
+        return distances
+
+    def both_ways(self, distances: list[float]) -> Floats:
+        return self.origin + np.array([*np.negative(distances[::-1]), *distances])
+
+
+def axis_of(bank: ItemBank) -> Axis:
+    def build() -> Axis:
+        unit = 32.0 ** round(log(logit_width(bank), 32))
+        return Axis(8 * unit * round(quartiles(bank)[1] / (8 * unit)), unit)
+
+    return bank.remember("axis", build)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,29 +79,36 @@ class Panels:
         return self.edges[:-1, None] * ((1 - rule.nodes) / 2) + self.edges[1:, None] * ((1 + rule.nodes) / 2)
 
     def refined(self, bank: ItemBank, pieces_needed: Callable[[Floats], Ints]) -> "Panels":
-        """Split until `pieces_needed`, given the nodes of some panels, says 1 for each."""
+        """Split until `pieces_needed`, given the nodes of some panels, says 1 for each, and no item can hide."""
         panels, unchecked = self, np.ones(len(self), dtype=bool)
         while unchecked.any():
             check_size(bank, len(panels) * WIDTH)
             pieces = np.ones(len(panels), dtype=int)
             pieces[unchecked] = pieces_needed(panels.nodes()[unchecked])
+            pieces[(pieces == 1) & panels.may_hide_an_item(bank)] = 2
             pieces[panels.half_widths < _NARROWEST * np.abs(panels.edges[1:])] = 1
             panels, unchecked = panels.split(pieces), np.repeat(pieces > 1, pieces)
         return panels
 
+    def may_hide_an_item(self, bank: ItemBank) -> Flags:
+        """Whether each panel is so wide that an item's whole rise could fall between two of its nodes.
+
+        An item with both asymptotes has a score of 0 on either side of its b, so those nodes would show no error.
+        """
+        hiding = np.zeros(len(self), dtype=bool)
+        if len(items := np.flatnonzero((bank.lower > 0) & (bank.upper < 1))):
+            slopes = bank.slopes[items, 1, None]
+            logits = slopes * self.edges + bank.intercepts[items, 1, None]
+            holds_b = logits[:, :-1] * logits[:, 1:] <= 0
+            hiding = (holds_b & (np.abs(np.diff(logits)) > _MOST_LOGITS)).any(axis=0)
+        return hiding
+
 
 def reach_of(bank: ItemBank) -> float:
-    """A |θ| beyond which every two logits of an item differ by 50, so that no curve bends any more."""
-    slopes, intercepts = (np.abs(array[:, :, None] - array[:, None]) for array in (bank.slopes, bank.intercepts))
-    return float(((intercepts[slopes > 0] + 50) / slopes[slopes > 0]).max())
-
-
-def widening(reach: float) -> Panels:
-    """Panels that widen from 0 outward, until they pass ±reach."""
-    outward = [1.0, 2.0, 4.0, 8.0]
-    while outward[-1] < reach:
-        outward.append(4 * outward[-1])
-    return Panels(np.array([*np.negative(outward[::-1]), 0.0, *outward]))
+    """A distance from the origin beyond which every two logits of an item differ by 50, so that no curve bends."""
+    at_origin = bank.intercepts + bank.slopes * axis_of(bank).origin
+    slopes, logits = (np.abs(array[:, :, None] - array[:, None]) for array in (bank.slopes, at_origin))
+    return float(((logits[slopes > 0] + 50) / slopes[slopes > 0]).max())
 
 
 def score_error(scores: Floats, nodes: Floats) -> Floats:
@@ -82,9 +118,9 @@ def score_error(scores: Floats, nodes: Floats) -> Floats:
 
 def panels_of(bank: ItemBank) -> Panels:
     """Panels over the whole of the bank's reach."""
-    floor = _NEGLIGIBLE_INFORMATION * np.nanmax(np.abs(bank.slopes[:, 1])) ** 2
 
     def pieces_needed(nodes: Floats) -> Ints:
+        floor = _NEGLIGIBLE_INFORMATION * np.nanmax(np.abs(bank.slopes[:, 1])) ** 2
         error, information = np.zeros(len(nodes)), np.full(nodes.shape, floor + 1e-200)
         for _, curves in sweep(bank, nodes.ravel()):
             error = np.maximum(error, score_error(curves.score, nodes))
@@ -92,7 +128,12 @@ def panels_of(bank: ItemBank) -> Panels:
         relative = remainder(information) / information.min(axis=1)
         return 1 + ((error > _SCORE_TOLERANCE) | (relative > _INFORMATION_TOLERANCE))
 
-    return bank.remember("panels", lambda: widening(reach_of(bank)).refined(bank, pieces_needed))
+    def build() -> Panels:
+        axis = axis_of(bank)
+        edges = np.union1d(axis.both_ways(axis.outward(reach_of(bank))), axis.origin)
+        return Panels(edges).refined(bank, pieces_needed)
+
+    return bank.remember("panels", build)
 
 
 def sum_at(

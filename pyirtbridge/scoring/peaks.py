@@ -110,8 +110,8 @@ def note_peaks(
 
 
 @inner
-def choose(peaks: Floats, found: int, error: float, modes: Modes, person: int) -> None:
-    """The highest peak wins; in a tie the one nearer 0, then the lower. An end has NaN for its bracket."""
+def choose(peaks: Floats, found: int, error: float, centre: float, unit: float, modes: Modes, person: int) -> None:
+    """The highest peak wins; in a tie the one nearer the centre, then the lower. An end has NaN for its bracket."""
     top = second = -np.inf
     for k in range(found):
         top, second = max(top, peaks[k, 1]), max(second, min(top, peaks[k, 1]))
@@ -121,7 +121,7 @@ def choose(peaks: Floats, found: int, error: float, modes: Modes, person: int) -
         rivals += height >= top - RIVAL and peaks[k, 3] == peaks[k, 3]
         if height >= top - TIE:
             infinities += abs(theta) == np.inf
-            if best < 0 or abs(theta) < abs(peaks[best, 0]) - 1e-6:
+            if best < 0 or abs(theta - centre) < abs(peaks[best, 0] - centre) - 1e-6 * unit:
                 best = k
 
     modes.doubt[person] = CHOICE_IN_DOUBT if error > TIE / 4 and top - second < error + TIE else SURE
@@ -133,5 +133,5 @@ def choose(peaks: Floats, found: int, error: float, modes: Modes, person: int) -
         modes.status[person] = Status.INFINITE.value if abs(peaks[best, 0]) == np.inf else Status.CLIPPED.value
     else:
         modes.status[person] = Status.MULTIMODAL.value if rivals > 1 else Status.OK.value
-        if modes.doubt[person] == SURE and not peaks[best, 2] <= ROOT_TOLERANCE:
+        if modes.doubt[person] == SURE and not peaks[best, 2] <= ROOT_TOLERANCE * unit:
             modes.doubt[person] = ROOT_IN_DOUBT

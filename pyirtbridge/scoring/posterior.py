@@ -5,11 +5,11 @@ from math import ceil, floor, log2
 
 import numpy as np
 
-from pyirtbridge.arrays import Floats, Ints
+from pyirtbridge.arrays import Flags, Floats, Ints
 from pyirtbridge.items import ItemBank
 from pyirtbridge.priors import Histogram, Jeffreys, Normal, Prior, Uniform
 from pyirtbridge.scoring.lanes import WIDTH
-from pyirtbridge.scoring.panels import Panels, reach_of, score_error, widening
+from pyirtbridge.scoring.panels import Panels, axis_of, reach_of, score_error
 from pyirtbridge.scoring.patterns import Patterns
 from pyirtbridge.scoring.posterior_kernel import Grid, Tile, find_moments, find_quantiles
 from pyirtbridge.scoring.quadrature import Quadrature
@@ -22,6 +22,7 @@ _SCORE_TOLERANCE = 1e-5  # Gauss nodes square it
 _STEEPEST_END = 20.0  # the most by which a log-likelihood may change across a panel at a uniform prior's end
 _ROUGHNESS = 3e-3
 _JEFFREYS_ROUGHNESS = 1e-5  # √I depends on the blanks, so the panels cannot be fitted to it in advance
+_WIDEST_SHARED = 512.0  # a grid that serves several priors, in SDs of the narrowest
 _PROBES = np.ascontiguousarray(GAUSS.to_series[:, -2:].T / GAUSS.weights)
 
 
@@ -51,17 +52,31 @@ def demand_of(bank: ItemBank, prior: Prior, most_answers: int) -> Demand:
     return Demand(Normal(0, widest), means, narrowest**-2, answers)
 
 
+def _halves(prior: Prior, quadrature: Quadrature | None) -> tuple[Flags, Flags] | None:
+    """Two groups of people, if their priors differ too much for one grid to be both wide and fine enough."""
+    if quadrature is not None or not isinstance(prior, Normal) or prior.n_people is None:
+        return None
+    narrowest, widest = np.min(prior.sd), np.max(prior.sd)
+    between_means, around_them = np.ptp(prior.mean), 2 * _PRIOR_SDS * widest
+    if between_means + around_them <= _WIDEST_SHARED * narrowest:
+        return None
+    values = prior.mean if between_means > around_them else np.log(prior.sd)
+    lower = values < values.min() + np.ptp(values) / 2
+    return (lower, ~lower) if lower.any() else None
+
+
 def _extent(bank: ItemBank, demand: Demand) -> tuple[float, float]:
     prior = demand.prior
     if isinstance(prior, Uniform):
         return prior.low, prior.high
+    origin, reach = axis_of(bank).origin, reach_of(bank)
     if not isinstance(prior, Normal):
-        return -2 * reach_of(bank), 2 * reach_of(bank)  # √I fades half as fast as the curves level off
+        return origin - 2 * reach, origin + 2 * reach  # √I fades half as fast as the curves level off
     # Widen until the prior has fallen by all that the likelihood could still gain further out.
     sides = np.array([-1.0, 1.0])
     ends = demand.means + sides * _PRIOR_SDS * prior.sd
     gain = np.zeros(2)
-    for _, curves in sweep(bank, np.append(ends, sides * np.maximum(reach_of(bank), np.abs(ends)))):
+    for _, curves in sweep(bank, np.append(ends, origin + sides * np.maximum(reach, np.abs(ends - origin)))):
         gain += np.maximum(curves.log_p[..., 2:] - curves.log_p[..., :2], 0).max(axis=0).sum(axis=0)
     low, high = demand.means + sides * demand.widen * prior.sd * np.sqrt(_PRIOR_SDS**2 + 2 * gain)
     return low, high
@@ -86,8 +101,9 @@ def posterior_panels(bank: ItemBank, demand: Demand) -> Panels:
         coarse = (error > _SCORE_TOLERANCE) | (at_end & (width * steepness > _STEEPEST_END))
         return np.clip(pieces, 1 + coarse, 3).astype(int)
 
-    outward = widening(max(-low, high)).edges
-    start = Panels(outward[(np.abs(outward) == 4) | (np.abs(outward) > 8)]).within(low, high)
+    axis = axis_of(bank)
+    distances = axis.outward(max(axis.origin - low, high - axis.origin))
+    start = Panels(axis.both_ways([4 * axis.unit, *distances[4:]])).within(low, high)
     return start.refined(bank, pieces_needed).split(demand.split)
 
 
@@ -157,9 +173,14 @@ def moments(
     demand: Demand | None = None,
 ) -> Floats:
     """Each person's posterior mean and SD, as two rows. A row that is not certified gets a finer, wider grid."""
+    result = np.empty((2, len(patterns)))
+    if halves := _halves(prior, quadrature):
+        for people in halves:
+            result[:, people] = moments(bank, prior[people], None, patterns[people], rows.of(people))
+        return result
     demand = demand or demand_of(bank, prior, patterns.most_answers)
     grid, means, precisions = grid_for(bank, prior, quadrature, demand)
-    result, doubt = np.empty((2, len(patterns))), np.empty(len(patterns), dtype=bool)
+    doubt = np.empty(len(patterns), dtype=bool)
     find_moments(grid, _PROBES, rows.rows, rows.n_rows, means, precisions, result, doubt, Tile.over(grid, len(doubt)))
     if doubt.any():
         closer = replace(demand, widen=2 * demand.widen, split=2 * demand.split)
@@ -176,10 +197,14 @@ def quantiles(
     shares: Floats,
 ) -> Floats:
     """The θ below which each [person, share] of the posterior lies."""
+    result = np.empty(shares.shape)
+    if halves := _halves(prior, quadrature):
+        for people in halves:
+            result[people] = quantiles(bank, prior[people], None, patterns[people], rows.of(people), shares[people])
+        return result
     # Part of a panel needs more nodes than the whole.
     demand = replace(demand_of(bank, prior, patterns.most_answers), widen=2, split=3)
     grid, means, precisions = grid_for(bank, prior, quadrature, demand)
-    result = np.empty(shares.shape)
     tile = Tile.over(grid, len(result))
     find_quantiles(grid, GAUSS, rows.rows, rows.n_rows, means, precisions, np.array(shares, order="C"), result, tile)
     return result

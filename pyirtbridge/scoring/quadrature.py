@@ -83,6 +83,11 @@ class Quadrature:
             "nodes(x1, x2, ...) or histogram(node: weight, ...)."
         )
 
+    @property
+    def span(self) -> tuple[float, float] | None:
+        """The lowest and the highest node; None for nodes that follow the prior."""
+        return None if self._standardised else (float(self.nodes[0]), float(self.nodes[-1]))
+
     def under(self, prior: Prior) -> tuple[Floats, Floats]:
         """The nodes and their log weights. They leave out a prior that differs by person."""
         log_widths = np.log(self._widths)

@@ -13,7 +13,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from pyirtbridge.arrays import Floats, Ints
 from pyirtbridge.jit import inner
 from pyirtbridge.scoring.lanes import WIDTH, largest, load, splat
-from pyirtbridge.scoring.panels import Panels
+from pyirtbridge.scoring.panels import Axis, Panels
 from pyirtbridge.scoring.peaks import RIVAL
 from pyirtbridge.scoring.series import LOBATTO, from_chord
 
@@ -35,7 +35,9 @@ class Scan(NamedTuple):
     most_ratio: Floats
 
 
-def scan_of(panels: Panels, scores: Floats, first: Ints, ratios: Floats | None, concave: bool) -> tuple[Scan, Floats]:
+def scan_of(
+    panels: Panels, axis: Axis, scores: Floats, first: Ints, ratios: Floats | None, concave: bool
+) -> tuple[Scan, Floats]:
     """The scan, and each category's part in a person's sums.
 
     That is its score at the nodes and, if there is no ratio, its integral to each edge and whether it ever pulls θ
@@ -54,28 +56,28 @@ def scan_of(panels: Panels, scores: Floats, first: Ints, ratios: Floats | None, 
         theta=_padded(panels.nodes().ravel()[at]),
         stray_of_all=_padded(strays.sum(axis=0)),
         stray_of_one=_padded(strays.max(axis=0)),
-        least_ratio=np.empty(0) if ratios is None else -_largest_on_each_panel(-ratios),
-        most_ratio=np.empty(0) if ratios is None else _largest_on_each_panel(ratios),
+        least_ratio=np.empty(0) if ratios is None else -_largest_on_each_panel(-ratios, axis),
+        most_ratio=np.empty(0) if ratios is None else _largest_on_each_panel(ratios, axis),
     )
     if ratios is not None:
         return scan, scores[:, at]
     pulls = scores.max(axis=1) > 0, scores.min(axis=1) < 0
-    return scan, np.column_stack([scores[:, at], _integrals(scores, panels), *pulls])
+    return scan, np.column_stack([scores[:, at], _integrals(scores, panels, axis), *pulls])
 
 
-def _largest_on_each_panel(ratios: Floats) -> Floats:
+def _largest_on_each_panel(ratios: Floats, axis: Axis) -> Floats:
     """It passes over NaN, which stands for an item whose information underflows."""
-    return _padded(np.fmax.reduce(np.fmax.reduce(ratios).reshape(-1, WIDTH), axis=1) + _SPARE)
+    return _padded(np.fmax.reduce(np.fmax.reduce(ratios).reshape(-1, WIDTH), axis=1) + _SPARE / axis.unit)
 
 
 def _padded(values: Floats) -> Floats:
     return np.append(values, np.full(WIDTH, np.nan))
 
 
-def _integrals(curves: Floats, panels: Panels) -> Floats:
-    """Each curve's integral up to every edge. It starts near 0, as the far tails' areas would swamp the rest."""
+def _integrals(curves: Floats, panels: Panels, axis: Axis) -> Floats:
+    """Each curve's integral up to every edge. It starts at the origin, as the tails' areas would swamp the rest."""
     areas = curves.reshape(-1, len(panels), WIDTH) @ LOBATTO.weights * panels.half_widths
-    below, above = np.hsplit(areas, [np.abs(panels.edges).argmin()])
+    below, above = np.hsplit(areas, [np.abs(panels.edges - axis.origin).argmin()])
     return np.hstack([-below[:, ::-1].cumsum(axis=1)[:, ::-1], np.zeros((len(areas), 1)), above.cumsum(axis=1)])
 
 

@@ -13,6 +13,7 @@ from pyirtbridge.items import ItemBank
 from pyirtbridge.items.bank import check_bank
 from pyirtbridge.priors import Histogram, Jeffreys, Normal, Prior, as_prior
 from pyirtbridge.scoring.conventions import CONVENTIONS
+from pyirtbridge.scoring.item_range import check_stated, is_near, logit_width, nowhere_near
 from pyirtbridge.scoring.quadrature import Quadrature
 
 Method = Literal["ml", "map", "eap", "wle", "eap_sum", "ml_corrected", "huber", "biweight"]
@@ -65,13 +66,37 @@ class Settings:
 
 
 def prior_for(bank: ItemBank, prior: Prior | str | None = None) -> Prior:
-    """The prior given, else the bank's, else N(0, 1)."""
-    return (bank.prior or _STANDARD_NORMAL) if prior is None else as_prior(prior)
+    """The prior given, else the bank's, else N(0, 1) if that lies near the items."""
+    if prior is not None:
+        return as_prior(prior)
+    return bank.prior or latent_of(bank, "prior (--prior)")
 
 
-def latent_of(bank: ItemBank) -> Any:
-    """The bank's prior if it is a distribution, else N(0, 1). It gives the origin and the unit of the θ scale."""
-    return _STANDARD_NORMAL if isinstance(bank.prior, Jeffreys) else prior_for(bank)
+def latent_of(bank: ItemBank, instead: str | None = None) -> Any:
+    """The bank's prior if it is a distribution, else N(0, 1) if that lies near the items.
+
+    `instead` names the caller's options that would make it unnecessary.
+    """
+    if (latent := _latent_if_known(bank)) is None:
+        raise nowhere_near(
+            bank,
+            "The bank states no distribution of ability, and the default, normal(0, 1),",
+            "State it on the items' scale, such as normal(50, 10) for T scores, in a column prior of the bank or by "
+            "bank.replace(prior=...)" + (f"; or give {instead}." if instead else "."),
+        )
+    return latent
+
+
+def unit_of(bank: ItemBank) -> float:
+    """The latent SD. On a scale whose latent distribution is unknown, the width of a logit stands in for it."""
+    latent = _latent_if_known(bank)
+    return logit_width(bank) if latent is None else float(latent.sd)
+
+
+def _latent_if_known(bank: ItemBank) -> Any:
+    if bank.prior is not None and not isinstance(bank.prior, Jeffreys):
+        return bank.prior
+    return _STANDARD_NORMAL if is_near(bank, 0.0, 0.0) else None
 
 
 def checked_methods(methods: Iterable[str] | str, choices: Sequence[str] = METHODS) -> list[str]:
@@ -128,7 +153,28 @@ def resolve(
     kinds += ["observed"] * (method not in ("eap_sum", *TUNING))
     kind = kinds[0] if se is None else choose(f"For {method}, se", se, kinds)
     settings = Settings(method, latent, kind, checked_bounds(bounds), rule, tuning)
-    return settings if like is None else _follow(settings, choose("like", like, CONVENTIONS), se_given=se is not None)
+    if settings.bounds is not None:
+        check_stated(bank, "bounds", *settings.bounds, [latent])
+    if rule is not None and rule.span is not None:
+        check_stated(bank, "quadrature", *rule.span, [latent])
+    if like is None:
+        return settings
+    followed = _follow(settings, choose("like", like, CONVENTIONS), se_given=se is not None)
+    if settings.bounds is None:
+        check_convention(bank, like, "bounds", followed.bounds, latent)
+    if rule is None and followed.quadrature is not None:
+        check_convention(bank, like, "quadrature", followed.quadrature.span, latent)
+    return followed
+
+
+def check_convention(bank: ItemBank, program: str, option: str, span: Pair | None, prior: Prior | None) -> None:
+    """Refuse a program's default bounds or grid on a scale that they were not made for."""
+    if span is not None and not is_near(bank, *span, [bank.prior, prior]):
+        raise nowhere_near(
+            bank,
+            f"With like={program!r}, the default of {option}, from {span[0]:g} to {span[1]:g},",
+            f"Give {option} (--{option}) on the items' scale, or leave like (--like) out.",
+        )
 
 
 def _follow(settings: Settings, program: str, se_given: bool) -> Settings:

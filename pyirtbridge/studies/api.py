@@ -29,7 +29,8 @@ from pyirtbridge.studies.simulations import Replicates, finite_only
 
 _MOST_SIMULATED = 10**8  # people times replications
 _ADAPTIVE_BUDGET = 100_000  # likewise; beyond it, the sample's own noise outweighs the simulation's by far
-_FEWEST_REPLICATIONS = 5
+_FEWEST_REPLICATIONS = 20  # with fewer, the simulated SEs come out too small
+_FEWEST_OF_BOTH_TESTS = 5
 
 
 def study(
@@ -58,7 +59,8 @@ def study(
             given. People are paired by their labels.
         design: the adaptive test that they took.
         population: the normal target population, which is also the prior of the estimates named `_pop`.
-        replications: of each person in the simulations. That of both tests takes fewer if the sample is large.
+        replications: of each person in the simulations, 20 or more. That of both tests takes fewer if the sample
+            is large.
         alpha, correction: the level of tests and intervals, and the correction within each table of tests.
     """
     Engine.of(pool, design)
@@ -68,7 +70,7 @@ def study(
     sample = matched(form, fixed, pool, adaptive, design, target, first_category)
     count = len(sample.people)
     require("alpha", alpha, is_number(alpha) and 0 < alpha < 0.5, "a level such as 0.05")
-    replications = whole("replications", replications, 2, _MOST_SIMULATED // max(count, 1))
+    replications = whole("replications", replications, _FEWEST_REPLICATIONS, _MOST_SIMULATED // max(count, 1))
     inference = Inference(alpha, choose("correction", correction, CORRECTIONS))
     rng, seed = recorded(rng)
     generator = np.random.default_rng(rng)
@@ -88,11 +90,16 @@ def study(
     answered = (sample.fixed >= 0) & np.isfinite(truth)[:, None]
     repeated = np.tile(np.nan_to_num(truth), (replications, 1))
     paper = simulations.fixed_test(form, estimators, repeated, answered, generator, workers)
-    rounds = min(replications, max(_ADAPTIVE_BUDGET // count, _FEWEST_REPLICATIONS))
+    rounds = min(replications, max(_ADAPTIVE_BUDGET // count, _FEWEST_OF_BOTH_TESTS))
     both = simulations.both_tests(sample, estimators, rounds, generator, workers)
     paper_gaps = pd.DataFrame({name: paper[name].mean() - truth for name in estimators})
     both_gaps = pd.DataFrame({name: (both[name] - both[ADAPTIVE]).mean() for name in estimators})
     unexplained = _against(gaps, both_gaps, inference)
+    if np.isnan(unexplained.at[FIXED_ML, "p"]):
+        raise InputError(
+            "The gap cannot be tested: fewer than two people differ in it and have finite ML estimates in the "
+            "simulation. Give more people, or more replications (--replications)."
+        )
     # ML is the one planned test; the other four are corrected among themselves.
     unexplained["p_adjusted"] = inference.adjusted(unexplained["p"].drop(FIXED_ML)).combine_first(unexplained["p"])
     formulas = _formulas(sample, estimators, truth)

@@ -60,7 +60,7 @@ class Study(Result):
     @property
     def explained(self) -> bool:
         """Whether the estimators' bias and chance can account for the gap between the two ML estimates."""
-        return not self.gaps.at[FIXED_ML, "p"] < self.settings["alpha"]
+        return bool(self.gaps.at[FIXED_ML, "p"] >= self.settings["alpha"])
 
     @property
     def suspect_items(self) -> list[str]:
@@ -89,7 +89,8 @@ class Study(Result):
         ]
         suspects = self.items.loc[self.suspect_items, "z"]
         for side, names in (("Higher", suspects.index[suspects > 0]), ("Lower", suspects.index[suspects < 0])):
-            lines += [f"{side} scores than the adaptive test predicts: {', '.join(names)}."] * bool(len(names))
+            if len(names):
+                lines.append(f"{side} scores than the adaptive test predicts: {', '.join(names)}.")
         if lost := len(self.table) - int(gap["people"]):
             lines.append(f"This leaves out {counted(lost, 'person', 'people')} with no finite ML estimate on a test.")
         return "\n".join(lines)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from pyirtbridge import parallel
 from pyirtbridge.arrays import Flags, Floats, Ints
+from pyirtbridge.auditing.figures import without_small_sample_bias
 from pyirtbridge.cat import administer
 from pyirtbridge.cat.pool import joined
 from pyirtbridge.items import ItemBank
@@ -62,12 +63,11 @@ def both_tests(
     bank = pool.remember(("joined", sample.form), lambda: joined(sample.form, pool))
     codes = np.hstack([sample.fixed, sample.adaptive])
     theta = abilities(bank, codes, sample.population, rng.random((len(codes), replications)))
-    fixed_length = not (design.target_se or design.cut or design.min_information)
     lengths = (sample.adaptive >= 0).sum(axis=1)
 
     def take_both(task: _Task) -> dict[str, Floats]:
         tests = administer(pool, design, task.theta, task.seed.spawn(1)[0])
-        if fixed_length:  # someone who gave fewer answers does so again
+        if design.has_fixed_length:  # someone who gave fewer answers does so again
             tests.codes[np.arange(tests.codes.shape[1]) >= lengths[task.people, None]] = BLANK
         adaptive = design.estimate(pool, tests.patterns, "ml").theta
         return {ADAPTIVE: adaptive} | _take_fixed(sample.form, estimators, sample.fixed >= 0, task)
@@ -132,6 +132,16 @@ def by_person(estimates: pd.DataFrame, theta: Floats) -> pd.DataFrame:
     return pd.DataFrame({"theta": mean, "se": se, "bias": mean - theta, "rmse": np.hypot(se, mean - theta)})
 
 
+def _monte_carlo_errors(estimates: pd.DataFrame, theta: Floats, people: pd.DataFrame) -> pd.DataFrame:
+    """Those of each person's figures, by the delta method; 0 where the estimates do not vary."""
+    errors = {
+        "bias_mc": estimates.sem(),
+        "se_mc": ((estimates - people["theta"]) ** 2).sem() / (2 * people["se"]),
+        "rmse_mc": ((estimates - theta) ** 2).sem() / (2 * people["rmse"]),
+    }
+    return pd.DataFrame(errors).fillna(0.0)
+
+
 def mean_correlation(estimates: pd.DataFrame, others: pd.DataFrame | Floats) -> float:
     """The correlation over people, averaged over the replications."""
     pairs = np.array(np.broadcast_arrays(estimates, others))
@@ -143,9 +153,11 @@ def mean_correlation(estimates: pd.DataFrame, others: pd.DataFrame | Floats) -> 
 
 
 def simulated_column(estimates: pd.DataFrame, theta: Floats) -> dict[str, float]:
-    """A simulated column of the paper's Table 1."""
+    """A simulated column of the paper's Table 1. Its mean SE and RMSE do not depend on the number of replications."""
     finite = np.isfinite(estimates.to_numpy()[:, np.isfinite(theta)]).mean()
-    return summarised(by_person(estimates, theta)) | {
+    people = by_person(estimates, theta)
+    se, rmse = without_small_sample_bias(people.join(_monte_carlo_errors(estimates, theta, people)))
+    return summarised(people.assign(se=se, rmse=rmse)) | {
         "correlation": mean_correlation(estimates, theta),
         "finite": finite,
     }

@@ -7,7 +7,7 @@ from numba import njit
 from numpy.polynomial import chebyshev
 
 import pyirtbridge as irt
-from pyirtbridge.scoring.panels import panels_of
+from pyirtbridge.scoring.panels import axis_of, panels_of
 from pyirtbridge.scoring.scan import scan_of
 from pyirtbridge.scoring.series import LOBATTO, simple_piece
 from pyirtbridge.scoring.tables import category_curves, layout_of
@@ -21,7 +21,12 @@ def test_no_score_strays_further_from_its_chords_than_the_scan_allows(seed, mode
     bank = irt.ItemBank.from_frame(table)
     panels = panels_of(bank)
     scan, _ = scan_of(
-        panels, category_curves(bank, "score", panels.nodes().ravel()), layout_of(bank).first, None, False
+        panels,
+        axis_of(bank),
+        category_curves(bank, "score", panels.nodes().ravel()),
+        layout_of(bank).first,
+        None,
+        False,
     )
     theta, of_all, of_one = (
         row[: scan.n_nodes * (len(panels) + 1)].reshape(scan.n_nodes, -1).T.ravel()[: scan.n_nodes * len(panels) + 1]

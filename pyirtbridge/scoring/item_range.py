@@ -1,0 +1,86 @@
+"""Where on the θ scale a bank's items lie, and the refusal of a default, a bound or a cut that lies elsewhere."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from pyirtbridge.arrays import Floats
+from pyirtbridge.errors import InputError
+from pyirtbridge.items import ItemBank
+from pyirtbridge.items.families import DivideByTotal
+from pyirtbridge.priors import Histogram, Normal, Uniform
+
+_LEAST_MARGIN = 5.0  # so that a bank of similar items still spans the standard scale
+_PRIOR_SDS = 4.0
+
+
+def thresholds(bank: ItemBank) -> Floats:
+    """Each item's b or thresholds, padded with NaN. A nominal item has one: where its two end categories cross."""
+
+    def build() -> Floats:
+        slopes, intercepts = bank.slopes[:, 1:].copy(), bank.intercepts[:, 1:].copy()
+        for part in bank.parts:
+            if part.family is DivideByTotal:
+                slopes[part.items] = np.diff(bank.slopes[part.items])
+                intercepts[part.items] = np.diff(bank.intercepts[part.items])
+        for item in np.flatnonzero(np.equal(bank.models, "NRM")):
+            ends = [np.nanargmin(bank.slopes[item]), np.nanargmax(bank.slopes[item])]
+            slopes[item], intercepts[item] = np.diff(bank.slopes[item, ends]), np.nan
+            intercepts[item, :1] = np.diff(bank.intercepts[item, ends])
+        return -intercepts / slopes
+
+    return bank.remember("thresholds", build)
+
+
+def quartiles(bank: ItemBank) -> list[float]:
+    """The three quartiles of all the thresholds. The remote b of a few flat items does not move them."""
+
+    def build() -> list[float]:
+        ordered = np.sort(thresholds(bank)[np.isfinite(thresholds(bank))])
+        places = (len(ordered) - 1) * np.array([0.25, 0.5, 0.75])
+        return list(map(float, np.interp(places, np.arange(len(ordered)), ordered)))
+
+    return bank.remember("quartiles", build)
+
+
+def logit_width(bank: ItemBank) -> float:
+    """The distance on the θ scale over which the median item's odds between two categories change by a factor e."""
+    slopes = np.nanmax(np.abs(np.diff(bank.slopes)), axis=1)
+    return float(1 / np.sort(slopes)[len(slopes) // 2])
+
+
+def is_near(bank: ItemBank, low: float, high: float, priors: Iterable[object] = ()) -> bool:
+    """Whether an interval meets the items' range, or comes within 4 SDs of the mean of one of these priors.
+
+    The items' range is the middle half of their thresholds, widened on each side by its own width, and by 5 at least.
+    """
+    first, _, third = quartiles(bank)
+    margin = max(third - first, _LEAST_MARGIN)
+    if low <= third + margin and first - margin <= high:
+        return True
+    return any(
+        np.any((low <= prior.mean + _PRIOR_SDS * prior.sd) & (prior.mean - _PRIOR_SDS * prior.sd <= high))
+        for prior in priors
+        if isinstance(prior, Normal | Uniform | Histogram)
+    )
+
+
+def nowhere_near(bank: ItemBank, subject: str, remedy: str) -> InputError:
+    """The error for something that `is_near` has ruled out."""
+    first, _, third = quartiles(bank)
+    return InputError(
+        f"{subject} lies nowhere near the items, the middle half of whose thresholds runs from {first:z.4g} to "
+        f"{third:z.4g}. {remedy}"
+    )
+
+
+def check_stated(bank: ItemBank, option: str, low: float, high: float, priors: Iterable[object] = ()) -> None:
+    """Refuse an option's value, or its interval, that is near neither the items nor a prior that the user stated."""
+    if not is_near(bank, low, high, [bank.prior, *priors]):
+        value = f"The value {low:g}" if low == high else f"The interval from {low:g} to {high:g}"
+        raise nowhere_near(
+            bank,
+            f"{value} of {option}",
+            f"Give {option} (--{option}) on the items' own θ scale, not on a reporting scale. If abilities do lie "
+            "there, state their distribution in a column prior of the bank.",
+        )
