@@ -112,10 +112,8 @@ def audit(
             bank if truth.prior is None else truth,
             "theta and population (--theta, --population), and prior (--prior) for MAP and EAP",
         )
-        theta, population = (
-            usual_abilities(latent) if theta is None else theta,
-            latent if population is None else population,
-        )
+        theta = usual_abilities(latent) if theta is None else theta
+        population = latent if population is None else population
     abilities = _abilities(theta)
     cases = _cases(bank, methods, prior, design, given)
     source = source if source is None else choose("source", source, get_args(Source))

@@ -108,10 +108,8 @@ class Trial:
     def _adaptive(self, design: Design, theta: Floats, rng: np.random.Generator) -> tuple[Patterns, int]:
         """The tests, and how many missed their content shares. The order is random, as exposure may be limited."""
         order = rng.permutation(len(theta))
-        tests, content = (
-            administer(self.bank, design, theta[order], rng, self.true_bank),
-            Engine.of(self.bank, design).content,
-        )
+        tests = administer(self.bank, design, theta[order], rng, self.true_bank)
+        content = Engine.of(self.bank, design).content
         missed = int((~content.met(tests.items, tests.given)).sum()) if content else 0
         return tests.patterns[np.argsort(order)], missed
 

@@ -73,9 +73,8 @@ class Engine:
         self.longest = design.longest(bank)
         for cut in design.cut or ():
             check_stated(bank, "cut", cut, cut, [design.prior])
-        if isinstance(design.selection, str) and isinstance(
-            rule := selection.RULES[design.selection], selection.Weighted
-        ):
+        rule = selection.RULES[design.selection] if isinstance(design.selection, str) else design.selection
+        if isinstance(rule, selection.Weighted):
             rule.measure(bank, design)  # refused now, and not at a live test's second item
         if design.max_rate and design.length and design.max_rate * len(bank) < self.longest - 1e-9:
             raise InputError(

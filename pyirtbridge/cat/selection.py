@@ -123,7 +123,8 @@ class Weighted:
         """The prior that the rule integrates over, flat for a likelihood, and the grid if it is not exact."""
         quadrature = design.quadrature
         if quadrature is not None and quadrature.span is not None:
-            check_stated(bank, "quadrature", *quadrature.span, [design.prior])
+            low, high = quadrature.span
+            check_stated(bank, "quadrature", low, high, [design.prior])
         if quadrature is None and design.like:
             quadrature = CONVENTIONS[design.like].quadrature
             check_convention(bank, design.like, "quadrature", quadrature.span, design.prior)

@@ -143,7 +143,8 @@ def _work(task: _Task, bank: ItemBank, design: Design, origin: Ints | None) -> d
     tests = engine.run(*task)
     given, (theta, se, status, _) = tests.given, engine.final.final(tests.patterns)
     items = tests.items[given]
-    columns = {"theta": theta, "se": se, "status": status, "length": tests.length, "stop": tests.stop}
+    columns: dict[str, np.ndarray] = {"theta": theta, "se": se, "status": status}
+    columns |= {"length": tests.length, "stop": tests.stop}
     columns["counts"] = np.bincount(items, minlength=len(bank))
     if engine.content:
         columns["content_met"] = engine.content.met(tests.items, given)

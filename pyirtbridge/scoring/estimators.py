@@ -21,6 +21,8 @@ from pyirtbridge.scoring.tables import Rows, rows_of
 
 Scores = tuple[Floats, Floats, Ints]  # theta, se, status
 
+_LEAST_WEIGHT = 1e-9  # a mean robust weight below it is rounding
+
 
 @dataclass(frozen=True)
 class Job:
@@ -163,6 +165,7 @@ def robust_likelihood(job: Job) -> Scores:
 
     With r = D·a·(θ − b), Huber's w is min(1, k/|r|) (Schuster and Yuan, 2011), and the biweight is
     (1 − (r/k)²)² for |r| < k, else 0 (Mislevy and Bock, 1982). Roots and infinities are chosen as for ML.
+    Where no item has any weight, every θ nearby is a root: there is no SE, and the status is "unstable".
     R: catR's thetaEst(method="ROB"), with D folded into a.
     """
     assert job.settings.tuning is not None
@@ -173,7 +176,11 @@ def robust_likelihood(job: Job) -> Scores:
         sum_at(job.bank, robust.Weighted(weight, "information", power), job.patterns, job.rows, theta, panels)
         for power in (1, 2)
     )
-    return theta, np.sqrt(twice) / once, status
+    se = np.sqrt(twice) / once
+    if weight.can_vanish:
+        weightless = once <= _LEAST_WEIGHT * sum_at(job.bank, "information", job.patterns, job.rows, theta)
+        se[weightless], status[weightless & (status != Status.CLIPPED)] = np.nan, Status.UNSTABLE
+    return theta, se, status
 
 
 ESTIMATORS: dict[str, Callable[[Job], Scores]] = {

@@ -95,13 +95,10 @@ class Panels:
 
         An item with both asymptotes has a score of 0 on either side of its b, so those nodes would show no error.
         """
-        hiding = np.zeros(len(self), dtype=bool)
-        if len(items := np.flatnonzero((bank.lower > 0) & (bank.upper < 1))):
-            slopes = bank.slopes[items, 1, None]
-            logits = slopes * self.edges + bank.intercepts[items, 1, None]
-            holds_b = logits[:, :-1] * logits[:, 1:] <= 0
-            hiding = (holds_b & (np.abs(np.diff(logits)) > _MOST_LOGITS)).any(axis=0)
-        return hiding
+        items = np.flatnonzero((bank.lower > 0) & (bank.upper < 1))
+        logits = bank.slopes[items, 1, None] * self.edges + bank.intercepts[items, 1, None]
+        holds_b = logits[:, :-1] * logits[:, 1:] <= 0
+        return np.asarray((holds_b & (np.abs(np.diff(logits)) > _MOST_LOGITS)).any(axis=0))
 
 
 def reach_of(bank: ItemBank) -> float:

@@ -62,7 +62,7 @@ class Status(IntEnum):
     MULTIMODAL = 1  # the highest of several peaks
     CLIPPED = 2  # at a bound
     ADJUSTED = 3  # an extreme score that a convention moved inward
-    UNSTABLE = 4  # a bias correction larger than the SE
+    UNSTABLE = 4  # a bias correction larger than the SE, or a robust root at which no item has weight
     INFINITE = 5
     UNDEFINED = 6  # equally likely at both infinities, or impossible under the prior
     NO_ANSWERS = 7

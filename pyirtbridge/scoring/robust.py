@@ -17,6 +17,10 @@ class Weight:
     method: str
     tuning: float
 
+    @property
+    def can_vanish(self) -> bool:
+        return self.method == "biweight"
+
     def __call__(self, curves: Curves) -> Floats:
         residual = np.abs(curves.logits[0]) / self.tuning
         return 1 / np.maximum(residual, 1) if self.method == "huber" else np.maximum(1 - residual**2, 0) ** 2

@@ -29,7 +29,7 @@ from pyirtbridge.studies.simulations import Replicates, finite_only
 
 _MOST_SIMULATED = 10**8  # people times replications
 _ADAPTIVE_BUDGET = 100_000  # likewise; beyond it, the sample's own noise outweighs the simulation's by far
-_FEWEST_REPLICATIONS = 20  # with fewer, the simulated SEs come out too small
+_FEWEST_OF_FIXED_TEST = 20  # replications; with fewer, Table 1's simulated SEs come out too small
 _FEWEST_OF_BOTH_TESTS = 5
 
 
@@ -59,8 +59,8 @@ def study(
             given. People are paired by their labels.
         design: the adaptive test that they took.
         population: the normal target population, which is also the prior of the estimates named `_pop`.
-        replications: of each person in the simulations, 20 or more. That of both tests takes fewer if the sample
-            is large.
+        replications: of each person in the simulations. The paper's takes at least 20, and that of both tests
+            takes fewer if the sample is large.
         alpha, correction: the level of tests and intervals, and the correction within each table of tests.
     """
     Engine.of(pool, design)
@@ -70,7 +70,7 @@ def study(
     sample = matched(form, fixed, pool, adaptive, design, target, first_category)
     count = len(sample.people)
     require("alpha", alpha, is_number(alpha) and 0 < alpha < 0.5, "a level such as 0.05")
-    replications = whole("replications", replications, _FEWEST_REPLICATIONS, _MOST_SIMULATED // max(count, 1))
+    replications = whole("replications", replications, 2, _MOST_SIMULATED // max(count, 1))
     inference = Inference(alpha, choose("correction", correction, CORRECTIONS))
     rng, seed = recorded(rng)
     generator = np.random.default_rng(rng)
@@ -88,7 +88,8 @@ def study(
 
     truth = theta[ADAPTIVE].to_numpy()
     answered = (sample.fixed >= 0) & np.isfinite(truth)[:, None]
-    repeated = np.tile(np.nan_to_num(truth), (replications, 1))
+    fixed_rounds = max(replications, _FEWEST_OF_FIXED_TEST)
+    repeated = np.tile(np.nan_to_num(truth), (fixed_rounds, 1))
     paper = simulations.fixed_test(form, estimators, repeated, answered, generator, workers)
     rounds = min(replications, max(_ADAPTIVE_BUDGET // count, _FEWEST_OF_BOTH_TESTS))
     both = simulations.both_tests(sample, estimators, rounds, generator, workers)
@@ -111,7 +112,7 @@ def study(
         for suffix, column in (("", estimates.theta), ("_se", estimates.se))
     }
     settings: dict[str, Any] = {"prior": str(estimators["fixed_eap"].prior), "population": str(target)}
-    settings |= {"design": design.described(), "replications": replications, "replications of both tests": rounds}
+    settings |= {"design": design.described(), "replications": fixed_rounds, "replications of both tests": rounds}
     settings |= {"alpha": alpha, "correction": inference.correction}
     return Study(
         table=pd.DataFrame(scores, index=sample.people),

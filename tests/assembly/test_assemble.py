@@ -167,3 +167,19 @@ def test_a_population_may_be_uniform_or_a_sample():
     expected = np.sort(information(table, sample).mean(axis=0))[-4:].sum()
     for population in ("uniform(-1, 2)", sample):
         assert irt.assemble(bank, 4, population=population).value == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("options", "unused"),
+    [
+        ({"tolerance": 0.2}, "tolerance"),
+        ({"forms": 2, "target": {0: 2}, "tolerance": 0.2}, "tolerance"),
+        ({"rng": 1}, "rng"),
+        ({"objective": "paper", "gap": 0.1}, "gap"),
+        ({"content_column": "format"}, "content_column"),
+        ({"theta": [0, 1], "population": "normal(1, 1)"}, "population"),
+    ],
+)
+def test_an_option_that_can_take_no_effect_is_refused(options, unused, paper_bank):
+    with pytest.raises(irt.InputError, match=f"{unused} .* has no effect"):
+        irt.assemble(paper_bank, 2, **options)

@@ -80,7 +80,30 @@ def test_the_papers_simulation(paper_bank):
     np.testing.assert_allclose(found["bias"], [0.016, -0.093, -0.042], atol=0.004)
     np.testing.assert_allclose(found["correlation"], [0.918, 0.921, 0.922], atol=0.003)
     np.testing.assert_allclose(theory[["bias", "se"]], [[0.007, 0.337], [-0.037, 0.314]], atol=5e-4)
-    np.testing.assert_allclose(found["se"], measured(result).groupby("method", sort=False)["se"].mean())
+    np.testing.assert_allclose(found["bias"], measured(result).groupby("method", sort=False)["bias"].mean())
+
+
+@pytest.mark.parametrize("replications", [2, 5, 100])
+def test_the_overall_se_and_rmse_are_not_biased_by_few_replications(paper_bank, replications):
+    bank, people = paper_bank[:14], np.random.default_rng(0).normal(size=6000)
+    exact = irt.audit(bank, 0, "eap", population=people).overall.iloc[0]
+    options = {"source": "simulation", "replications": replications, "rng": 1}
+    few = irt.audit(bank, people, "eap", population=people, **options).overall.iloc[0]
+    for name in ("se", "rmse"):
+        assert abs(few[name] - exact[name]) < 3 * few[f"{name}_mc"]
+
+
+@pytest.mark.parametrize("replications", [2, 50, 2000])
+def test_noise_does_not_make_a_formula_hold(paper_bank, replications):
+    exact = irt.audit(paper_bank[:14], methods="wle").trust
+    noisy = irt.audit(paper_bank[:14], methods="wle", source="simulation", replications=replications, rng=1)
+    for name in ("bias", "se"):
+        holds, undecided = noisy.trust[f"{name}_holds"], noisy.trust[f"{name}_undecided"]
+        assert not (holds & ~exact[f"{name}_holds"]).any()
+        assert not exact[f"{name}_undecided"].any()
+        assert holds.any() == (replications == 2000)
+        assert undecided.all() == (replications == 2)
+    assert f"(undecided at {noisy.trust['bias_undecided'].sum()} of 25)" in noisy.report().verdict
 
 
 @pytest.mark.parametrize("model", [*MODELS, "mixed"])
@@ -328,6 +351,10 @@ def test_the_plot_lays_theory_over_the_exact_values(paper):
         ({"source": "exact"}, r"2\^40 patterns"),
         ({"replications": 1}, "replications is 1"),
         ({"replications": 1e15}, "replications is"),
+        ({"source": "exact", "rng": 1}, r"rng \(--seed\) has no effect"),
+        ({"source": "theory", "replications": 500}, "replications .* has no effect"),
+        ({"source": "theory", "cut": 0}, "cut .* has no effect"),
+        ({"source": "theory", "bounds": (-4, 4)}, "bounds .* has no effect"),
         ({"level": 95}, "level is 95"),
         ({"cut": [0, 1]}, "one cut score"),
         ({"population": "jeffreys"}, "The population is jeffreys"),

@@ -32,6 +32,7 @@ BANK = irt.read_bank(POOL)
         ({"length": None, "target_se": 0.3, "exposure": "progressive"}, "Give length"),
         ({"candidates": 3}, "no effect without exposure"),
         ({"infinite": "dodd"}, "no effect without an ML"),
+        ({"infinite": "map", "final": "ml"}, "no effect without an ML estimate as interim"),
         ({"content": {"nouns": 0.5, "verbs": 0.5}}, "leaves out 'adjectives'"),
         ({"content": {"nouns": 0.5, "verbs": 0.3}}, "add up to 0.8"),
         ({"content": {"noun": 1}}, "Did you mean 'nouns'"),
@@ -58,6 +59,16 @@ def test_a_bad_design_is_refused_with_its_remedy(options, message):
 def test_bad_live_input_is_refused(answers, options, message):
     with pytest.raises(irt.InputError, match=message):
         next_item(BANK, Design(length=5), answers, **options)
+
+
+def test_the_papers_design_takes_another_interim_estimate():
+    assert (Design.paper().infinite, Design.paper(interim="eap").infinite) == ("dodd", None)
+
+
+@pytest.mark.parametrize("verb", [["cat", "simulate", POOL, "--length", 5], ["bias", POOL]])
+def test_options_of_a_response_file_need_one(verb, command):
+    code, _, error = command(*verb, "--omit-as", "wrong")
+    assert (code, "--omit-as describes a response file" in error) == (2, True)
 
 
 def test_steps_from_a_random_start_need_the_persons_seed():

@@ -149,7 +149,7 @@ def test_next_item_agrees_with_simulate_at_every_step(bank, options):
         np.testing.assert_allclose([turn[1:3] for turn in turns[1:-1]], steps[["theta", "se"]][:-1], atol=1e-9)
         final = result.scores.loc[person]
         np.testing.assert_allclose(turns[-1][1:3], final[["theta", "se"]].astype(float), atol=1e-9)
-        assert turns[-1][3:] == tuple(final[["n_answered", "stop", "status"]])
+        assert turns[-1][3:6] == tuple(final[["n_answered", "stop", "status"]])
 
 
 def test_each_stopping_rule_stops_at_the_first_step_that_meets_it():
@@ -191,6 +191,50 @@ def test_a_replay_uses_the_given_answers_and_avoids_the_blanks():
     again = simulate(bank, result.design, responses=irt.LongResponses(*long))
     assert list(again.history["item"]) == list(result.history["item"])
     assert "ran out of items for 2 people" in str(result.summary())
+
+
+def test_true_abilities_follow_their_people():
+    theta = pd.Series(np.linspace(-2, 2, 30))
+    for labelled in (theta, theta.set_axis([f"p{k}" for k in range(30)])):
+        shuffled = irt.simulate_responses(BANK, labelled, rng=1).sample(frac=1, random_state=1)
+        scores = simulate(BANK, Design(length=4), labelled, responses=shuffled).scores
+        assert list(scores.index) == list(shuffled.index)
+        assert list(scores["true_theta"]) == list(labelled[shuffled.index])
+    with pytest.raises(irt.InputError, match="has none for 'p0'"):
+        simulate(BANK, Design(length=4), labelled.rename({"p0": "stranger"}), responses=shuffled)
+
+
+def test_a_replay_counts_the_people_whose_full_estimate_is_infinite():
+    bank = irt.ItemBank.from_frame({"a": 2.0, "b": [0.0, 1.0, -2.0, -2.1, -2.2, -2.3], "c": 0.25}, D=1)
+    result = simulate(bank, Design(length=2, start_items=["item1", "item2"], final="ml"), responses=[1, 0, 0, 0, 0, 0])
+    assert list(np.isfinite(result.scores.loc[0, ["theta", "full_theta"]].astype(float))) == [True, False]
+    assert "leave out 1 person" in result.report().verdict
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"content": {"a": 2, "b": 1, "c": 1}}, {"max_rate": 0.9}, *({"exposure": control} for control in CONTROLS)],
+    ids=str,
+)
+def test_an_item_of_merit_minus_infinity_is_never_given(options):
+    allowed = ["q1", "q2", "q4", "q5"]  # none of them in area b
+
+    def only_those(state):
+        return np.where(np.isin(BANK.names, allowed), state.information, -np.inf)
+
+    result = simulate(BANK, Design(length=6, selection=only_those, **options), THETA, rng=1)
+    assert set(zip(result.scores["stop"], result.scores["n_answered"], strict=True)) == {("exhausted", 4)}
+    assert set(result.history["item"]) == set(allowed)
+
+
+def test_merits_go_to_the_items_that_they_name():
+    slopes = TABLE.set_index("item")["a"].sort_values()
+    for rule in (lambda _: slopes, lambda state: pd.DataFrame([slopes] * len(state))):
+        history = simulate(BANK, Design(length=4, selection=rule), THETA, rng=1).history
+        assert list(history["item"]) == list(slopes.index[:-5:-1]) * 6
+    with pytest.raises(irt.InputError, match="has none for 'q1'"):
+        simulate(BANK, Design(length=4, selection=lambda _: slopes.drop("q1")), THETA)
 
 
 def test_a_seed_gives_one_result_however_the_work_is_shared():

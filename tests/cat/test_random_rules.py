@@ -133,15 +133,44 @@ def test_a_live_test_under_a_maximum_rate_equals_a_simulation_of_one_at_a_time()
         counts[given] += 1
 
 
-def test_content_is_balanced_until_an_area_runs_out():
+def test_content_is_balanced():
     def areas(length, **content):
         history = simulate(BANK, Design(length=length, content=content), np.linspace(-2, 2, 9), rng=1).history
         counts = pd.crosstab(history["person"], history["item"].astype(str).map(TABLE.set_index("item")["content"]))
         return counts.drop_duplicates().to_dict("records")
 
     assert areas(10, a=0.5, b=0.3, c=0.2) == [{"a": 5, "b": 3, "c": 2}]
-    assert areas(10, a=1, b=1, c=8) == [{"a": 4, "b": 4, "c": 2}]
-    assert areas(10, a=0, b=1, c=1) == [{"b": 5, "c": 2}]
+    assert areas(4, a=0, b=1, c=1) == [{"b": 2, "c": 2}]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"length": 6, "content": {"a": 1, "b": 2, "c": 3}},
+        {"length": 4, "content": {"a": 1, "b": 1, "c": 2}, "max_rate": 0.9},
+        {"target_se": 0.3, "min_length": 6, "content": {"a": 1, "b": 2, "c": 3}},
+    ],
+)
+def test_shares_that_no_test_can_meet_are_refused(options):
+    with pytest.raises(irt.InputError, match=r"content gives 'c' 50.0%.*the bank has 2 such items"):
+        simulate(BANK, Design(**options), [0.0])
+
+
+def test_the_tests_that_miss_their_shares_are_counted():
+    """Area c has two items, so a test misses its half from the sixth item on."""
+    design = Design(length=8, cut=0, confidence=0.8, content={"a": 1, "b": 1, "c": 2})
+    result = simulate(BANK, design, np.linspace(-2, 2, 40), rng=1)
+    missed = result.scores["n_answered"] >= 6
+    assert 0 < missed.sum() < 40
+    assert list(result.scores["content_met"]) == list(~missed)
+    assert f"{missed.sum()} of 40 tests missed a content share" in result.report().verdict
+    for person, steps in result.history.groupby("person"):
+        turn = next_item(BANK, design, zip(steps["item"], steps["response"], strict=True))
+        assert turn.content_met == (not missed[person])
+
+    never_short = Design(length=8, target_se=0.01, content=design.content)
+    audit = irt.audit(BANK, [0.0], design=never_short, population=[0.0], replications=100, rng=1)
+    assert "100 of 100 tests missed a content share" in audit.report().verdict
 
 
 def test_a_simulation_without_a_seed_can_be_repeated(paper_bank):

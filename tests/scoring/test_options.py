@@ -77,7 +77,9 @@ def test_eap_finds_mass_far_beyond_the_prior():
     table = random_table("3PL", 150, slopes=(2, 3)).assign(b=lambda frame: 14 + frame["b"] / 4)
     truth = reference.score(table, np.ones(150), "eap")
     assert truth["theta"].item() > 13
-    assert_allclose(irt.score(irt.ItemBank.from_frame(table), np.ones(150))[["theta", "se"]], truth, atol=1e-6)
+    assert_allclose(
+        irt.score(irt.ItemBank.from_frame(table, prior="normal(0, 1)"), np.ones(150))[["theta", "se"]], truth, atol=1e-6
+    )
 
 
 def test_a_bank_on_a_reporting_scale():

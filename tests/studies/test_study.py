@@ -11,6 +11,7 @@ import pyirtbridge as irt
 from pyirtbridge.cat import Design
 from pyirtbridge.examples import path
 from pyirtbridge.studies.inference import Inference
+from pyirtbridge.studies.simulations import simulated_column
 from tests.banks import random_bank
 from tests.cat.test_design_and_commands import t_scores
 from tests.studies.trials import FORM, POOL, POPULATION, rates, run, sample
@@ -157,3 +158,10 @@ def test_the_command(command, tmp_path):
     code, out, _ = command("study", *files, *options, "--adaptive-long", "who,what,x", "--json")
     assert code == 0
     assert json.loads(out)["gaps"][0]["p"] == pytest.approx(run(FIXED, ADAPTIVE).gaps["p"].iloc[0])
+
+
+def test_the_simulated_se_and_rmse_are_not_biased_by_few_replications():
+    """Normal estimates with an SD of 1 and no bias, of which the plain means over people would be 0.962 and 0.988."""
+    estimates = pd.DataFrame(np.random.default_rng(1).normal(size=(20, 20_000)))
+    column = simulated_column(estimates, np.zeros(20_000))
+    assert [column["se"], column["rmse"]] == pytest.approx([1, 1], abs=0.005)
