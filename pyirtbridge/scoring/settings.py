@@ -28,6 +28,11 @@ UNBOUNDED = (-np.inf, np.inf)
 
 _STANDARD_NORMAL = Normal()
 _TAKERS: dict[str, Sequence[str]] = {"prior": BAYESIAN, "quadrature": MEANS, "tuning": tuple(TUNING)}
+_WITH_SE = {  # the methods that have each kind of SE; a method's first is its default
+    "posterior": set(MEANS),
+    "expected": set(METHODS) - {"eap_sum"},
+    "observed": set(METHODS) - {"eap_sum", *TUNING},
+}
 
 
 @dataclass(frozen=True)
@@ -149,8 +154,7 @@ def resolve(
     if method in TUNING:
         tuning = TUNING[method] if tuning is None else positive("tuning", tuning)
 
-    kinds = ["posterior"] * (method in MEANS) + ["expected"] * (method != "eap_sum")
-    kinds += ["observed"] * (method not in ("eap_sum", *TUNING))
+    kinds = [kind for kind, methods in _WITH_SE.items() if method in methods]
     kind = kinds[0] if se is None else choose(f"For {method}, se", se, kinds)
     settings = Settings(method, latent, kind, checked_bounds(bounds), rule, tuning)
     if settings.bounds is not None:
@@ -191,7 +195,7 @@ def _follow(settings: Settings, program: str, se_given: bool) -> Settings:
         se=settings.se if se_given else convention.se,
         bounds=settings.bounds or convention.bounds,
         jeffreys_curvature=convention.jeffreys_curvature and isinstance(settings.prior, Jeffreys),
-        extreme_adjustment=convention.extreme_adjustment * (settings.method == "ml"),
+        extreme_adjustment=convention.extreme_adjustment if settings.method == "ml" else 0.0,
     )
 
 
