@@ -23,7 +23,7 @@ steps = rng.uniform(0.6, 1.1, (10, 4)).cumsum(axis=1)
 thresholds = rng.normal(0.2, 0.5, (10, 1)) + signs[:, None] * (steps - steps.mean(axis=1, keepdims=True))
 graded = pd.DataFrame({"item": [f"q{k}" for k in range(1, 11)], "model": "GRM", "a": signs * rng.uniform(1.2, 2.8, 10)})
 graded[["b1", "b2", "b3", "b4"]] = thresholds
-graded = graded.round(2).assign(D=1, first_category=1)
+graded = graded.round(2).assign(D=1, first_category=1, reversed_in_sum=(signs < 0).astype(int))
 graded.to_csv(path("graded_items.csv"), index=False)
 answers = irt.simulate_responses(irt.ItemBank.from_frame(graded), pd.Series(rng.normal(size=500), people(500)), rng=rng)
 answers.astype("Int8").mask(rng.random(answers.shape) < 0.02).to_csv(path("graded_answers.csv"))

@@ -7,6 +7,7 @@ tuple. Whether a value of the right kind makes sense is for the function to say.
 import inspect
 import os
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import is_dataclass
 from functools import cache, wraps
 from numbers import Real
 from types import NoneType, UnionType
@@ -30,12 +31,16 @@ def _is_several(value: Any) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, bytes)
 
 
+def _is_nested(value: Any) -> bool:
+    return isinstance(value, list | tuple) and any(isinstance(entry, list | dict | set) for entry in value)
+
+
 _ANYTHING = _Kind("anything", lambda value: True)
 _NUMBER = _Kind("a number", lambda value: isinstance(value, Real) and not _is_truth(value))
 _SIMPLE = {
     NoneType: _Kind("", lambda value: value is None),
     bool: _Kind("True or False", lambda value: _is_truth(value) or (isinstance(value, Real) and value in (0, 1))),
-    int: _NUMBER,
+    int: _Kind("a whole number", lambda value: _NUMBER.fits(value) and value % 1 == 0),
     float: _NUMBER,
     str: _Kind("text", lambda value: isinstance(value, str)),
     os.PathLike: _Kind("a path", lambda value: isinstance(value, os.PathLike)),
@@ -55,6 +60,9 @@ def _kinds(annotation: Any) -> list[_Kind]:
     if issubclass(origin, Mapping):
         return [_Kind("a dict", lambda value: hasattr(value, "items"))]
     if origin.__module__ in ("builtins", "collections.abc") and issubclass(origin, Iterable):
+        entries = [kind for entry in get_args(annotation)[:1] for kind in _kinds(entry)]
+        if entries and all(kind in (_SIMPLE[str], _SIMPLE[int]) for kind in entries):
+            return [_Kind("a list of names", lambda value: _is_several(value) and not _is_nested(value))]
         return [_Kind("a list", _is_several)]
     if origin.__name__ == "Executor":  # a Dask client is none by class
         return [_Kind("an executor", lambda value: hasattr(value, "submit"))]
@@ -92,7 +100,20 @@ def check_arguments(function: Callable[..., Any], keywords: Mapping[str, Any], p
 
 
 def checked(function: Function) -> Function:
-    """The function, with `check_arguments` before each call."""
+    """The function, or the class, with `check_arguments` before each call."""
+    if isinstance(function, type):
+        initialise = vars(function)["__init__"]
+
+        @wraps(initialise)
+        def __init__(self: Any, *positional: Any, **keywords: Any) -> None:
+            if is_dataclass(function) and vars(function)["__dataclass_params__"].init:
+                check_arguments(function, keywords, positional)
+            else:
+                check_arguments(initialise, keywords, (self, *positional))
+            initialise(self, *positional, **keywords)
+
+        function.__init__ = __init__  # type: ignore[misc]
+        return function
 
     @wraps(function)
     def call(*positional: Any, **keywords: Any) -> Any:

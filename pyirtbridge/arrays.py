@@ -35,12 +35,16 @@ def frozen(array: NDArray[Any]) -> NDArray[Any]:
     return array
 
 
-def finite(name: str, values: ArrayLike) -> Floats:
-    """A read-only copy of a number or a vector of numbers, all finite."""
+def as_numbers(name: str, values: ArrayLike) -> Floats:
     try:
-        array = np.array(values, dtype=float)
+        return np.array(values, dtype=float)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must hold numbers: {error}.") from None
+
+
+def finite(name: str, values: ArrayLike) -> Floats:
+    """A read-only copy of a number or a vector of numbers, all finite."""
+    array = as_numbers(name, values)
     if array.ndim > 1:
         raise InputError(f"{name} has the shape {array.shape}. Give one number or a vector: models are unidimensional.")
     if not np.isfinite(array).all():

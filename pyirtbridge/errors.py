@@ -1,6 +1,6 @@
 """The package's errors, and the wording that they share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from typing import Any
 
@@ -10,11 +10,14 @@ class InputError(ValueError):
 
 
 class UnusedOption(InputError):
-    """An option that matches nothing in the file that it is given for."""
+    """An option that matches nothing in the file that it is given for: as a whole, or in some `entries`."""
 
-    def __init__(self, option: str, message: str) -> None:
+    def __init__(self, option: str, message: str, entries: Sequence[str] = ()) -> None:
         super().__init__(message)
-        self.option = option
+        self.option, self.entries = option, entries
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return UnusedOption, (self.option, str(self), self.entries)
 
 
 class EngineError(RuntimeError):

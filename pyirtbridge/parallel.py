@@ -5,12 +5,14 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import nullcontext
+from numbers import Real
 from operator import length_hint
 from secrets import randbits
 from typing import TypeVar
 
 import numpy as np
 
+from pyirtbridge.arrays import whole
 from pyirtbridge.errors import InputError
 
 Given = TypeVar("Given")
@@ -31,6 +33,10 @@ def blocks(total: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, total)) for start in range(0, total, size)]
 
 
+def generator(rng: Seed) -> np.random.Generator:
+    return np.random.default_rng(whole("rng", rng, least=0) if isinstance(rng, Real) else rng)
+
+
 def seeded(rng: Given | None) -> Given | int:
     """The seed or, if there is none, a new one with which the run can be repeated."""
     return randbits(32) if rng is None else rng
@@ -44,7 +50,7 @@ def recorded(rng: Seed) -> tuple[Seed, dict[str, int | str]]:
 
 def seeds(rng: Seed, count: int) -> list[np.random.SeedSequence]:
     """An independent seed for each block, so that it does not matter who runs the block or when."""
-    return np.random.SeedSequence(np.random.default_rng(rng).integers(2**63, size=2)).spawn(count)
+    return np.random.SeedSequence(generator(rng).integers(2**63, size=2)).spawn(count)
 
 
 def run(
@@ -60,7 +66,7 @@ def run(
     """
     if workers is not None and workers < 1:
         raise InputError(f"workers is {workers}; give 1 or more, or leave it out to use every core.")
-    threads = 1 if length_hint(tasks) == 1 else workers or cores()
+    threads = 1 if length_hint(tasks) == 1 else int(workers or cores())
     if executor is None and threads == 1:
         yield from map(work, tasks)
         return

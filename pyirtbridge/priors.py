@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from pyirtbridge.arguments import checked
 from pyirtbridge.arrays import Floats, finite, frozen, in_order, number_text
 from pyirtbridge.errors import InputError
 
@@ -49,6 +50,7 @@ class Prior:
         return str(self)
 
 
+@checked
 @dataclass(frozen=True, eq=False, repr=False, init=False)
 class Normal(Prior):
     """A normal distribution by its mean and standard deviation: one of each, or one a person.
@@ -103,6 +105,7 @@ class Normal(Prior):
         return f"normal({number_text(self.mean)}, {number_text(self.sd)})"
 
 
+@checked
 @dataclass(frozen=True, eq=False, repr=False)
 class Uniform(Prior):
     """A flat distribution between two finite ends."""
@@ -141,6 +144,7 @@ class Jeffreys(Prior):
         return "jeffreys"
 
 
+@checked
 @dataclass(frozen=True, eq=False, repr=False, init=False)
 class Histogram(Prior):
     """Point masses at the nodes, for EAP only. The weights are scaled to sum to 1."""

@@ -12,9 +12,9 @@ import numpy as np
 from pyirtbridge import parallel
 from pyirtbridge.arrays import Floats
 from pyirtbridge.cat.estimation import STEPS
-from pyirtbridge.cat.pool import thresholds
 from pyirtbridge.files import write_text
 from pyirtbridge.priors import Jeffreys, Normal, Uniform
+from pyirtbridge.scoring.item_range import thresholds
 from pyirtbridge.validation.adaptive import Replay, ReplayRequest
 from pyirtbridge.validation.engine import Unavailable, Unsupported
 from pyirtbridge.validation.following import Followed

@@ -42,4 +42,6 @@ def series(stem, values):
 
 def random_bank(*arguments, **options):
     """The bank of `random_table`, with categories counted from 0."""
-    return ItemBank.from_frame(random_table(*arguments, **options), first_category=0)
+    return ItemBank.from_frame(
+        random_table(*arguments, **options), first_category=0, reverse="negative" if options.get("reverse") else None
+    )

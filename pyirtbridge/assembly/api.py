@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from pyirtbridge import parallel
+from pyirtbridge.arguments import checked
 from pyirtbridge.arrays import Flags, finite, refuse_unused
 from pyirtbridge.assembly.blueprint import Blueprint, Count, blueprint
 from pyirtbridge.assembly.objectives import Goal, Objective, goal_of
@@ -27,6 +29,7 @@ _TOLERANCE = 0.1
 _TIME_LIMIT = 20.0
 
 
+@checked
 def assemble(
     bank: ItemBank,
     length: int,
@@ -133,7 +136,7 @@ def _one_for_each_ability(bank: ItemBank, plan: Blueprint, goal: Goal, theta: Ar
     if plan.forms > 1 or any(count.name != "excluded" for count in plan.counts):
         raise InputError("The paper's method builds one form, and can only exclude items. Use objective='population'.")
     assert goal.population is not None
-    drawn = goal.population.sample(plan.length, np.random.default_rng(rng)) if theta is None else finite("theta", theta)
+    drawn = goal.population.sample(plan.length, parallel.generator(rng)) if theta is None else finite("theta", theta)
     if drawn.shape != (plan.length,):
         raise InputError(
             f"theta has {drawn.size} values. The paper's method takes one for each of {plan.length} items."

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from pyirtbridge.arguments import checked
 from pyirtbridge.arrays import Floats, finite, refuse_unused, share, whole
 from pyirtbridge.auditing import exact, figures, simulation, theory
 from pyirtbridge.auditing.points import Points, Population, locate, usual_abilities
@@ -56,6 +57,7 @@ class Case(NamedTuple):
     settings: Settings
 
 
+@checked
 def audit(
     bank: ItemBank,
     theta: ArrayLike | None = None,
@@ -130,7 +132,7 @@ def audit(
         distribution = as_population(population) if isinstance(population, Prior | str) else None
         check_stated(bank, "cut", rules.cut, rules.cut, [distribution, *(case.settings.prior for case in cases)])
     estimators = [case.settings for case in cases]
-    by_sums = design is None and exact.sum_score_suffices(bank, truth, estimators)
+    by_sums = design is None and exact.sum_score_suffices(bank, estimators)
     source = _source(source, bank, design, by_sums, points)
     with_formula = [case for case in cases if case.settings.method in theory.WITH_FORMULA and truth is bank]
     if source == "theory" and len(with_formula) < (len(cases) if methods is not None else 1):

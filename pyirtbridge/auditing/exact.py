@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyirtbridge import parallel
-from pyirtbridge.arrays import Floats, Ints
+from pyirtbridge.arrays import Flags, Floats, Ints
 from pyirtbridge.auditing.points import Points
 from pyirtbridge.auditing.tally import ALL, ERROR, FINITE, N_FEATURES, SQUARE, Rules, Tally, weigh
 from pyirtbridge.items import ItemBank
@@ -18,7 +18,7 @@ from pyirtbridge.scoring import estimate
 from pyirtbridge.scoring.lanes import aligned_zeros
 from pyirtbridge.scoring.patterns import Patterns
 from pyirtbridge.scoring.settings import TUNING, Settings
-from pyirtbridge.scoring.sum_scores import reverse_keyed, sum_score_likelihood
+from pyirtbridge.scoring.sum_scores import sum_score_likelihood
 from pyirtbridge.scoring.tables import chunked
 
 _BLOCK_CELLS = 2**21  # patterns × points
@@ -37,12 +37,17 @@ def count_patterns(bank: ItemBank) -> int:
     return prod(bank.n_categories.tolist())
 
 
-def sum_score_suffices(bank: ItemBank, true_bank: ItemBank, estimators: Sequence[Settings]) -> bool:
+def _reversed(bank: ItemBank, estimators: Sequence[Settings]) -> Flags:
+    """The items to reverse in the sum that stands for a pattern: the test's own if it is scored by sums."""
+    return bank.reversed_in_sum if any(settings.method == "eap_sum" for settings in estimators) else bank.reverse_keyed
+
+
+def sum_score_suffices(bank: ItemBank, estimators: Sequence[Settings]) -> bool:
     """Whether patterns with one sum score get one estimate from each of these estimators."""
     methods = {settings.method for settings in estimators}
-    if methods & TUNING.keys() or (reverse_keyed(bank) != reverse_keyed(true_bank)).any():
+    if methods & TUNING.keys():
         return False
-    steps = np.diff(bank.slopes, axis=1) * np.where(reverse_keyed(bank), -1, 1)[:, None]
+    steps = np.diff(bank.slopes, axis=1) * np.where(_reversed(bank, estimators), -1, 1)[:, None]
     rasch_family = (
         np.allclose(steps[~np.isnan(steps)], steps[0, 0], rtol=1e-12, atol=0)
         and not bank.has_asymptotes
@@ -78,12 +83,12 @@ def over_patterns(job: Enumeration, workers: int | None) -> Tally:
 
 def over_sum_scores(job: Enumeration, workers: int | None) -> Tally:
     """One pattern stands for each sum score, whose probability comes from the Lord-Wingersky recursion."""
-    bank, points = job.bank, job.points
-    chance, tops = chunked(sum_score_likelihood(job.true_bank, points.theta), 0.0), bank.n_categories - 1
+    bank, points, reverse = job.bank, job.points, _reversed(job.bank, job.estimators)
+    chance, tops = chunked(sum_score_likelihood(job.true_bank, points.theta, reverse), 0.0), bank.n_categories - 1
 
     def work(scores: slice) -> Floats:
         earned = np.clip(np.arange(scores.start, scores.stop)[:, None] - (np.cumsum(tops) - tops), 0, tops)
-        codes = np.where(reverse_keyed(bank), tops - earned, earned)
+        codes = np.where(reverse, tops - earned, earned)
         return _sums(job, codes, chance[scores])
 
     blocks = parallel.blocks(len(chance), _BLOCK_CELLS // len(bank) + 1)

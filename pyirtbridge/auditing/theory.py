@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from pyirtbridge.arguments import checked
 from pyirtbridge.arrays import Floats, finite, refuse_unused
 from pyirtbridge.errors import InputError, choose
 from pyirtbridge.items import ItemBank
@@ -26,6 +27,7 @@ WITH_FORMULA = ("ml", "map", "wle", "ml_corrected")
 _COLUMNS = ("theta", "bias", "se", "information")
 
 
+@checked
 def bias(
     bank: ItemBank,
     theta: ArrayLike,

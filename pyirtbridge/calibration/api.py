@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, get_args
 
+from pyirtbridge.arguments import checked
 from pyirtbridge.arrays import positive, whole
 from pyirtbridge.calibration.covariance import MOST_PARAMETERS, StandardError
 from pyirtbridge.calibration.fitting import climb, highest
@@ -27,6 +28,7 @@ class CalibrationWarning(UserWarning):
     """Some estimates of a calibration cannot be trusted."""
 
 
+@checked
 def calibrate(
     responses: Any,
     model: str | Sequence[str] | Mapping[str, str] = "2PL",
@@ -81,6 +83,7 @@ def calibrate(
     D = None if D is None else positive("D", D)
     kind = None if se is None else choose("se", str(se).replace("-", "_"), get_args(StandardError))
     latent, grid = _latent_and_grid(prior, quadrature)
+    _refuse_passed_over(responses, weights)
     sample = gather(
         responses,
         model,
@@ -109,8 +112,18 @@ def calibrate(
         solution = Solution(found, kind, automatic=grid is None, unanswered_anchors=_unanswered(anchors, sample))
     result = Calibration.of(solution, tolerance=tolerance, max_iterations=max_iterations)
     if result.problems:
-        warnings.warn(" ".join(result.problems), CalibrationWarning, stacklevel=2)
+        warnings.warn(" ".join(result.problems), CalibrationWarning, stacklevel=3)
     return result
+
+
+def _refuse_passed_over(responses: Any, weights: Any) -> None:
+    """`read_responses` leaves out a weight or a group when it reads with a bank, since no score depends on them."""
+    for name in getattr(responses, "attrs", {}).get("unused", ()):
+        if name == "group" or (name == "weight" and weights is None):
+            raise InputError(
+                f"The responses were read without their column {name!r}, which would change a calibration. Read them "
+                "with keep='weight' and pass weights='weight', choose one group with where=, or pass ignore=."
+            )
 
 
 def _latent_and_grid(

@@ -12,7 +12,7 @@ from pyirtbridge.calibration.parameters import LATENT
 from pyirtbridge.calibration.sample import bank_of
 from pyirtbridge.items import ItemBank
 from pyirtbridge.scoring.patterns import Patterns
-from pyirtbridge.scoring.sum_scores import reverse_keyed, sum_score_likelihood, sum_scores
+from pyirtbridge.scoring.sum_scores import sum_score_likelihood, sum_scores
 from pyirtbridge.scoring.tables import layout_of
 
 LONGEST_BOOKLET = 300  # the cost grows with the cube of the length
@@ -43,14 +43,14 @@ def sum_score_fit(point: Point, booklets: list[Booklet], least_expected: float =
         if len(items) > LONGEST_BOOKLET:
             continue
         bank = some(items)
-        totals, curves = sum_scores(bank, Patterns(booklet.codes)), bank.probabilities(nodes)
+        totals, curves = sum_scores(bank, Patterns(booklet.codes), bank.reverse_keyed), bank.probabilities(nodes)
         to_effective = np.ones((bank.n_categories - 1).sum() + 1)
         if parameters.sample.weight_type == "sampling":
             sums, squares = (np.bincount(totals, booklet.weights**power, len(to_effective)) for power in (1, 2))
             np.divide(sums, squares, out=to_effective, where=squares > 0)
         people[items] += booklet.weights @ to_effective[totals]
-        for k, (item, count, reverse) in enumerate(zip(items, bank.n_categories, reverse_keyed(bank), strict=True)):
-            rest = sum_score_likelihood(some(items[:k] + items[k + 1 :]), nodes)
+        for k, (item, count, reverse) in enumerate(zip(items, bank.n_categories, bank.reverse_keyed, strict=True)):
+            rest = sum_score_likelihood(some(items[:k] + items[k + 1 :]), nodes, np.delete(bank.reverse_keyed, k))
             joint = np.zeros((len(rest) + count - 1, count))
             for category in range(count):
                 points = count - 1 - category if reverse else category

@@ -13,6 +13,7 @@ from pyirtbridge.items import ItemBank
 from pyirtbridge.items.families import Cumulative, Curves, DivideByTotal
 from pyirtbridge.items.models import MODELS, Form, Logits, Model
 from pyirtbridge.priors import Histogram, Normal
+from pyirtbridge.scoring.settings import latent_of
 
 SLOPE, GUESSING = 0, 2  # an item's slots: the slope, the intercepts, then a 3PL item's c
 LATENT, MEAN, SD = -1, 0, 1  # the last row, and its slots
@@ -112,7 +113,7 @@ class Parameters:
         self.guessing = self.index[models == "3PL", GUESSING]
         self.slopes = np.unique(self.index[:LATENT, SLOPE][self.free[:LATENT, SLOPE]])
 
-        stated = None if sample.anchors is None else sample.anchors.prior
+        stated = None if sample.anchors is None or latent else latent_of(sample.anchors, "prior (--prior)")
         self._latent = latent or (stated if isinstance(stated, Normal) else Normal())
         self.start = self._starting_values()
         self._check_count()

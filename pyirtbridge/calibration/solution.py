@@ -18,7 +18,6 @@ from pyirtbridge.items import ItemBank
 from pyirtbridge.items.bank import column_order
 from pyirtbridge.items.models import MODELS, PARAMETER, Form
 from pyirtbridge.reporting import counted
-from pyirtbridge.scoring.sum_scores import reverse_keyed
 
 LATENT_NAME = "(latent)"
 
@@ -57,13 +56,13 @@ class Solution:
         """Whether each row is an item with no slope of its own to turn, whose answers run against it."""
         bank, parameters = self.parameters.bank(self.values), self.parameters
         bound = ~parameters.free[:LATENT, SLOPE] | (np.array(self.sample.models) == "1PL")
-        trends = self.point.trends * np.where(reverse_keyed(bank), -1, 1)
+        trends = self.point.trends * np.where(bank.reverse_keyed, -1, 1)
         return np.append(bound & (np.array(bank.models) != "NRM") & (trends < -_CONTRARY), False)
 
     @cached_property
     def unrelated(self) -> Flags:
         """Whether each row is a column that may be no item, as it has nothing in common with the rest."""
-        reverse = reverse_keyed(self.parameters.bank(self.values)) if self.sample.undeclared.any() else False
+        reverse = self.parameters.bank(self.values).reverse_keyed if self.sample.undeclared.any() else False
         return np.append(strays.unrelated(self.sample, np.where(reverse, -1.0, 1.0)), False)
 
     @cached_property

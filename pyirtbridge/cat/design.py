@@ -11,6 +11,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from pyirtbridge.arguments import checked
 from pyirtbridge.arrays import finite, is_number, positive, require, share, whole
 from pyirtbridge.cat.estimation import BAYESIAN_RULES, INFINITE_RULES, LIKELIHOODS, Estimator
 from pyirtbridge.cat.exposure import CONTROLS
@@ -44,6 +45,7 @@ _COUNTS = ("length", "min_length", "candidates", "sitting")
 _AMOUNTS = ("target_se", "min_information", "step_size", "acceleration", "tuning")
 
 
+@checked
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Design:
     """How an adaptive test starts, estimates, selects and stops. `docs/adaptive.md` gives each rule's formula.

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pyirtbridge import parallel
 from pyirtbridge.arrays import Floats, Ints
 from pyirtbridge.jit import inner, lean_kernel
 from pyirtbridge.parallel import Seed
@@ -23,7 +24,7 @@ class Purpose(IntEnum):
 
 
 def person_seeds(rng: Seed, count: int) -> Ints:
-    return np.random.default_rng(rng).integers(2**63, size=count)
+    return parallel.generator(rng).integers(2**63, size=count)
 
 
 class Draws(NamedTuple):

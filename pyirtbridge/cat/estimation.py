@@ -14,7 +14,7 @@ from pyirtbridge.scoring.item_range import is_near, nowhere_near, thresholds
 from pyirtbridge.scoring.patterns import BLANK, Estimates, Patterns, Status
 from pyirtbridge.scoring.posterior import prior_nodes
 from pyirtbridge.scoring.settings import UNBOUNDED, Settings
-from pyirtbridge.scoring.sum_scores import convolve, reverse_keyed, sum_scores
+from pyirtbridge.scoring.sum_scores import convolve, sum_scores
 from pyirtbridge.scoring.tables import category_curves, chunked, layout_of
 
 if TYPE_CHECKING:
@@ -140,11 +140,11 @@ def _from_sum_scores(bank: ItemBank, patterns: Patterns, settings: Settings) -> 
         return nodes, chunked(np.exp(log_weights), 0.0), category_curves(bank, "p", nodes)
 
     nodes, weights, p = bank.remember(("sum score grid", settings.prior, settings.quadrature), grid)
-    first, reverse, answered = layout_of(bank).first, reverse_keyed(bank), patterns.codes >= 0
+    first, reverse, answered = layout_of(bank).first, np.array(bank.reversed_in_sum), patterns.codes >= 0
     moments, powers = np.empty((len(patterns), 3)), weights * nodes ** np.arange(3)[:, None]
     likelihood = np.empty((answered.sum(axis=1).max(initial=0) * (bank.n_categories.max() - 1) + 1, len(nodes)))
     rows = np.broadcast_to(patterns.items, answered.shape)
-    for person, total in enumerate(sum_scores(bank, patterns)):
+    for person, total in enumerate(sum_scores(bank, patterns, reverse)):
         items = rows[person, answered[person]]
         convolve(p, first[items], bank.n_categories[items], reverse[items], likelihood)
         moments[person] = powers @ likelihood[total]

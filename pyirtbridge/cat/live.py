@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pyirtbridge.arguments import checked
 from pyirtbridge.arrays import Ints, finite
 from pyirtbridge.cat import exposure
 from pyirtbridge.cat.design import Design
@@ -39,6 +40,7 @@ class Turn(NamedTuple):
         return self.item is None
 
 
+@checked
 def next_item(
     bank: ItemBank,
     design: Design,

@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from pyirtbridge import parallel
+from pyirtbridge.arguments import checked
 from pyirtbridge.arrays import Floats, Ints, finite, in_order
 from pyirtbridge.cat.design import Design
 from pyirtbridge.cat.draws import person_seeds
@@ -36,6 +37,7 @@ class _Task(NamedTuple):
     tested: int
 
 
+@checked
 def simulate(
     bank: ItemBank,
     design: Design,

@@ -21,6 +21,7 @@ from pyirtbridge.cli.options import (
     abilities,
     names,
     option,
+    read_each,
     with_options,
 )
 from pyirtbridge.cli.results import JsonOption, ReportOption, deliver
@@ -72,14 +73,16 @@ def audit(
 
         if sample is not None and population is not None:
             raise InputError("--population and --sample both give the people to average over. Use one.")
-        items = bank_options.read_test(bank) if design is None else bank_options.read(bank)
+        readings = [(bank_options, partial(BankOptions.read_test if design is None else BankOptions.read, path=bank))]
+        if true_bank is not None:
+            true_options = bank_options if true_d is None else replace(bank_options, D=true_d)
+            readings.append((true_options, partial(BankOptions.read, path=true_bank)))
+        items, *others = read_each(*readings)
+        truth = others[0] if others else None
         options = scoring.keywords()
         if other_priors:
             options["prior"] = [options.get("prior"), *other_priors]
-        truth = None
-        if true_bank is not None:
-            truth = replace(bank_options, D=bank_options.D if true_d is None else true_d).read(true_bank)
-        elif true_d is not None:
+        if true_bank is None and true_d is not None:
             if items.D is None:
                 raise InputError(f"{bank} has no one D that --true-D could replace. Use --true-bank.")
             truth = items.replace(D=true_d)

@@ -17,7 +17,6 @@ from pyirtbridge.cli.options import (
     option,
     with_options,
 )
-from pyirtbridge.cli.unused import check_responses_given
 from pyirtbridge.errors import InputError
 
 
@@ -44,7 +43,7 @@ def bias(
 
     if responses is not None and theta is not None:
         raise InputError("--theta and --responses both give the abilities. Use one.")
-    check_responses_given(responses, response_options)
+    response_options.require_file(responses)
     if responses is None:
         items = bank_options.read_test(bank)
         points = usual_abilities(latent_of(items, "theta (--theta)")) if theta is None else abilities(theta)

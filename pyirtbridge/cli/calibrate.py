@@ -85,6 +85,9 @@ def calibrate(
         raise InputError("The summary goes to standard output. Name a file for --output.")
     if accept and not compare:
         raise InputError("--accept applies to --compare. Add --compare mirt, or leave it out.")
+    from pyirtbridge.io.banks import check_bank_output
+
+    check_bank_output(output)
     if compare:
         from pyirtbridge.validation.calibration import calibration_gate, calibrator, compare_calibration
 

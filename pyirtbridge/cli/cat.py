@@ -28,7 +28,6 @@ from pyirtbridge.cli.options import (
     with_options,
 )
 from pyirtbridge.cli.results import JsonOption, ReportOption, deliver
-from pyirtbridge.cli.unused import check_responses_given
 from pyirtbridge.errors import InputError
 
 if TYPE_CHECKING:
@@ -91,7 +90,7 @@ def simulate(
 
     if sum(source is not None for source in (theta, population, responses)) > 1 or (responses and people):
         raise InputError("--theta, --population and --responses each say who is tested. Use one.")
-    check_responses_given(responses, response_options)
+    response_options.require_file(responses)
     for target in (history, rates):
         writer_for(target)
 

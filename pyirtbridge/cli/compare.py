@@ -122,8 +122,7 @@ def compare(
         raise InputError("--design is replayed in catR, not read from a file. Leave out --scores.")
     if given(score_file) and not scores:
         raise InputError("The options for a score file apply to --scores FILE. Give that, or leave them out.")
-    if given(response_options) and responses is None:
-        raise InputError("The options for reading answers apply to RESPONSES. Name that file, or leave them out.")
+    response_options.require_file(responses)
     for target in filter(None, (output, report)):
         check_output(target, [bank, responses, *names(engines)])  # the example's, and scores named as an engine
 

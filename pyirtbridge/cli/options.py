@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 import typer
 
-from pyirtbridge.errors import InputError
+from pyirtbridge.errors import InputError, UnusedOption
 from pyirtbridge.files import check_output
 
 if TYPE_CHECKING:
@@ -171,6 +171,28 @@ def given(group: Any, **parsers: Callable[[Any], Any]) -> dict[str, Any]:
     return {name: parsers[name](value) if name in parsers else value for name, value in stated.items()}
 
 
+def read_each(*readings: tuple[Any, Callable[[Any], Any]]) -> list[Any]:
+    """Read several files, each by a group of options and a function of it. An option need only apply to one file."""
+    results, misses = [], []
+    for options, read in readings:
+        unused: dict[tuple[str, str], UnusedOption] = {}
+        while True:
+            try:
+                results.append(read(options))
+                break
+            except UnusedOption as error:
+                if not (value := getattr(options, error.option, None)):
+                    raise
+                rest = [entry for entry in names(value) if entry not in error.entries] if error.entries else None
+                unused |= {(error.option, entry): error for entry in error.entries or [""]}
+                options = replace(options, **{error.option: rest or None})
+        misses.append(unused)
+    for key, nowhere in misses[0].items():
+        if all(key in unused for unused in misses):
+            raise nowhere
+    return results
+
+
 @dataclass(frozen=True)
 class BankOptions:
     """The keywords of `read_bank`."""
@@ -269,6 +291,11 @@ class ResponseOptions:
     def keywords(self) -> dict[str, Any]:
         lists = dict.fromkeys(("ignore", "items", "long", "not_presented", "omit", "key_rows"), names)
         return given(self, **lists, where=partial(conditions, flag="--where"))
+
+    def require_file(self, path: Path | None) -> None:
+        if path is None and (stated := given(self)):
+            flag = next(iter(stated)).replace("_", "-")
+            raise InputError(f"--{flag} describes a response file, but there is none. Name one, or leave it out.")
 
     def read(self, path: Path, bank: "ItemBank | None" = None) -> Any:
         from pyirtbridge.io import read_responses

@@ -6,7 +6,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from pyirtbridge.cli.options import BankOptions, Output, ResponseOptions, Seed, Text, Workers, option, with_options
+from pyirtbridge.cli.options import (
+    BankOptions,
+    Output,
+    ResponseOptions,
+    Seed,
+    Text,
+    Workers,
+    option,
+    read_each,
+    with_options,
+)
 from pyirtbridge.cli.results import JsonOption, ReportOption, deliver
 
 if TYPE_CHECKING:
@@ -45,13 +55,19 @@ def study(
         from pyirtbridge import studies
         from pyirtbridge.cat import Design
 
-        form_items, pool_items = bank_options.read_test(form), bank_options.read(pool)
+        form_items, pool_items = read_each(
+            (bank_options, lambda options: options.read_test(form)), (bank_options, lambda options: options.read(pool))
+        )
         layout = replace(response_options, long=[adaptive_long], id=None) if adaptive_long else response_options
+        fixed_answers, adaptive_answers = read_each(
+            (response_options, lambda options: options.read(fixed, form_items)),
+            (layout, lambda options: options.read(adaptive, pool_items)),
+        )
         return studies.study(
             form_items,
-            response_options.read(fixed, form_items),
+            fixed_answers,
             pool_items,
-            layout.read(adaptive, pool_items),
+            adaptive_answers,
             design=Design.read(design),
             population=population,
             replications=replications,

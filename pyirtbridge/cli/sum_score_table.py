@@ -32,7 +32,6 @@ def sum_score_table(
     """Tabulate the EAP, its standard error and the probability of each sum score."""
     import pyirtbridge as irt
     from pyirtbridge.errors import listed
-    from pyirtbridge.scoring.sum_scores import reverse_keyed
 
     options = scoring.keywords()
     for name in sorted(options.keys() & {"se", "bounds"}):
@@ -44,5 +43,5 @@ def sum_score_table(
     used = "; ".join(f"{name} {value!s:.70}" for name, value in table.attrs["settings"].items())
     sums = table["sum_score"]
     typer.echo(f"Sum scores {sums.iloc[0]} to {sums.iloc[-1]} on {len(form):,} items; {used}", err=True)
-    if reversed_items := [name for name, reverse in zip(form, reverse_keyed(form), strict=True) if reverse]:
+    if reversed_items := [name for name, reverse in zip(form, form.reversed_in_sum, strict=True) if reverse]:
         typer.echo(f"Reverse these items before summing: {listed(reversed_items, len(form))}", err=True)

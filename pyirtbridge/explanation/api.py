@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from pyirtbridge.arguments import checked
 from pyirtbridge.arrays import Floats, Ints, finite
 from pyirtbridge.errors import InputError
 from pyirtbridge.explanation.check import Case, Check
@@ -27,6 +28,7 @@ _ROUNDS = 4
 _EQUAL = 0.25  # in cost: a few gaps just beyond the rounding
 
 
+@checked
 def explain(
     bank: ItemBank,
     responses: Any,

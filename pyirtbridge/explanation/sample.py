@@ -82,7 +82,8 @@ class Sample:
         """[grids.LINE, person], of the pattern or of its sum score."""
         bank, patterns = self.version(D, blanks)
         if method == "eap_sum":
-            likelihood = sum_score_likelihood(bank, grids.LINE)[sum_scores(bank, patterns)]
+            reverse = bank.reversed_in_sum
+            likelihood = sum_score_likelihood(bank, grids.LINE, reverse)[sum_scores(bank, patterns, reverse)]
             likelihood[(patterns.codes < 0).any(axis=1)] = np.nan
         else:
             chosen = np.zeros((len(patterns), bank.n_categories.sum() + 1))

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pyirtbridge.arrays import Floats
+from pyirtbridge.arrays import Flags, Floats
 from pyirtbridge.auditing.exact import sum_score_suffices
+from pyirtbridge.errors import InputError
 from pyirtbridge.explanation import fitting, grids
 from pyirtbridge.explanation.ends import with_ends
 from pyirtbridge.explanation.recipe import UNSCALED, Recipe
@@ -16,7 +17,7 @@ from pyirtbridge.explanation.sample import PRIOR, SCALE, D, Free, Sample, with_n
 from pyirtbridge.explanation.scan import promising_grids, promising_hermite_rules
 from pyirtbridge.explanation.targets import Misfit
 from pyirtbridge.priors import Histogram, Jeffreys, Normal, Prior, Uniform
-from pyirtbridge.scoring.settings import MEANS, TUNING, prior_for, resolve
+from pyirtbridge.scoring.settings import MEANS, TUNING, resolve
 from pyirtbridge.scoring.sum_scores import sum_scores
 
 SPARE_SCORES = 4  # distinct scores beyond one for each fitted number; with fewer, anything would fit
@@ -43,7 +44,7 @@ class Search:
         self.sample, self.methods, self.constants = sample, methods, constants
         self.found: dict[tuple[Recipe, Free], Candidate] = {}
         self.scanned: set[tuple[Recipe, Free]] = set()
-        self.priors: list[Prior] = list(dict.fromkeys([prior_for(sample.bank), Normal()]))
+        self.priors: list[Prior] = list(dict.fromkeys([sample.bank.prior or Normal(), Normal()]))
         # 1.702 waits until 1.7 has shown promise.
         apart = [value for value in constants if value != 1.702 or 1.7 not in constants]
         self.versions = [Recipe(value, blanks) for value in apart for blanks in sample.codes]
@@ -208,11 +209,21 @@ class Search:
             return True
         bank, patterns = self.sample.version(recipe.D, recipe.blanks)
         complete = (patterns.codes >= 0).all(axis=1)
-        sums = sum_scores(bank, patterns)[complete]
-        pairs = np.unique([sums, self.sample.theta.values[complete]], axis=1).shape[1]
-        if "eap" in self.methods and sum_score_suffices(bank, bank, [resolve(bank)]):
+
+        def follow_sums(reverse: Flags) -> bool:
+            sums = sum_scores(bank, patterns, reverse)[complete]
+            return np.unique([sums, self.sample.theta.values[complete]], axis=1).shape[1] <= len(set(sums)) + 3
+
+        if "eap" in self.methods and sum_score_suffices(bank, [resolve(bank, "ml")]):
             return False  # it is EAP itself
-        return len(bank) == len(self.sample.bank) and complete.mean() > 0.5 and pairs <= len(set(sums)) + 3
+        if len(bank) < len(self.sample.bank) or complete.mean() <= 0.5:
+            return False
+        try:
+            return follow_sums(bank.reversed_in_sum)
+        except InputError:  # which items are reversed is worth asking only if these are scores of sums
+            if follow_sums(bank.reverse_keyed) or follow_sums(np.zeros(len(bank), bool)):
+                raise
+            return False
 
     def _fit(self, start: Recipe, free: Free) -> Candidate | None:
         if (start, free) in self.found or self.sample.n_distinct < len(free) + SPARE_SCORES * bool(free):

@@ -10,11 +10,12 @@ from pathlib import Path
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from pyirtbridge.arguments import checked
 from pyirtbridge.errors import InputError, UnusedOption, choose, listed
 from pyirtbridge.files import PathLike
 from pyirtbridge.io import cells, legacy
 from pyirtbridge.io.layout import Expected
-from pyirtbridge.io.output import write_table
+from pyirtbridge.io.output import write_table, writer_for
 from pyirtbridge.io.source import Source
 from pyirtbridge.io.tables import Where, as_frame, open_table, rows_where
 from pyirtbridge.items import ItemBank
@@ -29,6 +30,7 @@ from pyirtbridge.priors import Prior
 MOST_BYTES = 1 << 29
 
 
+@checked
 def read_bank(
     path: PathLike,
     *,
@@ -175,6 +177,13 @@ def _table(
     return as_frame(table, where, text=is_text, most=MOST_ITEMS)
 
 
+def check_bank_output(path: PathLike | None) -> None:
+    """Refuse, before any work, a format in which no bank can be written."""
+    if _suffix(path) not in _plugins("bank_writers"):
+        writer_for(path)
+
+
+@checked
 def write_bank(
     bank: ItemBank, path: PathLike | None = None, *, form: Form | None = None, D: float | None = None
 ) -> None:

@@ -80,6 +80,7 @@ class Reader:
                 f"{self.source.name}: ignore (--ignore) has {listed(unmatched)}, which leaves nothing out."
                 f"{suggestion(unmatched[0], names)} Give the name of a column or of an item; items that the file "
                 "does not name need a bank or items= (--items).",
+                unmatched,
             )
 
     def _read(self, work: Callable[[Batch], Any], threads: int) -> Iterator[Any]:

@@ -253,6 +253,8 @@ class _Columns:
         unused = [self.names[k] for k in spare]
         if self.form is not None and self.form not in self.kept.values() and not self.is_ignored(self.names[self.form]):
             unused.append(self.names[self.form])
+        selected = {self.names[self._position(column)] for column in self.stated.where or ()}
+        unused = [name for name in unused if name not in selected]
         named = has_names or bool(self.listing or self.bank)
         absent = [name for name in self.listing or self.bank or () if name not in answers]
         float_ids = self._has_float_ids(self.id)

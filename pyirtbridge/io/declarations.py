@@ -40,13 +40,13 @@ class Declarations:
     not_presented: Any = None
     omit: Any = None
     omit_as: Literal["wrong", "missing"] | None = None
-    key: Any = None
+    key: Iterable[Any] | None = None
     key_column: str | None = None
     key_file: PathLike | None = None
     omit_file: PathLike | None = None
     not_presented_file: PathLike | None = None
     key_rows: Sequence[str] | str = ()
-    options: Any = None
+    options: Iterable[Any] | None = None
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> "Declarations":

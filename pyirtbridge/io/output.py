@@ -18,6 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from pyirtbridge.arguments import checked
 from pyirtbridge.errors import InputError, listed
 from pyirtbridge.files import PathLike, replacing
 from pyirtbridge.io.cells import guarded
@@ -25,6 +26,7 @@ from pyirtbridge.io.cells import guarded
 SHEET_ROWS, SHEET_COLUMNS, CELL_CHARACTERS = 1_048_576, 16_384, 32_767
 
 
+@checked
 def write_table(table: pd.DataFrame | Iterable[pd.DataFrame], path: PathLike | None = None) -> None:
     """Write a table, or its consecutive blocks, in the format that the suffix names.
 
@@ -85,6 +87,8 @@ def _to_standard_output() -> Iterator[Path]:
 
 
 def _arrow(frame: pd.DataFrame) -> pa.Table:
+    if not isinstance(frame, pd.DataFrame):
+        raise InputError(f"table holds a {type(frame).__name__}. Give a DataFrame, or several that follow one another.")
     if frame.index.names == [None] and len(frame) and not pd.api.types.is_integer_dtype(frame.index):
         frame = frame.rename_axis("id")
     levels = [(name, frame.index.get_level_values(k)) for k, name in enumerate(frame.index.names) if name]

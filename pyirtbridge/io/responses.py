@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pyirtbridge import parallel
+from pyirtbridge.arguments import checked
 from pyirtbridge.errors import InputError, listed
 from pyirtbridge.files import PathLike
 from pyirtbridge.io import cells
@@ -26,6 +27,7 @@ from pyirtbridge.scoring.long import LongResponses
 MOST_THREADS = 4  # each holds a few chunks of the file, so more would only add memory
 
 
+@checked
 def read_responses(path: PathLike, bank: ItemBank | None = None, **options: Any) -> pd.DataFrame | LongResponses:
     """Read answers from text, Excel, Parquet or SPSS; "-" is standard input.
 

@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pyirtbridge.arguments import checked
 from pyirtbridge.errors import UnusedOption, choose, listed
 from pyirtbridge.files import PathLike
 from pyirtbridge.io import cells, legacy
@@ -29,6 +30,7 @@ _MEASURE = re.compile(
 )
 
 
+@checked
 def read_scores(
     path: PathLike,
     *,

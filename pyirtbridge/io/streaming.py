@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from pyirtbridge import scoring
+from pyirtbridge import parallel, scoring
+from pyirtbridge.arguments import checked
 from pyirtbridge.arrays import Floats
 from pyirtbridge.errors import InputError
 from pyirtbridge.files import PathLike, check_output
@@ -31,6 +32,7 @@ from pyirtbridge.scoring.settings import BAYESIAN, Pair, checked_scale, prior_fo
 _SCORING = ("se", "bounds", "quadrature", "tuning", "like")
 
 
+@checked
 def score_file(
     bank: ItemBank,
     path: PathLike,
@@ -77,7 +79,7 @@ def score_file(
     first = next(blocks)
     everyone = chain([first], file.blocks(workers) if isinstance(first.answers, pd.DataFrame) else ())
     shared: dict[str, Any] = {"first_category": _settled(bank, file, everyone), "workers": workers}
-    generator, (mean, sd) = np.random.default_rng(rng), checked_scale(scale)
+    generator, (mean, sd) = parallel.generator(rng), checked_scale(scale)
     done: dict[str, Any] = {"status": Counter()}
 
     def results(answers: Any, latent: Prior | None) -> Iterator[pd.DataFrame]:

@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from pyirtbridge.arguments import checked
 from pyirtbridge.arrays import Flags, Floats, Ints
 from pyirtbridge.errors import UnusedOption
 from pyirtbridge.files import PathLike
@@ -274,6 +275,7 @@ def _typed(column: list[str], as_text: bool, thousands: str) -> pd.Series:
     return pd.Series([values[cell] for cell in column], dtype=int if whole else float)
 
 
+@checked
 def read_table(
     path: PathLike, *, where: Where | None = None, sheet: str | None = None, encoding: str | None = None
 ) -> pd.DataFrame:

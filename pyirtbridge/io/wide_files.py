@@ -42,10 +42,7 @@ class WideReader(Reader):
 
     def _check_fields(self) -> None:
         """Without a bank the answers are to be calibrated, and a form, a group or a weight would change the result."""
-        names = self.arranged.table.names
-        selected = {names[cells.find_column(column, names, self.source.name)] for column in self.stated.where or ()}
-        fields = [name for name in self.arranged.unused if name not in selected]
-        if self.stated.fortran is not None and self.bank is None and fields:
+        if self.stated.fortran is not None and self.bank is None and (fields := self.arranged.unused):
             self.source.refuse(
                 f"besides the answers, the format has the field {' and '.join(fields)}, which would be passed over. "
                 "Use a weight with --weights weight (in Python, keep='weight'), choose one group or form with where= "

@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from pyirtbridge.arguments import checked
 from pyirtbridge.arrays import Flags, Floats, Ints, finite, frozen
-from pyirtbridge.errors import InputError, choose, listed, suggestion
+from pyirtbridge.errors import InputError, UnusedOption, choose, listed, suggestion
 from pyirtbridge.items.families import Curves, Quantity
 from pyirtbridge.items.layouts import Steps
 from pyirtbridge.items.models import MODELS, PARAMETER, Form
@@ -86,6 +87,7 @@ class ItemBank:
         )
 
     @classmethod
+    @checked
     def from_frame(
         cls,
         frame: Any,
@@ -126,6 +128,7 @@ class ItemBank:
         bank = cls(parsed._replace(layout=layout))
         return bank if reverse is None else bank.replace(reverse=reverse)
 
+    @checked
     def to_frame(self, form: Form | None = None, *, D: float | None = None) -> pd.DataFrame:
         """The bank as a table: as it was given, in "threshold" form (a, b and D), or in "intercept" form.
 
@@ -145,6 +148,7 @@ class ItemBank:
             table["prior"] = str(self.prior)
         return table
 
+    @checked
     def replace(
         self, *, D: Any = _KEEP, first_category: Any = _KEEP, prior: Any = _KEEP, reverse: Any = _KEEP
     ) -> ItemBank:
@@ -167,6 +171,13 @@ class ItemBank:
     def _marked(self, items: Any) -> Flags:
         if isinstance(items, str) and items not in self.position and items.lower() in ("negative", "none"):
             return self.reverse_keyed & (items.lower() == "negative")
+        if unknown := [
+            name for name in np.atleast_1d(items).tolist() if isinstance(name, str) and name not in self.position
+        ]:
+            hint = suggestion(unknown[0], self.names)
+            raise UnusedOption(
+                "reverse", f"The bank has no item {listed(unknown)} to reverse.{hint} Use its names.", unknown
+            )
         return np.isin(np.arange(len(self)), self.locate(items))
 
     @cached_property
@@ -228,7 +239,7 @@ class ItemBank:
             items = np.atleast_1d(items)
             if items.dtype.kind in "OUT" or not items.size:
                 for name in items:
-                    if name not in self.position:
+                    if not isinstance(name, str) or name not in self.position:
                         hint = suggestion(name, self.names)
                         raise InputError(f"The bank has no item {str(name)!r}.{hint} Use the bank's names.")
                 return np.array([self.position[name] for name in items], dtype=np.intp)

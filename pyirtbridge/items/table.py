@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pyirtbridge.arrays import Ints, finite, frozen
+from pyirtbridge.arrays import Ints, finite, frozen, in_order
 from pyirtbridge.errors import InputError, UnusedOption, listed
 from pyirtbridge.items.models import MODELS, PARAMETER, Dichotomous, Logits, Model, Row, model_named
 from pyirtbridge.priors import Normal, Prior, as_prior
@@ -56,6 +56,8 @@ def parse(
     names = _names(columns.pop("item"), where) if named else [f"item{k + 1}" for k in range(len(frame))]
     places = [f"{where}, item {name!r}" for name in names]
     stated = columns.pop("model", [None] * len(names))
+    if isinstance(first_category, pd.Series):
+        first_category = in_order("first_category", first_category, pd.Index(names), "items")
     origin = _first_category(first_category, columns.pop("first_category", None), places)
     latent = _prior(prior, columns.pop("prior", ()), where)
     numbers = {name: numbers_of(name, columns.pop(name), places) for name in list(columns) if PARAMETER.fullmatch(name)}

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyirtbridge import cat, examples
+from pyirtbridge import cat, examples, parallel
+from pyirtbridge.arguments import checked
 from pyirtbridge.arrays import Floats, whole
 from pyirtbridge.auditing import bias, theory
 from pyirtbridge.errors import EngineError, InputError
@@ -36,6 +37,7 @@ _MOST_REPLICATIONS = 100_000
 _EARLY_RULES = ("dodd", "truncated_normal", "fixed_step", "map", "fictitious")
 
 
+@checked
 def replicate(
     *,
     replications: int = 1000,
@@ -59,7 +61,7 @@ def replicate(
         raise InputError("engine_replications (--engine-replications) has no effect without engines. Leave it out.")
     engine_replications = whole("engine_replications", engine_replications, 2, _MOST_REPLICATIONS)
     rng, seed = recorded(rng)
-    paper, generator = Paper.read(), np.random.default_rng(rng)
+    paper, generator = Paper.read(), parallel.generator(rng)
     form, theta = paper.form, paper.abilities
     quoted = paper.table1.loc["simulation"]
     estimators = {name: fixed_estimators(form, paper.population)[name] for name in quoted.index}

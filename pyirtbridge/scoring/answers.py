@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from pyirtbridge import parallel
-from pyirtbridge.arrays import Ints
+from pyirtbridge.arrays import Ints, in_order
 from pyirtbridge.errors import InputError, listed, suggestion
 from pyirtbridge.items import ItemBank
 from pyirtbridge.items.bank import check_bank
@@ -243,7 +243,7 @@ def align(bank: ItemBank, responses: Any, first_category: ArrayLike | None = Non
 def lowest_codes(bank: ItemBank, first_category: ArrayLike | None = None) -> Ints:
     """The code of each item's lowest category: as given, else the bank's, else 0."""
     if first_category is not None:
-        return first_codes(first_category, len(bank))
+        return first_codes(in_order("first_category", first_category, pd.Index(bank.names), "items"), len(bank))
     return np.zeros(len(bank), dtype=np.int64) if bank.first_category is None else bank.first_category
 
 

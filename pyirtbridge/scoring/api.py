@@ -12,7 +12,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from pyirtbridge import __version__, parallel
-from pyirtbridge.arrays import Floats, in_order
+from pyirtbridge.arguments import checked
+from pyirtbridge.arrays import Floats, as_numbers, in_order
 from pyirtbridge.errors import InputError
 from pyirtbridge.items import ItemBank
 from pyirtbridge.priors import Prior
@@ -27,6 +28,7 @@ STATUS_TYPE = pd.CategoricalDtype(pd.Index(STATUSES, dtype=object))  # reticulat
 _FEW_TO_REPEAT = 500
 
 
+@checked
 def score(
     bank: ItemBank,
     responses: Any,
@@ -123,6 +125,7 @@ def _lowest_code(responses: pd.DataFrame, bank: ItemBank) -> pd.Series:
     return pd.Series([match(bank, responses).lowest_polytomous_code()])
 
 
+@checked
 def log_likelihood(
     bank: ItemBank, responses: Any, theta: ArrayLike, *, first_category: ArrayLike | None = None
 ) -> pd.Series:
@@ -140,7 +143,7 @@ def log_likelihood(
 
 def per_row(name: str, values: ArrayLike, answers: Answers) -> Floats:
     """One number for each person, from one for all or one each."""
-    array = np.asarray(in_order(name, values, answers.index), dtype=float)
+    array = as_numbers(name, in_order(name, values, answers.index))
     if array.ndim > 1 or array.size not in (1, len(answers)):
         raise InputError(
             f"{name} has the shape {array.shape}. Give one number, or one for each of {len(answers)} people."

@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from pyirtbridge import parallel
+from pyirtbridge.arguments import checked
 from pyirtbridge.arrays import Floats, share, whole
 from pyirtbridge.items import ItemBank
 from pyirtbridge.priors import Prior
@@ -24,6 +25,7 @@ from pyirtbridge.scoring.tables import rows_of
 MOST_DRAWS = 10_000
 
 
+@checked
 def posterior_interval(
     bank: ItemBank,
     responses: Any,
@@ -46,6 +48,7 @@ def posterior_interval(
     return _quantiles(answers, settings, ["lower", "upper"], shares, scale, workers)
 
 
+@checked
 def plausible_values(
     bank: ItemBank,
     responses: Any,
@@ -67,7 +70,7 @@ def plausible_values(
     n = whole("The number of plausible values", n, 1, MOST_DRAWS)
     settings = resolve(bank, prior=prior, quadrature=quadrature)
     answers = align(bank, responses, first_category)
-    shares = np.random.default_rng(rng).random((len(answers), n))
+    shares = parallel.generator(rng).random((len(answers), n))
     return _quantiles(answers, settings, [f"pv{k + 1}" for k in range(n)], shares, scale, workers)
 
 

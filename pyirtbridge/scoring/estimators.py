@@ -128,12 +128,12 @@ def posterior_mean(job: Job) -> Scores:
 def sum_score_mean(job: Job) -> Scores:
     """The posterior mean and SD given the sum score alone (Thissen, Pommerich, Billeaud and Williams, 1995).
 
-    Reverse-keyed items are reversed before summing. A row with a blank has no sum score.
+    The bank's `reverse` says which items are reversed first. A row with a blank has no sum score.
     R: mirt's fscores(method="EAPsum").
     """
     table = sum_scores.posteriors(job.bank, job.settings)
     complete = job.rows.n_answered == len(job.bank)
-    sums = np.where(complete, sum_scores.sum_scores(job.bank, job.patterns), 0)
+    sums = np.where(complete, sum_scores.sum_scores(job.bank, job.patterns, job.bank.reversed_in_sum), 0)
     theta, se = (np.where(complete, column[sums], np.nan) for column in (table.theta, table.se))
     status = np.where(complete, Status.OK, Status.INCOMPLETE).astype(np.int8)
     job.clip(theta, status)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from pyirtbridge.arguments import checked
 from pyirtbridge.arrays import Floats
 from pyirtbridge.errors import choose
 from pyirtbridge.items import ItemBank
@@ -26,6 +27,7 @@ from pyirtbridge.scoring.tables import rows_of
 _SOLVES_AN_EQUATION = ("ml", "map", "wle")
 
 
+@checked
 def person_fit(
     bank: ItemBank,
     responses: Any,

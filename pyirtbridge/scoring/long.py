@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pyirtbridge.arguments import checked
 from pyirtbridge.errors import InputError
 from pyirtbridge.items.table import item_name
 
 
+@checked
 class LongResponses:
     """Three columns of equal length. They cost what their answers cost, and are never made into a matrix.
 
@@ -25,8 +27,10 @@ class LongResponses:
         if not len(people) == len(items) == len(self.answer):
             lengths = f"{len(people)}, {len(items)} and {len(self.answer)}"
             raise InputError(f"{where}: person, item and answer have {lengths} entries. Give columns of one length.")
-        self.person, labels = people.factorize()
-        self.item, names = items.factorize()
+        try:
+            (self.person, labels), (self.item, names) = people.factorize(), items.factorize()
+        except TypeError as error:
+            raise InputError(f"{where}: person and item must hold one label a row ({error}).") from None
         for role, numbers in (("person", self.person), ("item", self.item)):
             if numbers.min(initial=0) < 0:
                 raise InputError(f"{where}: entry {np.argmin(numbers) + 1} has no {role}. Fill it in, or remove it.")

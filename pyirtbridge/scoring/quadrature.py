@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pyirtbridge.arguments import checked
 from pyirtbridge.arrays import Floats, finite, number_text, whole
 from pyirtbridge.errors import InputError
 from pyirtbridge.priors import Histogram, Jeffreys, Normal, Prior, parse_call
@@ -15,6 +16,7 @@ MOST_NODES = 100_000
 _MOST_HERMITE_NODES = 300  # beyond this the weights underflow
 
 
+@checked
 @dataclass(frozen=True, init=False, repr=False)
 class Quadrature:
     """Nodes of your own, weighted by the prior's density.

@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from pyirtbridge import parallel
+from pyirtbridge.arguments import checked
 from pyirtbridge.arrays import Floats, Ints, finite
 from pyirtbridge.items import ItemBank
 from pyirtbridge.items.bank import check_bank
@@ -45,6 +46,7 @@ def draw_answers(bank: ItemBank, theta: Floats, items: Ints, rng: np.random.Gene
     return codes
 
 
+@checked
 def simulate_responses(
     bank: ItemBank, theta: ArrayLike, *, rng: Seed = None, workers: int | None = None
 ) -> pd.DataFrame:

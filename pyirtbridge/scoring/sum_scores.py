@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from pyirtbridge.arrays import Floats, Ints
+from pyirtbridge.arguments import checked
+from pyirtbridge.arrays import Flags, Floats, Ints
 from pyirtbridge.errors import InputError
 from pyirtbridge.items import ItemBank
 from pyirtbridge.jit import kernel
@@ -30,26 +31,21 @@ class Posteriors(NamedTuple):
     probability: Floats
 
 
-def reverse_keyed(bank: ItemBank) -> np.ndarray:
-    """Whether each item's last category grows less likely than its first as θ rises."""
-    return bank.slopes[np.arange(len(bank)), bank.n_categories - 1] < 0
-
-
-def sum_scores(bank: ItemBank, patterns: Patterns) -> Ints:
-    """Each row's sum of categories from 0, with reverse-keyed items reversed and blanks left out."""
+def sum_scores(bank: ItemBank, patterns: Patterns, reverse: Flags) -> Ints:
+    """Each row's sum of categories from 0, with the items that `reverse` marks reversed, and blanks left out."""
     points = np.where(
-        reverse_keyed(bank)[patterns.items],
+        reverse[patterns.items],
         (bank.n_categories - 1).astype(np.int8)[patterns.items] - patterns.codes,
         patterns.codes,
     )
     return (points * (patterns.codes >= 0)).sum(axis=1)
 
 
-def sum_score_likelihood(bank: ItemBank, theta: Floats) -> Floats:
+def sum_score_likelihood(bank: ItemBank, theta: Floats, reverse: Flags) -> Floats:
     """P(sum score | θ) as [sum score, θ], by the recursion of Lord and Wingersky (1984)."""
     p = category_curves(bank, "p", chunked(theta, 0.0))
     likelihood = np.empty((int((bank.n_categories - 1).sum()) + 1, p.shape[1]))
-    convolve(p, layout_of(bank).first, np.array(bank.n_categories), reverse_keyed(bank), likelihood)
+    convolve(p, layout_of(bank).first, np.array(bank.n_categories), np.array(reverse), likelihood)
     return likelihood[:, : len(theta)]
 
 
@@ -80,7 +76,7 @@ def posteriors(bank: ItemBank, settings: Settings) -> Posteriors:
     def build() -> Posteriors:
         nodes, log_weights = prior_nodes(bank, prior, settings.quadrature)
         with np.errstate(divide="ignore", invalid="ignore"):
-            log_joint = np.log(sum_score_likelihood(bank, nodes)) + log_weights
+            log_joint = np.log(sum_score_likelihood(bank, nodes, bank.reversed_in_sum)) + log_weights
             top = log_joint.max(axis=1, keepdims=True)
             joint = np.exp(log_joint - top)
         mass = joint.sum(axis=1)
@@ -91,6 +87,7 @@ def posteriors(bank: ItemBank, settings: Settings) -> Posteriors:
     return bank.remember(("sum scores", prior, settings.quadrature), build)
 
 
+@checked
 def sum_score_table(
     bank: ItemBank,
     *,
@@ -102,9 +99,9 @@ def sum_score_table(
 ) -> pd.DataFrame:
     """For each sum score: the EAP (`theta`), the posterior SD (`se`), and its `probability` under the prior.
 
-    Reverse-keyed items are reversed. Sum scores count each item from its `first_category` (the bank's, else 0),
-    so four items coded 1 to 5 run from 4 to 20. The other options are those of `score`, which applies this table
-    with method="eap_sum". R: mirt's fscores(method="EAPsum", full.scores=FALSE).
+    The bank's `reverse` says which items are reversed. Sum scores count each item from its `first_category` (the
+    bank's, else 0), so four items coded 1 to 5 run from 4 to 20. The other options are those of `score`, which
+    applies this table with method="eap_sum". R: mirt's fscores(method="EAPsum", full.scores=FALSE).
     """
     settings = resolve(bank, "eap_sum", prior=prior, quadrature=quadrature, like=like)
     (mean, sd), table = checked_scale(scale), posteriors(bank, settings)

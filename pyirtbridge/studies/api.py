@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from pyirtbridge import parallel
+from pyirtbridge.arguments import checked
 from pyirtbridge.arrays import is_number, require, whole
 from pyirtbridge.auditing import theory
 from pyirtbridge.cat import Design
@@ -33,6 +35,7 @@ _FEWEST_OF_FIXED_TEST = 20  # replications; with fewer, Table 1's simulated SEs 
 _FEWEST_OF_BOTH_TESTS = 5
 
 
+@checked
 def study(
     form: ItemBank,
     fixed: Any,
@@ -73,7 +76,7 @@ def study(
     replications = whole("replications", replications, 2, _MOST_SIMULATED // max(count, 1))
     inference = Inference(alpha, choose("correction", correction, CORRECTIONS))
     rng, seed = recorded(rng)
-    generator = np.random.default_rng(rng)
+    generator = parallel.generator(rng)
 
     found = {ADAPTIVE: design.estimate(pool, Patterns(sample.adaptive), "ml")}
     found |= {name: estimate(form, Patterns(sample.fixed), settings) for name, settings in estimators.items()}

@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from pyirtbridge import parallel
+from pyirtbridge.arguments import checked
 from pyirtbridge.arrays import Floats, Ints
 from pyirtbridge.cat import Design, State
 from pyirtbridge.cat.draws import person_seeds
@@ -114,6 +115,7 @@ class AdaptiveComparison(Result):
         return verdict + (f"\nNot a live run: {self.recorded}." if self.recorded else "")
 
 
+@checked
 def compare_adaptive(
     bank: ItemBank,
     responses: Any = None,
@@ -139,7 +141,7 @@ def compare_adaptive(
         raise InputError(f"A design states its own scoring, so leave out {listed(others)}.")
     Engine.of(bank, design)
     program, (rng, seed) = _program(engines), parallel.recorded(rng)
-    design, generator = _comparable(bank, design), np.random.default_rng(rng)
+    design, generator = _comparable(bank, design), parallel.generator(rng)
     gate = Gate.of(fail_on, accept, _ACCEPTABLE)
     if responses is None:
         count = _PEOPLE if theta is None and replications is None else replications

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 import numpy as np
 import pandas as pd
 
+from pyirtbridge.arguments import checked
 from pyirtbridge.arrays import Floats
 from pyirtbridge.calibration import Calibration
 from pyirtbridge.errors import InputError, listed
@@ -129,6 +130,7 @@ class CalibrationComparison(Result):
         return Report(f"Calibration beside {self.engine}'s", self._verdict(), sections, self.passed, subtitle)
 
 
+@checked
 def compare_calibration(
     calibration: Calibration,
     responses: Any = None,

@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from pyirtbridge import parallel
+from pyirtbridge.arguments import checked
 from pyirtbridge.arrays import Floats, Ints, finite, frozen, positive, whole
 from pyirtbridge.errors import EngineError, InputError, choose, listed
 from pyirtbridge.items import ItemBank
@@ -59,6 +61,7 @@ def compare(bank: Any, responses: Any = None, engines: Any = None, methods: Any 
     return compare_scores(bank, responses, **options)
 
 
+@checked
 def compare_scores(
     bank: ItemBank,
     responses: Any = None,
@@ -225,7 +228,7 @@ def simulated(
     """True abilities, and answers drawn at them."""
     if theta is None and replications is None:
         raise InputError("There is nothing to score. Give responses or, to simulate them, theta or replications.")
-    generator, count = np.random.default_rng(rng), 1 if replications is None else whole("replications", replications)
+    generator, count = parallel.generator(rng), 1 if replications is None else whole("replications", replications)
     _check_size(count * np.size(theta), bank)  # type: ignore[arg-type]  # None has the size 1
     if theta is None:
         abilities = prior_for(bank, prior).sample(count, generator)

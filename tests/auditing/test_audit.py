@@ -211,7 +211,7 @@ def test_exact_bias_approaches_the_formula(model, copies):
         bank = irt.ItemBank.from_frame(pd.concat([items] * n))
         if model == "3PL":  # identical items, so one pattern stands for each sum score
             scores = irt.score(bank, np.tri(n + 1, n, -1), "ml")
-            chance = irt.scoring.sum_scores.sum_score_likelihood(bank, np.array([theta]))
+            chance = irt.scoring.sum_scores.sum_score_likelihood(bank, np.array([theta]), bank.reverse_keyed)
             exact = naive(chance, theta, scores)[0, 0]
         else:
             exact = measured(irt.audit(bank, theta, "ml", population=[0]))["bias"][0]

@@ -216,3 +216,21 @@ def test_a_count_from_0_does_not_label_people_who_are_counted_from_1(paper_bank)
     answers = irt.simulate_responses(paper_bank, pd.Series([0.0, 1.0], index=[1, 2]), rng=0)
     with pytest.raises(irt.InputError, match="for 3 people, but there are 2"):
         irt.score(paper_bank, answers, prior=irt.Normal(pd.Series([-2.0, 0, 2]), 1))
+
+
+@pytest.mark.parametrize(("reverse", "flipped"), [("none", []), ("negative", [1]), (["a", "b"], [0, 1])])
+def test_the_user_says_which_answers_a_sum_reverses(reverse, flipped):
+    slopes, nodes = np.array([1.1, -0.05, 1.6]), np.linspace(-9, 9, 2001)
+    bank = irt.ItemBank.from_frame({"item": list("abc"), "slope": slopes, "intercept": 0.3})
+    patterns = (np.arange(8)[:, None] >> np.arange(3)) % 2
+    for verb in (irt.sum_score_table, lambda bank: irt.score(bank, patterns, "eap_sum")):
+        with pytest.raises(irt.InputError, match=r"'b' is negative.*--reverse"):
+            verb(bank)
+    right = 1 / (1 + np.exp(-(nodes[:, None] * slopes + 0.3)))
+    joint = np.where(patterns[:, None], right, 1 - right).prod(axis=2) * np.exp(-(nodes**2) / 2)
+    sums = np.where(np.isin(np.arange(3), flipped), 1 - patterns, patterns).sum(axis=1)
+    expected = np.array([np.average(nodes, weights=joint[sums == total].sum(axis=0)) for total in sums])
+    stated = bank.replace(reverse=reverse)
+    assert irt.score(stated, patterns, "eap_sum")["theta"].to_numpy() == pytest.approx(expected, abs=1e-7)
+    chance = joint[:, 1000] / joint[:, 1000].sum()  # at θ = 0
+    assert irt.audit(stated, [0], "eap_sum").table["bias"].item() == pytest.approx(chance @ expected, abs=1e-7)
