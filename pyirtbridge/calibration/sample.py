@@ -206,7 +206,10 @@ def gather(
 def _as_table(responses: Any) -> Any:
     if hasattr(responses, "to_pandas"):
         return responses.to_pandas()
-    return pd.DataFrame(responses) if isinstance(responses, Mapping) else responses
+    try:
+        return pd.DataFrame(responses) if isinstance(responses, Mapping) else responses
+    except ValueError as error:
+        raise InputError(f"responses is a dict, but no table ({error}). Give each item a column of answers.") from None
 
 
 def _item_names(responses: Any) -> tuple[list[str], bool]:

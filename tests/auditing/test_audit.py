@@ -356,7 +356,7 @@ def test_the_plot_lays_theory_over_the_exact_values(paper):
         ({"source": "theory", "cut": 0}, "cut .* has no effect"),
         ({"source": "theory", "bounds": (-4, 4)}, "bounds .* has no effect"),
         ({"level": 95}, "level is 95"),
-        ({"cut": [0, 1]}, "one cut score"),
+        ({"cut": [0, 1]}, "cut is a list"),
         ({"population": "jeffreys"}, "The population is jeffreys"),
         ({"true_bank": random_bank("2PL", 39)}, "no item 'q40'"),
         ({"true_bank": random_bank("GRM", 40)}, "categories in the bank"),

@@ -44,7 +44,7 @@ def test_promis_tables_from_the_command_line(real, command, tmp_path, form, gap)
 
 def test_the_command_names_the_items_to_reverse(command, tmp_path):
     (bank := tmp_path / "bank.csv").write_text("item,a,b,D\nhappy,-1,0,1\nsad,1,0,1\n")
-    assert "Reverse these items before summing: 'happy'" in command("sum-score-table", bank)[2]
+    assert "Reverse these items before summing: 'happy'" in command("sum-score-table", bank, "--reverse=happy")[2]
     assert command("sum-score-table", bank, "--bounds", "-4,4")[0] == 2
 
 

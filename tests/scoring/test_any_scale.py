@@ -29,7 +29,7 @@ def moved(table, shift, stretch):
         table[name] /= stretch
     for name in table.filter(regex=r"^slope\d+$"):
         table[name.replace("slope", "intercept")] -= shift * table[name]
-    return irt.ItemBank.from_frame(table, first_category=0, prior=irt.Normal(shift, stretch))
+    return irt.ItemBank.from_frame(table, first_category=0, reverse="negative", prior=irt.Normal(shift, stretch))
 
 
 def prior_on(name, shift, stretch):

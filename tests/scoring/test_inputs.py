@@ -119,7 +119,7 @@ def test_an_invalid_code_is_named(value, form, count, monkeypatch):
 @pytest.mark.parametrize(
     ("responses", "message"),
     [
-        ({"q1": 1, "Q2": 0}, "no item 'Q2'. Did you mean 'q2'"),
+        ({"q1": 1, "q22": 0}, "no item 'q22'. Did you mean 'q2'"),
         (pd.DataFrame([[1, 0]], columns=["q1", "q1 "]), "'q1' appears more than once"),
         ([1, 0, 1], "3 answers a person, but the bank has 12 items"),
         ([[1, 0], [1]], "rows of different lengths"),

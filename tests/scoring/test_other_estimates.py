@@ -27,7 +27,7 @@ def sample(models, n_items, count, seed=0, **options):
 
 def test_the_sum_score_table_equals_an_enumeration():
     table, bank, _ = sample(["3PL", "GRM", "GPCM"], 5, 0, seed=2, categories=(3, 4), reverse=0.5)
-    reverse = table["a"].to_numpy() < 0
+    bank, reverse = bank.replace(reverse="negative"), table["a"].to_numpy() < 0
     assert 0 < reverse.sum() < 5
     patterns = np.array(list(product(*map(range, bank.n_categories))))
     sums = np.where(reverse, bank.n_categories - 1 - patterns, patterns).sum(axis=1)

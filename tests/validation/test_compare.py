@@ -133,7 +133,7 @@ def test_the_command_gates_on_agreement(data, command, tmp_path):
     assert command(*start, good, "--accept", "coarse grid, truncated grid")[0] == 0
     assert command(*start, good, "--accept", "local maximum")[0] == 1
     assert "apply to --scores" in command(*start[:-1], "--engine", good, "--se-column", "se")[2]
-    assert "apply to RESPONSES" in command("compare", ITEMS, "--replications", 5, "--key", "ABC")[2]
+    assert "describes a response file" in command("compare", ITEMS, "--replications", 5, "--key", "ABC")[2]
 
 
 def test_flexmirts_and_parscales_own_files(real):
