@@ -15,13 +15,14 @@ from .io import score_file as score_file
 from .io import write_bank as write_bank
 from .io import write_table as write_table
 from .items import ItemBank as ItemBank
+from .likelihood import Quadrature as Quadrature
 from .priors import Histogram as Histogram
 from .priors import Jeffreys as Jeffreys
 from .priors import Normal as Normal
 from .priors import Uniform as Uniform
 from .replication import replicate as replicate
-from .scoring import LongResponses as LongResponses
-from .scoring import Quadrature as Quadrature
+from .responses import LongResponses as LongResponses
+from .scoring import Estimator as Estimator
 from .scoring import log_likelihood as log_likelihood
 from .scoring import person_fit as person_fit
 from .scoring import plausible_values as plausible_values

@@ -11,7 +11,7 @@ from dataclasses import is_dataclass
 from functools import cache, wraps
 from numbers import Real
 from types import NoneType, UnionType
-from typing import Any, Literal, NamedTuple, TypeVar, Union, cast, get_args, get_origin, get_type_hints
+from typing import Any, Literal, NamedTuple, TypeVar, Union, Unpack, cast, get_args, get_origin, get_type_hints
 
 from pyirtbridge.errors import InputError, suggestion
 
@@ -80,9 +80,11 @@ def _signature(function: Callable[..., Any]) -> _Signature:
     hints, parameters = get_type_hints(function), inspect.signature(function).parameters.values()
     named = [each for each in parameters if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)]
     kinds = {each.name: _kinds(hints.get(each.name, Any)) for each in named}
-    return _Signature(
-        [each.name for each in named if each.kind != each.KEYWORD_ONLY], kinds, len(named) < len(parameters)
-    )
+    further = [hints.get(each.name) for each in parameters if each not in named]
+    for hint in [hint for hint in further if get_origin(hint) is Unpack]:
+        kinds |= {name: _kinds(kind) for name, kind in get_type_hints(get_args(hint)[0]).items()}
+        further.remove(hint)
+    return _Signature([each.name for each in named if each.kind != each.KEYWORD_ONLY], kinds, bool(further))
 
 
 def check_arguments(function: Callable[..., Any], keywords: Mapping[str, Any], positional: Iterable[Any] = ()) -> None:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +10,18 @@ from numba import njit
 from numba.core import event
 
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}  # inf and NaN hold
-_LAST_EDIT = max(path.stat().st_mtime_ns for path in Path(__file__).parent.rglob("*.py"))
+
+
+@cache
+def _last_edit(package: str) -> int:
+    """Numba's cache watches one file, but a kernel inlines code from its whole package and from `likelihood`."""
+    root = Path(__file__).parent
+    return max(path.stat().st_mtime_ns for name in (package, "likelihood") for path in (root / name).glob("*.py"))
 
 
 def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """A compiled function that Python calls."""
-    function.__qualname__ += f"_{_LAST_EDIT}"  # Numba's cache watches one file, but kernels inline code from others
+    function.__qualname__ += f"_{_last_edit(function.__module__.split('.')[1])}"
     try:
         return njit(function, cache=True, **_OPTIONS, **options)
     except RuntimeError:  # no folder can be written, so compile in every process

@@ -40,6 +40,10 @@ class Prior:
     def sample(self, size: int, rng: np.random.Generator) -> Floats:
         raise InputError(f"Abilities cannot be drawn from {self}. Use a normal, uniform or histogram prior.")
 
+    def rescaled(self, slope: float, intercept: float) -> Prior:
+        """The distribution of slope·θ + intercept, for a slope above 0."""
+        return self
+
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and all(map(np.array_equal, vars(self).values(), vars(other).values()))
 
@@ -99,6 +103,9 @@ class Normal(Prior):
     def sample(self, size: int, rng: np.random.Generator) -> Floats:
         return rng.normal(self.mean, self.sd, size)
 
+    def rescaled(self, slope: float, intercept: float) -> Normal:
+        return Normal(slope * self.mean + intercept, slope * self.sd)
+
     def __str__(self) -> str:
         if self.n_people is not None:
             return "normal, one for each person"
@@ -131,6 +138,9 @@ class Uniform(Prior):
 
     def sample(self, size: int, rng: np.random.Generator) -> Floats:
         return rng.uniform(self.low, self.high, size)
+
+    def rescaled(self, slope: float, intercept: float) -> Uniform:
+        return Uniform(slope * self.low + intercept, slope * self.high + intercept)
 
     def __str__(self) -> str:
         return f"uniform({number_text(self.low)}, {number_text(self.high)})"
@@ -175,6 +185,9 @@ class Histogram(Prior):
 
     def sample(self, size: int, rng: np.random.Generator) -> Floats:
         return rng.choice(self.nodes, size, p=self.weights)
+
+    def rescaled(self, slope: float, intercept: float) -> Histogram:
+        return Histogram(slope * self.nodes + intercept, self.weights)
 
     def __str__(self) -> str:
         masses = zip(map(number_text, self.nodes), map(number_text, self.weights), strict=True)

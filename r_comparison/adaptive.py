@@ -11,14 +11,19 @@ import numpy as np
 
 from pyirtbridge import parallel
 from pyirtbridge.arrays import Floats
-from pyirtbridge.cat.estimation import STEPS
+from pyirtbridge.cat import STEPS
 from pyirtbridge.files import write_text
+from pyirtbridge.items import thresholds
 from pyirtbridge.priors import Jeffreys, Normal, Uniform
-from pyirtbridge.scoring.item_range import thresholds
-from pyirtbridge.validation.adaptive import Replay, ReplayRequest
-from pyirtbridge.validation.engine import Unavailable, Unsupported
-from pyirtbridge.validation.following import Followed
-from pyirtbridge.validation.steps import FICTITIOUS_ANSWERS, with_fictitious_items
+from pyirtbridge.validation import (
+    FICTITIOUS_ANSWERS,
+    Followed,
+    Replay,
+    ReplayRequest,
+    Unavailable,
+    Unsupported,
+    with_fictitious_items,
+)
 from r_comparison import packages, session
 from r_comparison.engines.base import r_call
 from r_comparison.engines.catr import METHODS, supported_items

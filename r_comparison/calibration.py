@@ -6,12 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyirtbridge.calibration.item_priors import ItemPrior
-from pyirtbridge.calibration.parameters import GUESSING, LATENT, SD, SLOPE, Kind
-from pyirtbridge.calibration.solution import Solution
+from pyirtbridge.calibration import GUESSING, LATENT, SD, SLOPE, ItemPrior, Kind, Solution
 from pyirtbridge.priors import Normal, parse_call
-from pyirtbridge.validation.calibration import CalibrationReply, CalibrationRequest
-from pyirtbridge.validation.engine import Unsupported
+from pyirtbridge.validation import CalibrationReply, CalibrationRequest, Unsupported
 from r_comparison import packages, session
 from r_comparison.engines.base import r_call
 from r_comparison.parameters import item_types, mirt_items

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from pyirtbridge.cli.options import BankFile, BankOptions, output_option, with_options
+from pyirtbridge.cli import BankFile, BankOptions, output_option, with_options
 from pyirtbridge.errors import EngineError
 
 CRAN = "https://cloud.r-project.org"

@@ -20,12 +20,8 @@ from numpy.typing import ArrayLike
 from pyirtbridge.arrays import Floats
 from pyirtbridge.errors import EngineError, InputError, choose, listed
 from pyirtbridge.files import PathLike, replacing
-from pyirtbridge.items import ItemBank
-from pyirtbridge.items.bank import check_bank
-from pyirtbridge.items.layouts import layout_of
-from pyirtbridge.items.vocabulary import meaning_of
+from pyirtbridge.items import ItemBank, check_bank, layout_of, meaning_of, prior_for
 from pyirtbridge.priors import Normal, Prior
-from pyirtbridge.scoring.settings import prior_for
 from r_comparison import packages, session
 from r_comparison.parameters import CatRItems, catr_matrix, intercept_row, mirt_items
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from platformdirs import user_data_path
 
 from pyirtbridge.errors import choose
-from pyirtbridge.validation.engine import Unavailable
+from pyirtbridge.validation import Unavailable
 
 SETUP = "Run `pyirtbridge r setup`"
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pyirtbridge.errors import EngineError
-from pyirtbridge.validation.engine import Unavailable
+from pyirtbridge.validation import Unavailable
 from r_comparison.installation import SETUP
 from r_comparison.session import call
 

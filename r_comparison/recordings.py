@@ -13,7 +13,7 @@ from pyirtbridge.examples import DATA
 from pyirtbridge.files import write_text
 from pyirtbridge.items import ItemBank
 from pyirtbridge.priors import Normal
-from pyirtbridge.validation.engine import Reply, Request
+from pyirtbridge.validation import Reply, Request
 
 FOLDER = DATA / "recorded"
 

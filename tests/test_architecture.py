@@ -1,8 +1,10 @@
-"""Imports point one way, and the command line starts without the heavy libraries."""
+"""Imports point one way and go through each package's list, and the command line starts without the heavy libraries."""
 
 import ast
 import subprocess
 import sys
+from graphlib import TopologicalSorter
+from importlib import import_module
 from pathlib import Path
 
 import pyirtbridge
@@ -12,14 +14,14 @@ PACKAGE = Path(pyirtbridge.__file__).parent
 # Each part may import those before it.
 LAYERS = [
     *("errors", "arguments", "arrays", "files", "progress", "parallel", "jit", "reporting"),
-    *("priors", "items", "scoring", "io", "examples"),
+    *("priors", "items", "responses", "likelihood", "scoring", "io", "examples"),
     *("cat", "assembly", "calibration", "auditing", "studies"),
     *("validation", "explanation", "replication", "cli", "__main__"),
 ]
 
 
 def imported_modules(file):
-    for node in ast.walk(ast.parse(file.read_text())):
+    for node in ast.walk(ast.parse(file.read_text("utf-8"))):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
@@ -27,16 +29,50 @@ def imported_modules(file):
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
+FILES = [file for file in PACKAGE.rglob("*.py") if file != PACKAGE / "__init__.py"]
+PLUGIN_FILES = list((PACKAGE.parent / "r_comparison").rglob("*.py"))
+
+
+def layer_of(file):
+    return file.relative_to(PACKAGE).parts[0].removesuffix(".py") if file in FILES else None
+
+
+def our_imports(file):
+    """Each import from the package, as the parts of its dotted name after the first."""
+    parts = (name.split(".") for name in imported_modules(file))
+    return [rest for package, *rest in parts if package == "pyirtbridge" and rest not in ([], ["__version__"])]
+
+
 def test_imports_point_one_way():
-    files = [file for file in PACKAGE.rglob("*.py") if file != PACKAGE / "__init__.py"]
-    assert len(files) > len(LAYERS)
-    for file in files:
-        layer = file.relative_to(PACKAGE).parts[0].removesuffix(".py")
-        for module in imported_modules(file):
-            package, part, *_ = *module.split("."), ""
-            assert package not in ("rpy2", "r_comparison"), f"{file} imports {module}"
-            if package == "pyirtbridge" and part not in ("__version__", ""):
-                assert part in LAYERS[: LAYERS.index(layer) + 1], f"{file} imports {module}"
+    assert len(FILES) > len(LAYERS)
+    for file in FILES:
+        assert not {name.partition(".")[0] for name in imported_modules(file)} & {"rpy2", "r_comparison"}, file
+        for part, *_ in our_imports(file):
+            assert part in LAYERS[: LAYERS.index(layer_of(file)) + 1], f"{file} imports {part}"
+
+
+def test_a_package_is_used_only_through_the_names_that_it_lists():
+    for file in FILES + PLUGIN_FILES:
+        for part, *rest in our_imports(file):
+            if part != layer_of(file) and (PACKAGE / part).is_dir():
+                # After `from pyirtbridge import scoring`, the names are the attributes that the file uses.
+                nodes = [
+                    node for node in ast.walk(ast.parse(file.read_text("utf-8"))) if isinstance(node, ast.Attribute)
+                ]
+                used = [".".join(rest)] if rest else [n.attr for n in nodes if getattr(n.value, "id", None) == part]
+                unlisted = set(used) - set(import_module(f"pyirtbridge.{part}").__all__)
+                assert not unlisted, f"{file} uses {unlisted} of {part}"
+
+
+def test_no_files_import_in_a_circle():
+    """Imports within functions and those for type checking count too."""
+
+    def file_of(parts):
+        path = PACKAGE.joinpath(*parts)
+        found = [file for file in (path.with_suffix(".py"), path / "__init__.py") if file.exists()]
+        return found[0] if found else file_of(parts[:-1])
+
+    TopologicalSorter({file: {*map(file_of, our_imports(file))} - {file} for file in FILES}).prepare()
 
 
 def test_help_needs_no_heavy_library():

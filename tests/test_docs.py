@@ -9,9 +9,9 @@ import pytest
 
 import pyirtbridge
 from pyirtbridge import examples
+from pyirtbridge.likelihood.statuses import STATUSES
 from pyirtbridge.scoring.conventions import CONVENTIONS
-from pyirtbridge.scoring.patterns import STATUSES
-from pyirtbridge.scoring.settings import METHODS
+from pyirtbridge.scoring.methods import METHODS
 from tests.r_fixtures import need
 
 ROOT = Path(__file__).parents[1]
@@ -72,7 +72,7 @@ def test_the_table_of_conventions_is_the_records():
     assert "\n".join(rows) in (ROOT / "docs/scoring.md").read_text(), "\n".join(rows)
 
 
-@pytest.mark.parametrize(("page", "names"), [("api", pyirtbridge.__all__), ("scoring", METHODS + STATUSES)])
+@pytest.mark.parametrize(("page", "names"), [("api", pyirtbridge.__all__), ("scoring", [*METHODS, *STATUSES])])
 def test_every_name_is_documented(page, names):
     text = (ROOT / f"docs/{page}.md").read_text()
     assert [name for name in names if not re.search(rf"`{name}\b", text)] == []

@@ -16,10 +16,8 @@ from pyirtbridge.assembly.blueprint import Blueprint, Count, blueprint
 from pyirtbridge.assembly.objectives import Goal, Objective, goal_of
 from pyirtbridge.assembly.result import Assembly
 from pyirtbridge.assembly.solver import Agreement, Programme, Solution
-from pyirtbridge.cat.pool import locations
 from pyirtbridge.errors import InputError
-from pyirtbridge.items import ItemBank
-from pyirtbridge.items.bank import check_bank
+from pyirtbridge.items import ItemBank, check_bank, locations
 from pyirtbridge.parallel import Seed, recorded
 from pyirtbridge.priors import Prior
 from pyirtbridge.reporting import versions

@@ -8,11 +8,9 @@ import numpy as np
 import pandas as pd
 
 from pyirtbridge.arrays import Flags, Ints, refuse_unused, whole
-from pyirtbridge.cat.content import content_areas
-from pyirtbridge.cat.pool import positions
+from pyirtbridge.cat import content_areas
 from pyirtbridge.errors import InputError, listed
-from pyirtbridge.items import ItemBank
-from pyirtbridge.items.table import item_name
+from pyirtbridge.items import ItemBank, item_name
 from pyirtbridge.reporting import counted
 
 
@@ -69,7 +67,7 @@ def blueprint(
     enemies: Iterable[Iterable[Any]],
 ) -> Blueprint:
     length, forms = whole("length", length, 1), whole("forms", forms, 1)
-    wanted, unwanted = (np.unique(positions(bank, names)) for names in (required, excluded))
+    wanted, unwanted = (np.unique(bank.positions(names)) for names in (required, excluded))
     if len(both := np.intersect1d(wanted, unwanted)):
         raise InputError(f"Item {listed(bank.names[k] for k in both)} is both required and excluded. Choose one.")
     if len(wanted) > length:
@@ -90,7 +88,7 @@ def blueprint(
         for position, (area, asked) in enumerate(zip(named, areas.values(), strict=True)):
             name = f"{column} {area}"
             counts.append(Count(name, [np.flatnonzero(members == position)], *_range(name, asked, length)))
-    groups = [np.unique(positions(bank, group)) for group in enemies]
+    groups = [np.unique(bank.positions(group)) for group in enemies]
     if any(len(group) < 2 for group in groups):
         raise InputError("A group of enemies has fewer than two items. Give groups, such as [('q1', 'q2')].")
     if groups:

@@ -7,13 +7,9 @@ import numpy as np
 
 from pyirtbridge.arrays import Flags, Floats, finite, refuse_unused
 from pyirtbridge.errors import InputError, choose
-from pyirtbridge.items import ItemBank
+from pyirtbridge.items import ItemBank, check_stated, latent_of
+from pyirtbridge.likelihood import GAUSS, Panels, sweep
 from pyirtbridge.priors import Histogram, Prior, Uniform, as_population
-from pyirtbridge.scoring.item_range import check_stated
-from pyirtbridge.scoring.panels import Panels
-from pyirtbridge.scoring.series import GAUSS
-from pyirtbridge.scoring.settings import latent_of
-from pyirtbridge.scoring.tables import sweep
 
 Objective = Literal["population", "cut", "maximin", "target", "paper"]
 

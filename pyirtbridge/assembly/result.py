@@ -10,9 +10,8 @@ import pandas as pd
 
 from pyirtbridge.assembly.objectives import Goal
 from pyirtbridge.errors import InputError
-from pyirtbridge.items import ItemBank
-from pyirtbridge.reporting import Chart, Facts, Report, Result, Section, Table, counted, plots
-from pyirtbridge.scoring.settings import unit_of
+from pyirtbridge.items import ItemBank, unit_of
+from pyirtbridge.reporting import Chart, Facts, Report, Result, Section, Table, counted, palette, plots
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -96,9 +95,9 @@ class Assembly(Result):
             plots.curves(axes[1], curves, "SE", by="form")
             axes[1].set_ylim(0, max(unit, 3 * curves["SE"].min()))
             if self.goal.target is not None:
-                axes[0].scatter(self.goal.theta, self.goal.target, color=plots.INK, zorder=3, label="target")
+                axes[0].scatter(self.goal.theta, self.goal.target, color=palette.INK, zorder=3, label="target")
             elif self.goal.population is None:
                 for theta in self.goal.theta:
-                    axes[0].axvline(theta, color=plots.GREY, linewidth=0.8, linestyle=":")
+                    axes[0].axvline(theta, color=palette.GREY, linewidth=0.8, linestyle=":")
             plots.legend(figure)
         return figure

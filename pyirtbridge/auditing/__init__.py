@@ -1,7 +1,20 @@
 """An estimator's error on a test: by formula, over every possible pattern, or by simulation."""
 
+from pyirtbridge.auditing import theory
 from pyirtbridge.auditing.api import audit
+from pyirtbridge.auditing.exact import sum_score_suffices
+from pyirtbridge.auditing.figures import without_small_sample_bias
+from pyirtbridge.auditing.points import usual_abilities
 from pyirtbridge.auditing.result import Audit
-from pyirtbridge.auditing.theory import bias
+from pyirtbridge.auditing.theory import bias, settings_with_formula
 
-__all__ = ["Audit", "audit", "bias"]
+__all__ = [
+    "Audit",
+    "audit",
+    "bias",
+    "settings_with_formula",
+    "sum_score_suffices",
+    "theory",
+    "usual_abilities",
+    "without_small_sample_bias",
+]

@@ -21,23 +21,11 @@ from pyirtbridge.auditing.result import Audit
 from pyirtbridge.auditing.tally import Rules, Tally, of_formulas
 from pyirtbridge.cat import Design
 from pyirtbridge.errors import InputError, choose, listed
-from pyirtbridge.items import ItemBank
-from pyirtbridge.items.bank import check_bank
+from pyirtbridge.items import ItemBank, check_bank, check_stated, latent_of
+from pyirtbridge.likelihood import Pair, Quadrature
 from pyirtbridge.parallel import Seed, recorded
 from pyirtbridge.priors import Histogram, Prior, as_population, as_prior
-from pyirtbridge.scoring.item_range import check_stated
-from pyirtbridge.scoring.quadrature import Quadrature
-from pyirtbridge.scoring.settings import (
-    BAYESIAN,
-    MEANS,
-    METHODS,
-    Pair,
-    Settings,
-    checked_methods,
-    latent_of,
-    options_of,
-    resolve,
-)
+from pyirtbridge.scoring import BAYESIAN, MEANS, METHODS, Settings, checked_methods, options_of, resolve
 
 Source = Literal["theory", "exact", "simulation"]
 
@@ -188,9 +176,9 @@ def _cases(bank: ItemBank, methods: Any, prior: Any, design: Design | None, opti
             if design is not None and method in BAYESIAN:
                 own["prior"] = own["prior"] or design.prior
             settings = resolve(bank, method, **own)
-            if design is not None and not settings.differ_by_person:
+            if design is not None and not settings.differs_by_person:
                 settings = replace(design, prior=own.get("prior") or design.prior).settings(bank, method)
-            if settings.differ_by_person:
+            if settings.differs_by_person:
                 raise InputError("An audit takes priors that all people share. Give one mean and one SD.")
             label = str(settings.prior) if method in BAYESIAN else ""
             cases[method, label] = Case(method, label, settings)

@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from pyirtbridge.items import ItemBank
-from pyirtbridge.reporting import plots
-from pyirtbridge.scoring.settings import unit_of
+from pyirtbridge.items import ItemBank, unit_of
+from pyirtbridge.reporting import palette, plots
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -26,11 +25,11 @@ def against_theory(table: pd.DataFrame, figure: str) -> "Figure":
         for axes, (name, rows) in zip(panels, estimators, strict=True):
             for source, own in rows.groupby("source", sort=False):
                 if source == "theory":
-                    plots.curves(axes, own, figure, label="theory", color=plots.COLOURS[1], linestyle="--")
+                    plots.curves(axes, own, figure, label="theory", color=palette.COLOURS[1], linestyle="--")
                     continue
-                _with_band(axes, own, figure, label=source, color=plots.COLOURS[0], zero=figure == "bias")
+                _with_band(axes, own, figure, label=source, color=palette.COLOURS[0], zero=figure == "bias")
                 if figure == "se":
-                    plots.curves(axes, own, "reported_se", label="mean reported", color=plots.GREY, linestyle=":")
+                    plots.curves(axes, own, "reported_se", label="mean reported", color=palette.GREY, linestyle=":")
             axes.set(title=name, ylabel=_LABELS.get(figure, figure))
             axes.label_outer()
         _frame(panels[0], (measured if len(measured) else table)[figure], figure == "bias")
@@ -43,7 +42,7 @@ def side_by_side(table: pd.DataFrame, source: str, figure: str, target: float | 
     rows = table[table["source"] == source]
     with plots.figure() as (canvas, (axes,)):
         if target is not None:
-            axes.axhline(target, color=plots.GREY, linewidth=0.8, label="nominal")
+            axes.axhline(target, color=palette.GREY, linewidth=0.8, label="nominal")
         _with_band(axes, rows, figure, by="estimator")
         axes.set(ylabel=_LABELS.get(figure, figure), title=f"{_LABELS.get(figure, figure.title())}, {source}")
         if figure == "rmse":
@@ -66,10 +65,10 @@ def information(bank: ItemBank, low: float, high: float) -> "Figure":
         else:
             lines = np.stack(np.broadcast_arrays(theta, items.T), axis=-1)
             each.add_collection(
-                LineCollection(list(lines), colors=plots.COLOURS, linewidths=1, rasterized=len(bank) > 60)
+                LineCollection(list(lines), colors=palette.COLOURS, linewidths=1, rasterized=len(bank) > 60)
             )
             each.autoscale_view()
-        whole.plot(theta, items.sum(axis=1), color=plots.INK)
+        whole.plot(theta, items.sum(axis=1), color=palette.INK)
         for axes, title in ((each, "Each item"), (whole, "All items")):
             axes.set(title=title, xlabel="θ", ylabel="information", ylim=(0, None))
         plots.legend(canvas)

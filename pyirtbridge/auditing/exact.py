@@ -11,15 +11,11 @@ from pyirtbridge import parallel
 from pyirtbridge.arrays import Flags, Floats, Ints
 from pyirtbridge.auditing.points import Points
 from pyirtbridge.auditing.tally import ALL, ERROR, FINITE, N_FEATURES, SQUARE, Rules, Tally, weigh
-from pyirtbridge.items import ItemBank
-from pyirtbridge.items.families import Cumulative
+from pyirtbridge.items import Cumulative, ItemBank
+from pyirtbridge.likelihood import aligned_zeros, chunked, sum_score_likelihood
 from pyirtbridge.progress import progress
-from pyirtbridge.scoring import estimate
-from pyirtbridge.scoring.lanes import aligned_zeros
-from pyirtbridge.scoring.patterns import Patterns
-from pyirtbridge.scoring.settings import TUNING, Settings
-from pyirtbridge.scoring.sum_scores import sum_score_likelihood
-from pyirtbridge.scoring.tables import chunked
+from pyirtbridge.responses import Patterns
+from pyirtbridge.scoring import TUNING, Settings, estimate
 
 _BLOCK_CELLS = 2**21  # patterns × points
 _BLOCK_PATTERNS = 2**14

@@ -9,10 +9,9 @@ import numpy as np
 import pandas as pd
 
 from pyirtbridge.auditing import charts
-from pyirtbridge.cat.content import missed_in_words
-from pyirtbridge.items import ItemBank
+from pyirtbridge.cat import missed_in_words
+from pyirtbridge.items import ItemBank, unit_of
 from pyirtbridge.reporting import Chart, Report, Result, Section, Table, counted
-from pyirtbridge.scoring.settings import unit_of
 
 BIAS_TOLERANCE = 0.05  # in latent SDs
 SE_TOLERANCE = 0.10  # as a share of the true SE

@@ -13,14 +13,12 @@ from pyirtbridge.arrays import Floats, Ints
 from pyirtbridge.auditing.points import Points, Population
 from pyirtbridge.auditing.tally import ALL, N_FEATURES, Rules, Tally, count
 from pyirtbridge.auditing.theory import on_answers
-from pyirtbridge.cat import Design, administer
-from pyirtbridge.cat.engine import Engine
+from pyirtbridge.cat import Design, Engine, administer
 from pyirtbridge.items import ItemBank
+from pyirtbridge.likelihood import WIDTH
 from pyirtbridge.progress import progress
-from pyirtbridge.scoring import estimate
-from pyirtbridge.scoring.lanes import WIDTH
-from pyirtbridge.scoring.patterns import Patterns
-from pyirtbridge.scoring.settings import Settings
+from pyirtbridge.responses import Patterns
+from pyirtbridge.scoring import Settings, estimate
 
 # (bank, patterns, true θ) -> θ, SE and status
 Scorer = Callable[[ItemBank, Patterns, Floats], Sequence[Any]]

@@ -7,9 +7,8 @@ import numpy as np
 from pyirtbridge.arrays import Floats, Ints
 from pyirtbridge.auditing.points import ORDER, STEPS, Points
 from pyirtbridge.jit import inner, lean_kernel
-from pyirtbridge.scoring.estimators import Scores
-from pyirtbridge.scoring.lanes import WIDTH, load, splat, store
-from pyirtbridge.scoring.patterns import Status
+from pyirtbridge.likelihood import WIDTH, Status, load, splat, store
+from pyirtbridge.scoring import Scores
 
 # An infinite estimate counts only in ALL, PASSED and FAILED.
 ALL, FINITE, ERROR, SQUARE, HAS_SE, SE, CLIPPED, PASSED, FAILED, COVERED = range(10)

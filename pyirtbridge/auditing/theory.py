@@ -14,14 +14,10 @@ from pyirtbridge.arguments import checked
 from pyirtbridge.arrays import Floats, finite, refuse_unused
 from pyirtbridge.errors import InputError, choose
 from pyirtbridge.items import ItemBank
+from pyirtbridge.likelihood import exact_sum, rows_of, sum_at
 from pyirtbridge.priors import Jeffreys, Normal, Prior, Uniform
-from pyirtbridge.scoring.answers import align
-from pyirtbridge.scoring.api import each_block, per_person, per_row
-from pyirtbridge.scoring.estimators import likelihood_bias
-from pyirtbridge.scoring.panels import sum_at
-from pyirtbridge.scoring.patterns import Patterns
-from pyirtbridge.scoring.settings import METHODS, Settings, resolve
-from pyirtbridge.scoring.tables import exact_sum, rows_of
+from pyirtbridge.responses import Patterns, align
+from pyirtbridge.scoring import METHODS, Settings, each_block, likelihood_bias, per_person, per_row, resolve
 
 WITH_FORMULA = ("ml", "map", "wle", "ml_corrected")
 _COLUMNS = ("theta", "bias", "se", "information")

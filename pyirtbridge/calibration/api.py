@@ -19,9 +19,9 @@ from pyirtbridge.calibration.solution import Solution
 from pyirtbridge.calibration.weights import WeightType
 from pyirtbridge.errors import InputError, choose
 from pyirtbridge.items import ItemBank
+from pyirtbridge.likelihood import Quadrature
 from pyirtbridge.priors import Histogram, Normal, Prior, as_prior
 from pyirtbridge.progress import progress
-from pyirtbridge.scoring.quadrature import Quadrature
 
 
 class CalibrationWarning(UserWarning):

@@ -15,7 +15,7 @@ from pyirtbridge.calibration import kernels
 from pyirtbridge.calibration.objective import Point
 from pyirtbridge.calibration.parameters import GUESSING, LATENT, Parameters
 from pyirtbridge.calibration.sample import Block
-from pyirtbridge.scoring.lanes import aligned_zeros
+from pyirtbridge.likelihood import aligned_zeros
 
 StandardError = Literal["observed", "cross_product", "sandwich", "none"]
 

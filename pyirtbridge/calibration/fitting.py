@@ -11,9 +11,8 @@ from pyirtbridge.calibration.ascent import ascend
 from pyirtbridge.calibration.item_priors import ItemPriors
 from pyirtbridge.calibration.objective import Objective, Point
 from pyirtbridge.calibration.parameters import GUESSING, LATENT, MEAN, SD, SLOPE, Parameters
+from pyirtbridge.likelihood import WIDTH, Quadrature
 from pyirtbridge.priors import Histogram
-from pyirtbridge.scoring.lanes import WIDTH
-from pyirtbridge.scoring.quadrature import Quadrature
 
 GRID_TOLERANCE = 1e-3  # in log-likelihood
 RUNAWAY = 12.0  # a slope above this, for each latent SD, makes an item all but a step

@@ -14,7 +14,7 @@ from pyirtbridge.calibration.objective import Objective, Point
 from pyirtbridge.calibration.parameters import Kind
 from pyirtbridge.calibration.solution import Solution
 from pyirtbridge.errors import InputError, choose
-from pyirtbridge.items.models import Form
+from pyirtbridge.items import Form
 from pyirtbridge.progress import progress
 
 Interval = Literal["profile", "wald"]

@@ -11,9 +11,8 @@ from pyirtbridge.calibration.objective import Point
 from pyirtbridge.calibration.parameters import LATENT
 from pyirtbridge.calibration.sample import bank_of
 from pyirtbridge.items import ItemBank
-from pyirtbridge.scoring.patterns import Patterns
-from pyirtbridge.scoring.sum_scores import sum_score_likelihood, sum_scores
-from pyirtbridge.scoring.tables import layout_of
+from pyirtbridge.likelihood import layout_of, sum_score_likelihood, sum_scores
+from pyirtbridge.responses import Patterns
 
 LONGEST_BOOKLET = 300  # the cost grows with the cube of the length
 

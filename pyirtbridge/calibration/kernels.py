@@ -6,8 +6,7 @@ import numpy as np
 
 from pyirtbridge.arrays import Floats, Ints
 from pyirtbridge.jit import inner, kernel
-from pyirtbridge.scoring.lanes import WIDTH, largest, load, splat, store, total
-from pyirtbridge.scoring.posterior_kernel import Grid, weigh
+from pyirtbridge.likelihood import WIDTH, Grid, largest, load, splat, store, total, weigh
 
 _NEGLIGIBLE = 1e-17  # a chunk of nodes with no larger posterior weight is skipped
 

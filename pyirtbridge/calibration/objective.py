@@ -12,12 +12,20 @@ from pyirtbridge.calibration import kernels
 from pyirtbridge.calibration.item_priors import ItemPriors
 from pyirtbridge.calibration.parameters import LATENT, MEAN, SD, SLOPE, Kind, Parameters
 from pyirtbridge.calibration.sample import Block
-from pyirtbridge.items.families import Curves
-from pyirtbridge.scoring.lanes import WIDTH, aligned_zeros
-from pyirtbridge.scoring.posterior import point_masses
-from pyirtbridge.scoring.posterior_kernel import Grid
-from pyirtbridge.scoring.quadrature import Quadrature
-from pyirtbridge.scoring.tables import NO_TABLE, category_curves, check_size, chunked, layout_of, tabulate
+from pyirtbridge.items import Curves
+from pyirtbridge.likelihood import (
+    NO_TABLE,
+    WIDTH,
+    Grid,
+    Quadrature,
+    aligned_zeros,
+    category_curves,
+    check_size,
+    chunked,
+    layout_of,
+    point_masses,
+    tabulate,
+)
 
 _TASKS = 16  # fixed, so that the order of the sums does not depend on the threads
 _LARGEST_SCORE = 1e30  # of c near 0, where a right answer is all but impossible

@@ -9,11 +9,8 @@ import numpy as np
 from pyirtbridge.arrays import Flags, Floats, Ints
 from pyirtbridge.calibration.sample import ANCHOR, Sample, bank_of
 from pyirtbridge.errors import InputError
-from pyirtbridge.items import ItemBank
-from pyirtbridge.items.families import Cumulative, Curves, DivideByTotal
-from pyirtbridge.items.models import MODELS, Form, Logits, Model
+from pyirtbridge.items import MODELS, Cumulative, Curves, DivideByTotal, Form, ItemBank, Logits, Model, latent_of
 from pyirtbridge.priors import Histogram, Normal
-from pyirtbridge.scoring.settings import latent_of
 
 SLOPE, GUESSING = 0, 2  # an item's slots: the slope, the intercepts, then a 3PL item's c
 LATENT, MEAN, SD = -1, 0, 1  # the last row, and its slots

@@ -16,7 +16,7 @@ from pyirtbridge.calibration.parameters import LATENT
 from pyirtbridge.calibration.solution import LATENT_NAME
 from pyirtbridge.errors import listed
 from pyirtbridge.priors import Normal
-from pyirtbridge.reporting import Bullets, Chart, Facts, Report, Section, Table, counted, plots
+from pyirtbridge.reporting import Bullets, Chart, Facts, Report, Section, Table, counted, palette, plots
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -147,7 +147,7 @@ def draw_curves(result: Calibration, items: Ints) -> Figure:
                 observed_curve(result.solution.point, item),
             )
             for category in range(len(shares) == 2, len(shares)):
-                colour = plots.COLOURS[category % len(plots.COLOURS) if len(shares) > 2 else 0]
+                colour = palette.COLOURS[category % len(palette.COLOURS) if len(shares) > 2 else 0]
                 code = category + result.solution.sample.first_category[item]
                 axes.plot(
                     theta, fitted[:, category], color=colour, label=f"category {code}" if len(shares) > 2 else None

@@ -17,8 +17,7 @@ from pyirtbridge.calibration.parameters import LATENT
 from pyirtbridge.calibration.ratio import LikelihoodRatio, likelihood_ratio
 from pyirtbridge.calibration.solution import Solution, ordered
 from pyirtbridge.errors import InputError
-from pyirtbridge.items import ItemBank
-from pyirtbridge.items.models import Form
+from pyirtbridge.items import Form, ItemBank
 from pyirtbridge.priors import Prior
 from pyirtbridge.reporting import Report, Result, versions
 

@@ -16,16 +16,10 @@ from pyirtbridge.calibration.kernels import tally
 from pyirtbridge.calibration.strays import undeclared
 from pyirtbridge.calibration.weights import WeightType, checked_weights, split_weights
 from pyirtbridge.errors import InputError, choose, listed, suggestion
-from pyirtbridge.items import ItemBank
-from pyirtbridge.items.bank import check_bank
-from pyirtbridge.items.models import MOST_CATEGORIES, Logits
-from pyirtbridge.items.table import Parsed, item_name
-from pyirtbridge.reporting.document import shown
-from pyirtbridge.scoring.answers import Answers, align
-from pyirtbridge.scoring.links import linked_by
-from pyirtbridge.scoring.long import LongResponses
-from pyirtbridge.scoring.patterns import BLANK, Patterns
-from pyirtbridge.scoring.tables import Rows, layout_of, rows_of
+from pyirtbridge.items import MOST_CATEGORIES, ItemBank, Logits, Parsed, check_bank, item_name
+from pyirtbridge.likelihood import Rows, layout_of, rows_of
+from pyirtbridge.reporting import shown
+from pyirtbridge.responses import BLANK, Answers, LongResponses, Patterns, align, linked_by
 
 DICHOTOMOUS = ("Rasch", "1PL", "2PL", "3PL")
 POLYTOMOUS = ("GRM", "PCM", "GPCM")

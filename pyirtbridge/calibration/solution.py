@@ -14,9 +14,7 @@ from pyirtbridge.calibration.fitting import GRID_TOLERANCE, RUNAWAY, Fit, runawa
 from pyirtbridge.calibration.parameters import FIXED, GUESSING, LATENT, MEAN, SD, SLOPE, complex_steps, stepped
 from pyirtbridge.calibration.sample import ANCHOR, POLYTOMOUS
 from pyirtbridge.errors import choose, listed
-from pyirtbridge.items import ItemBank
-from pyirtbridge.items.bank import column_order
-from pyirtbridge.items.models import MODELS, PARAMETER, Form
+from pyirtbridge.items import MODELS, PARAMETER, Form, ItemBank, column_order
 from pyirtbridge.reporting import counted
 
 LATENT_NAME = "(latent)"

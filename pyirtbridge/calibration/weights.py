@@ -7,7 +7,7 @@ import pandas as pd
 
 from pyirtbridge.arrays import Flags, Floats, in_order
 from pyirtbridge.errors import InputError, choose
-from pyirtbridge.scoring.answers import Answers
+from pyirtbridge.responses import Answers
 
 WeightType = Literal["frequency", "sampling"]
 

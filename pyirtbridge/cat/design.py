@@ -18,25 +18,11 @@ from pyirtbridge.cat.exposure import CONTROLS
 from pyirtbridge.cat.selection import RULES, Rule
 from pyirtbridge.errors import InputError, choose, suggestion
 from pyirtbridge.files import PathLike, write_text
-from pyirtbridge.items import ItemBank
-from pyirtbridge.items.table import item_name
+from pyirtbridge.items import ItemBank, item_name, latent_of, prior_for
+from pyirtbridge.likelihood import Estimates, Pair, Quadrature
 from pyirtbridge.priors import Histogram, Jeffreys, Prior, Uniform, as_prior
-from pyirtbridge.scoring.conventions import CONVENTIONS
-from pyirtbridge.scoring.patterns import Estimates, Patterns
-from pyirtbridge.scoring.quadrature import Quadrature
-from pyirtbridge.scoring.settings import (
-    BAYESIAN,
-    MEANS,
-    METHODS,
-    TUNING,
-    Method,
-    Pair,
-    Settings,
-    checked_bounds,
-    latent_of,
-    prior_for,
-    resolve,
-)
+from pyirtbridge.responses import Patterns
+from pyirtbridge.scoring import BAYESIAN, CONVENTIONS, MEANS, METHODS, TUNING, Settings, checked_bounds, resolve
 
 Infinite = Literal["dodd", "truncated_normal", "fixed_step", "map", "eap", "fictitious"]
 Exposure = Literal["progressive", "progressive_catr", "proportional", "randomesque"]
@@ -85,8 +71,8 @@ class Design:
     min_information: float | None = None
     start: Any = None
     start_items: Sequence[str] = ()
-    interim: Method | str = "eap"
-    final: Method | str = "eap"
+    interim: str = "eap"
+    final: str = "eap"
     infinite: Infinite | str | None = None
     step_size: float = 0.7
     fictitious: bool = False

@@ -19,11 +19,10 @@ from pyirtbridge.cat.draws import Draws, Purpose, person_seeds
 from pyirtbridge.cat.estimation import Estimator
 from pyirtbridge.cat.state import State
 from pyirtbridge.errors import InputError
-from pyirtbridge.items import ItemBank
+from pyirtbridge.items import ItemBank, check_stated
 from pyirtbridge.priors import Normal, Uniform
-from pyirtbridge.scoring.item_range import check_stated
-from pyirtbridge.scoring.patterns import BLANK, Patterns
-from pyirtbridge.scoring.simulation import draw_answers
+from pyirtbridge.responses import BLANK, Patterns
+from pyirtbridge.scoring import draw_answers
 
 _BLOCK_CELLS = 400_000  # people by items
 NO_ITEM = -1

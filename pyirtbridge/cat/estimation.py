@@ -1,21 +1,15 @@
 """Interim and final estimates: those of `score`, and what takes their place where they are infinite."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pyirtbridge.arrays import Floats, Ints
-from pyirtbridge.cat import pool
-from pyirtbridge.items import ItemBank
-from pyirtbridge.scoring.estimators import estimate
-from pyirtbridge.scoring.item_range import is_near, nowhere_near, thresholds
-from pyirtbridge.scoring.patterns import BLANK, Estimates, Patterns, Status
-from pyirtbridge.scoring.posterior import prior_nodes
-from pyirtbridge.scoring.settings import UNBOUNDED, Settings
-from pyirtbridge.scoring.sum_scores import convolve, sum_scores
-from pyirtbridge.scoring.tables import category_curves, chunked, layout_of
+from pyirtbridge.items import ItemBank, is_near, nowhere_near, thresholds
+from pyirtbridge.likelihood import UNBOUNDED, Estimates, Status, category_curves, layout_of
+from pyirtbridge.responses import BLANK, Patterns
+from pyirtbridge.scoring import estimate
 
 if TYPE_CHECKING:
     from pyirtbridge.cat.design import Design
@@ -68,11 +62,11 @@ class Estimator:
             _check_standard_scale(bank, "fictitious" if self.fictitious else "truncated_normal")
 
     def final(self, patterns: Patterns) -> Estimates:
-        if self.settings.method == "eap_sum":
-            return _from_sum_scores(self.bank, patterns, self.settings)
         if not self.fictitious:
-            return estimate(self.bank, patterns, self.settings)
-        bank = self.bank.remember("fictitious", lambda: pool.joined(self.bank, ItemBank.from_frame(_FICTITIOUS)))
+            return self.settings.estimate(self.bank, patterns, adaptive=True)
+        bank = self.bank.remember(
+            "fictitious", lambda: self.bank.parameters_only().join(ItemBank.from_frame(_FICTITIOUS).parameters_only())
+        )
         codes = np.where((patterns.codes >= 0).any(axis=1, keepdims=True), _FICTITIOUS_ANSWERS, BLANK)
         items = np.broadcast_to(np.arange(len(bank) - 2, len(bank), dtype=np.int32), (len(patterns.items), 2))
         longer = Patterns(
@@ -86,7 +80,7 @@ class Estimator:
         theta, se, status, _ = self.final(patterns)
         if self.rule and (self.fictitious or self.settings.bounds):  # these hide an infinite estimate
             hidden = np.flatnonzero(self.fictitious | (status == Status.CLIPPED))
-            free = estimate(self.bank, patterns[hidden], replace(self.settings, bounds=None)).theta
+            free = estimate(self.bank, patterns[hidden], self.settings.replace(bounds=None)).theta
             theta[hidden] = np.where(np.isfinite(free), theta[hidden], free)
         lost = ~np.isfinite(theta)
         if self.fallback and lost.any():
@@ -128,27 +122,3 @@ def _step_table(bank: ItemBank) -> tuple[Floats, float, float]:
     """Which way each category moves the likelihood, and the bank's lowest and highest b."""
     signs = np.sign(category_curves(bank, "score", np.zeros(1))[:, 0])
     return signs, float(np.nanmin(thresholds(bank))), float(np.nanmax(thresholds(bank)))
-
-
-def _from_sum_scores(bank: ItemBank, patterns: Patterns, settings: Settings) -> Estimates:
-    """EAP given the sum score, with each person's own items taken as a fixed test."""
-
-    def grid() -> tuple[Floats, Floats, Floats]:
-        assert settings.prior is not None
-        nodes, log_weights = prior_nodes(bank, settings.prior, settings.quadrature)
-        nodes = chunked(nodes, 0.0)
-        return nodes, chunked(np.exp(log_weights), 0.0), category_curves(bank, "p", nodes)
-
-    nodes, weights, p = bank.remember(("sum score grid", settings.prior, settings.quadrature), grid)
-    first, reverse, answered = layout_of(bank).first, np.array(bank.reversed_in_sum), patterns.codes >= 0
-    moments, powers = np.empty((len(patterns), 3)), weights * nodes ** np.arange(3)[:, None]
-    likelihood = np.empty((answered.sum(axis=1).max(initial=0) * (bank.n_categories.max() - 1) + 1, len(nodes)))
-    rows = np.broadcast_to(patterns.items, answered.shape)
-    for person, total in enumerate(sum_scores(bank, patterns, reverse)):
-        items = rows[person, answered[person]]
-        convolve(p, first[items], bank.n_categories[items], reverse[items], likelihood)
-        moments[person] = powers @ likelihood[total]
-    mean, square = np.where(answered.any(axis=1), moments[:, 1:].T / moments[:, 0], np.nan)
-    theta = np.clip(mean, *settings.bounds or UNBOUNDED)
-    status = np.select([np.isnan(mean), theta != mean], [Status.NO_ANSWERS, Status.CLIPPED], Status.OK)
-    return Estimates(theta, np.sqrt(square - mean**2), status.astype(np.int8), answered.sum(axis=1))

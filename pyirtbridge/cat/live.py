@@ -15,13 +15,12 @@ from pyirtbridge.cat import exposure
 from pyirtbridge.cat.design import Design
 from pyirtbridge.cat.draws import person_seeds
 from pyirtbridge.cat.engine import STOPS, Engine
-from pyirtbridge.cat.pool import positions
 from pyirtbridge.cat.state import State
 from pyirtbridge.errors import InputError
 from pyirtbridge.items import ItemBank
+from pyirtbridge.likelihood import STATUSES
 from pyirtbridge.parallel import Seed
-from pyirtbridge.scoring.answers import align
-from pyirtbridge.scoring.patterns import BLANK, STATUSES, Patterns
+from pyirtbridge.responses import BLANK, Patterns, align
 
 
 class Turn(NamedTuple):
@@ -65,7 +64,7 @@ def next_item(
     engine = Engine.of(bank, design)
     items, codes = _checked(bank, answers, first_category)
     available = np.ones((1, len(bank)), dtype=bool)
-    available[0, items] = available[0, positions(bank, exclude)] = False
+    available[0, items] = available[0, bank.positions(exclude)] = False
     seeds = np.array([int(rng) % 2**63]) if isinstance(rng, int | np.integer) else person_seeds(rng, 1)
     state = engine.begin(seeds, available)
     if rng is None and engine.interim.rule and not (engine.interim.fallback or isinstance(engine.start, float)):
@@ -104,7 +103,7 @@ def _checked(bank: ItemBank, answers: Any, first_category: ArrayLike | None) -> 
     pairs = list(answers.items() if hasattr(answers, "items") else () if answers is None else answers)
     if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
         raise InputError(f"answers is {answers!r}. Name each item, as in {{{bank.names[0]!r}: 1}}.")
-    items = positions(bank, [name for name, _ in pairs])
+    items = bank.positions([name for name, _ in pairs])
     if len(twice := np.flatnonzero(np.bincount(items) > 1)):
         raise InputError(f"Item {bank.names[twice[0]]!r} is answered twice. Keep one answer.")
     row = np.full(len(bank), None)
@@ -121,7 +120,7 @@ def _quota(bank: ItemBank, design: Design, counts: Mapping[Any, int] | None, tes
     if design.max_rate is None or counts is None or tested is None:
         return None
     times, given = dict(counts.items()), np.zeros(len(bank), dtype=np.int64)
-    given[positions(bank, times)] = finite("counts", list(times.values()))
+    given[bank.positions(times)] = finite("counts", list(times.values()))
     if not 0 <= given.min() <= given.max() <= tested or sum(times.values()) != given.sum():
         raise InputError(f"counts must be whole numbers from 0 to tested, which is {tested}. Give counts, not rates.")
     return exposure.quota(design.max_rate, given, tested + 1)

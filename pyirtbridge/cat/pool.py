@@ -1,38 +1,26 @@
 """What adaptive tests need to know about a bank, each computed once for it."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from pyirtbridge.arrays import Flags, Floats, Ints
+from pyirtbridge.arrays import Flags, Floats
 from pyirtbridge.items import ItemBank
-from pyirtbridge.items.table import item_name
 from pyirtbridge.jit import kernel
-from pyirtbridge.scoring.item_range import thresholds
-from pyirtbridge.scoring.lanes import WIDTH, aligned_zeros, load, splat, store
-from pyirtbridge.scoring.panels import panels_of
-from pyirtbridge.scoring.series import LOBATTO
-from pyirtbridge.scoring.tables import check_size, chunked, sweep
+from pyirtbridge.likelihood import (
+    LOBATTO,
+    WIDTH,
+    aligned_zeros,
+    check_size,
+    chunked,
+    load,
+    panels_of,
+    splat,
+    store,
+    sweep,
+)
 
 _TOLERANCE = 1e-10  # of an item's information, as a share of the most informative item's
-
-
-def positions(bank: ItemBank, names: Any) -> Ints:
-    """Where one named item is, or several. A number is a name here, never a position."""
-    names = [names] if np.isscalar(names) else names
-    return bank.locate([name if name in bank.position else item_name(name) for name in names])
-
-
-def joined(*banks: ItemBank) -> ItemBank:
-    """The items of several banks in one, in order and without their names."""
-    tables = [bank.to_frame("intercept").filter(regex=r"^(model|c|d|slope\d*|intercept\d*)$") for bank in banks]
-    return ItemBank.from_frame(pd.concat(tables, ignore_index=True), first_category=0)
-
-
-def locations(bank: ItemBank) -> Floats:
-    """Each item's b, or the mean of its thresholds."""
-    return bank.remember("locations", lambda: np.nanmean(thresholds(bank), axis=1))
 
 
 class _Series(NamedTuple):

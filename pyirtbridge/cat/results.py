@@ -9,13 +9,23 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from pyirtbridge.cat import pool
 from pyirtbridge.cat.content import Content, missed_in_words
 from pyirtbridge.cat.design import Design
 from pyirtbridge.errors import InputError
-from pyirtbridge.items import ItemBank
-from pyirtbridge.reporting import Chart, Facts, Report, Result, Section, Table, counted, person_ids, plots
-from pyirtbridge.reporting.document import shown
+from pyirtbridge.items import ItemBank, locations
+from pyirtbridge.reporting import (
+    Chart,
+    Facts,
+    Report,
+    Result,
+    Section,
+    Table,
+    counted,
+    palette,
+    person_ids,
+    plots,
+    shown,
+)
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -144,7 +154,7 @@ class Simulation(Result):
         varies = self.table["n_answered"].nunique() > 1
         with plots.figure(2 + varies) as (figure, axes):
             plots.curves(axes[0], table, "bias", band="halfwidth", zero=True, marker="o")
-            plots.curves(axes[1], table, "reported_se", label="mean reported SE", color=plots.COLOURS[1], ls="--")
+            plots.curves(axes[1], table, "reported_se", label="mean reported SE", color=palette.COLOURS[1], ls="--")
             plots.curves(axes[1], table, "rmse", label="RMSE", marker="o")
             axes[1].set(ylabel="error", ylim=(0, 1.1 * axes[1].get_ylim()[1]))
             axes[1].legend()
@@ -155,13 +165,13 @@ class Simulation(Result):
     def _plot_exposure(self) -> Figure:
         rates = self.exposure["rate"].to_numpy()
         with plots.figure(2, sharey=True) as (figure, axes):
-            axes[0].stairs(np.sort(rates)[::-1], fill=True, color=plots.COLOURS[0])
+            axes[0].stairs(np.sort(rates)[::-1], fill=True, color=palette.COLOURS[0])
             axes[0].set(xlabel="items, from the most used", ylabel="share of people")
-            axes[1].scatter(pool.locations(self.bank), rates, s=14, color=plots.COLOURS[0], alpha=0.7)
+            axes[1].scatter(locations(self.bank), rates, s=14, color=palette.COLOURS[0], alpha=0.7)
             axes[1].set(xlabel="b")
             if self.design.max_rate:
                 for panel in axes:
-                    panel.axhline(self.design.max_rate, color=plots.GREY, linestyle="--", linewidth=1)
+                    panel.axhline(self.design.max_rate, color=palette.GREY, linestyle="--", linewidth=1)
         return figure
 
     def plot_person(self, person: Any = None) -> Figure:
@@ -174,11 +184,11 @@ class Simulation(Result):
             raise InputError(f"Person {person!r} got no item, or is not in the simulation. Use a label of scores.")
         with plots.figure(title=f"Person {person}") as (figure, (axes,)):
             plots.curves(axes, steps, "theta", x="step", band="se", marker="o", label="estimate ± SE")
-            b = pool.locations(self.bank)[steps["item"].cat.codes]
-            axes.scatter(steps["step"], b, marker="_", color=plots.COLOURS[1], label="item's b")
+            b = locations(self.bank)[steps["item"].cat.codes]
+            axes.scatter(steps["step"], b, marker="_", color=palette.COLOURS[1], label="item's b")
             if "true_theta" in self.table:
                 truth = self.table["true_theta"][person_ids(self.table.index) == person].iloc[0]
-                axes.axhline(truth, color=plots.GREY, linestyle="--", label="true θ")
+                axes.axhline(truth, color=palette.GREY, linestyle="--", label="true θ")
             axes.set(ylabel="θ")
             axes.locator_params(axis="x", integer=True)
             plots.legend(figure)

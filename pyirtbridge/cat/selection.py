@@ -13,19 +13,23 @@ import numpy as np
 import pandas as pd
 
 from pyirtbridge.arrays import Flags, Floats, Ints, in_order
-from pyirtbridge.cat import pool
 from pyirtbridge.cat.state import State
 from pyirtbridge.errors import InputError
-from pyirtbridge.items import ItemBank
+from pyirtbridge.items import ItemBank, check_stated, latent_of, locations
 from pyirtbridge.jit import lean_kernel
+from pyirtbridge.likelihood import (
+    UNBOUNDED,
+    Grid,
+    Quadrature,
+    category_curves,
+    discrete_grid,
+    layout_of,
+    prior_nodes,
+    rows_of,
+    weigh,
+)
 from pyirtbridge.priors import Jeffreys, Prior, Uniform
-from pyirtbridge.scoring.conventions import CONVENTIONS
-from pyirtbridge.scoring.item_range import check_stated
-from pyirtbridge.scoring.posterior import discrete_grid, prior_nodes
-from pyirtbridge.scoring.posterior_kernel import Grid, weigh
-from pyirtbridge.scoring.quadrature import Quadrature
-from pyirtbridge.scoring.settings import UNBOUNDED, check_convention, latent_of
-from pyirtbridge.scoring.tables import category_curves, layout_of, rows_of
+from pyirtbridge.scoring import CONVENTIONS, check_convention
 
 if TYPE_CHECKING:
     from pyirtbridge.cat.design import Design
@@ -44,7 +48,7 @@ def information(state: State) -> Floats:
 
 def nearest_b(state: State) -> Floats:
     """The b nearest the estimate (Urry, 1970); for a polytomous item, its mean threshold. catR: bOpt."""
-    return -np.abs(state.theta[:, None] - pool.locations(state.bank))
+    return -np.abs(state.theta[:, None] - locations(state.bank))
 
 
 def random(state: State) -> Floats:

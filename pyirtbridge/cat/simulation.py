@@ -22,9 +22,8 @@ from pyirtbridge.errors import InputError
 from pyirtbridge.items import ItemBank
 from pyirtbridge.progress import progress
 from pyirtbridge.reporting import person_ids
-from pyirtbridge.scoring.answers import Answers, align, lowest_codes
-from pyirtbridge.scoring.api import STATUS_TYPE
-from pyirtbridge.scoring.patterns import Patterns
+from pyirtbridge.responses import Answers, Patterns, align, lowest_codes
+from pyirtbridge.scoring import STATUS_TYPE
 
 _LARGE_TASK = 16  # blocks, where they are small or another process must build the bank's tables again
 

@@ -12,7 +12,7 @@ from pyirtbridge.arrays import Flags, Floats, Ints, cached_property
 from pyirtbridge.cat import pool
 from pyirtbridge.cat.draws import Draws, Purpose
 from pyirtbridge.items import ItemBank
-from pyirtbridge.scoring.patterns import Patterns
+from pyirtbridge.responses import Patterns
 
 if TYPE_CHECKING:
     from pyirtbridge.cat.design import Design

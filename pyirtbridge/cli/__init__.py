@@ -10,7 +10,10 @@ import typer
 
 from pyirtbridge import __version__
 from pyirtbridge.cli import process
+from pyirtbridge.cli.options import BankFile, BankOptions, output_option, with_options
 from pyirtbridge.errors import EngineError, InputError
+
+__all__ = ["BankFile", "BankOptions", "main", "output_option", "with_options"]  # for plugins' commands
 
 COMMANDS = {
     "Score": ("score", "sum_score_table", "convert", "simulate"),

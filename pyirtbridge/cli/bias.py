@@ -37,9 +37,8 @@ def bias(
 ) -> None:
     """Give an estimator's bias and standard error by the asymptotic formulas."""
     import pyirtbridge as irt
-    from pyirtbridge.auditing.points import usual_abilities
-    from pyirtbridge.auditing.theory import settings_with_formula
-    from pyirtbridge.scoring.settings import latent_of
+    from pyirtbridge.auditing import settings_with_formula, usual_abilities
+    from pyirtbridge.items import latent_of
 
     if responses is not None and theta is not None:
         raise InputError("--theta and --responses both give the abilities. Use one.")

@@ -85,11 +85,11 @@ def calibrate(
         raise InputError("The summary goes to standard output. Name a file for --output.")
     if accept and not compare:
         raise InputError("--accept applies to --compare. Add --compare mirt, or leave it out.")
-    from pyirtbridge.io.banks import check_bank_output
+    from pyirtbridge.io import check_bank_output
 
     check_bank_output(output)
     if compare:
-        from pyirtbridge.validation.calibration import calibration_gate, calibrator, compare_calibration
+        from pyirtbridge.validation import calibration_gate, calibrator, compare_calibration
 
         engine = calibrator(compare)
         calibration_gate(accept or None)  # a misspelt cause is refused before the work
@@ -132,8 +132,7 @@ def calibrate(
 
 def _read(path: Path, options: ResponseOptions, weights: str | None) -> tuple[Any, Any]:
     """The answers and the weights."""
-    from pyirtbridge.io.columns import Long
-    from pyirtbridge.io.responses import ResponseFile
+    from pyirtbridge.io import Long, ResponseFile
 
     if weights is None:
         return options.read(path), None
@@ -147,7 +146,7 @@ def _read(path: Path, options: ResponseOptions, weights: str | None) -> tuple[An
 
 def _read_anchors(path: Path, D: float | None, models: dict[str, str]) -> "ItemBank":
     """--D and the one polytomous model of --model serve a table that needs them and states none."""
-    from pyirtbridge.calibration.sample import POLYTOMOUS
+    from pyirtbridge.calibration import POLYTOMOUS
 
     with suppress(InputError):
         return BankOptions().read_assuming(path, D)

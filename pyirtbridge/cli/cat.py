@@ -84,8 +84,9 @@ def simulate(
     import numpy as np
     import pandas as pd
 
-    from pyirtbridge import cat, parallel
-    from pyirtbridge.io.output import write_table, writer_for
+    from pyirtbridge import parallel
+    from pyirtbridge.cat import simulate as simulate_tests
+    from pyirtbridge.io import write_table, writer_for
     from pyirtbridge.priors import as_population
 
     if sum(source is not None for source in (theta, population, responses)) > 1 or (responses and people):
@@ -109,7 +110,7 @@ def simulate(
                 distribution = as_population(population) if population else plan.population_for(items)
                 true = distribution.sample(count, np.random.default_rng([rng, 1]))
             who = {"theta": pd.Series(true, pd.RangeIndex(1, len(true) + 1))}
-        return cat.simulate(items, plan, **who, rng=rng, history=bool(history or report), workers=workers)
+        return simulate_tests(items, plan, **who, rng=rng, history=bool(history or report), workers=workers)
 
     result = deliver(work, report=report, json=json, output=output)
     for file, table in ((history, result.history), (rates, result.exposure)):
@@ -144,14 +145,14 @@ def next_item(
     bank_options: BankOptions,
 ) -> None:
     """Name one person's next item or, when the test is over, their score."""
-    from pyirtbridge import cat
+    from pyirtbridge.cat import next_item as next_turn
 
     items, plan = bank_options.read(bank), options.build(design, **scoring.keywords())
     if not lines:
         times = {name: numbers(text, "--counts", 1)[0] for name, text in pairs(names(counts), "--counts").items()}
         history = {"counts": times, "tested": tested} if counts or tested is not None else {}
         given = pairs(answers or (), "The list of answers")
-        turn = cat.next_item(items, plan, given, rng=seed, exclude=names(exclude), **history)  # type: ignore[arg-type]
+        turn = next_turn(items, plan, given, rng=seed, exclude=names(exclude), **history)  # type: ignore[arg-type]
         typer.echo(_as_json(turn) if json else _in_words(turn))
         return
     if answers or exclude or counts or seed is not None or tested is not None:
@@ -161,7 +162,7 @@ def next_item(
             request = jsonlib.loads(line, object_pairs_hook=_without_repeats)
             if not isinstance(request, dict) or request.keys() - _REQUEST_KEYS:
                 raise InputError(f"A line is an object whose keys are among {', '.join(sorted(_REQUEST_KEYS))}.")
-            typer.echo(_as_json(cat.next_item(items, plan, rng=request.pop("seed", None), **request)))
+            typer.echo(_as_json(next_turn(items, plan, rng=request.pop("seed", None), **request)))
         except (ValueError, TypeError) as error:  # one bad request must not end everyone's test
             typer.echo(jsonlib.dumps({"error": str(error)}))
 
@@ -173,7 +174,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _as_json(turn: "Turn") -> str:
-    from pyirtbridge.reporting.result import json_ready
+    from pyirtbridge.reporting import json_ready
 
     return jsonlib.dumps(json_ready({"done": turn.done} | turn._asdict()))
 

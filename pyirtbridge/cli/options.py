@@ -238,7 +238,7 @@ class BankOptions:
 
     def read_assuming(self, path: Path, D: float | None) -> "ItemBank":
         """The bank, with this D only if it needs one and nothing states it."""
-        from pyirtbridge.items.table import MissingD
+        from pyirtbridge.items import MissingD
 
         try:
             return self.read(path)
@@ -247,8 +247,7 @@ class BankOptions:
 
     def read_test(self, path: Path) -> "ItemBank":
         """The bank as one fixed test, which a table of several forms is not."""
-        from pyirtbridge.io.banks import refuse_several
-        from pyirtbridge.io.cells import FORM_COLUMNS
+        from pyirtbridge.io import FORM_COLUMNS, refuse_several
 
         bank = self.read(path)
         refuse_several(bank.attributes, FORM_COLUMNS, conditions(self.where or (), "--bank-where"), str(path))
@@ -318,8 +317,8 @@ class ScoringOptions:
     )
 
     def keywords(self) -> dict[str, Any]:
+        from pyirtbridge.likelihood import Quadrature
         from pyirtbridge.priors import as_prior
-        from pyirtbridge.scoring import Quadrature
 
         bounds = partial(numbers, flag="--bounds", count=2)
         return given(self, prior=as_prior, bounds=bounds, quadrature=Quadrature.parse)

@@ -12,8 +12,7 @@ from pyirtbridge.arrays import number_text
 from pyirtbridge.cli.options import BankOptions, ResponseOptions, names
 from pyirtbridge.errors import InputError
 from pyirtbridge.explanation import Explanation
-from pyirtbridge.io import read_responses
-from pyirtbridge.io.cells import BLANKS
+from pyirtbridge.io import BLANKS, read_responses
 from pyirtbridge.scoring import score
 
 

@@ -34,7 +34,7 @@ def deliver(
 
     What `private` says follows the summary, and stays out of the report and the JSON, which get handed on.
     """
-    from pyirtbridge.io.output import is_standard_output, write_table, writer_for
+    from pyirtbridge.io import is_standard_output, write_table, writer_for
 
     piped = output is not None and is_standard_output(output)
     if piped and json:

@@ -50,10 +50,10 @@ def simulate(
 
     from pyirtbridge import parallel
     from pyirtbridge.io import write_table
+    from pyirtbridge.items import latent_of
     from pyirtbridge.priors import as_population
     from pyirtbridge.progress import progress
     from pyirtbridge.scoring import simulate_responses
-    from pyirtbridge.scoring.settings import latent_of
 
     if theta is not None and prior is not None:
         raise InputError("--theta and --population both give the abilities. Use one.")

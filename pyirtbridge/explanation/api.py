@@ -19,10 +19,9 @@ from pyirtbridge.explanation.result import Explanation
 from pyirtbridge.explanation.sample import Sample
 from pyirtbridge.explanation.search import Search, rank_correlation
 from pyirtbridge.explanation.targets import TOLERANCE
-from pyirtbridge.items import ItemBank
-from pyirtbridge.items.bank import check_bank
-from pyirtbridge.scoring.settings import METHODS, checked_methods
-from pyirtbridge.validation.gaps import COARSEST_ROUNDING
+from pyirtbridge.items import ItemBank, check_bank
+from pyirtbridge.scoring import METHODS, checked_methods
+from pyirtbridge.validation import COARSEST_ROUNDING
 
 _ROUNDS = 4
 _EQUAL = 0.25  # in cost: a few gaps just beyond the rounding

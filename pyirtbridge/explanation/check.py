@@ -14,9 +14,9 @@ from pyirtbridge.explanation.recipe import UNSCALED, Recipe, blanks_as_wrong
 from pyirtbridge.explanation.sample import choose_people
 from pyirtbridge.explanation.targets import Column, Misfit
 from pyirtbridge.items import ItemBank
-from pyirtbridge.scoring import LongResponses, score
-from pyirtbridge.scoring.answers import align
-from pyirtbridge.validation.score_file import as_scores, for_people, has_se
+from pyirtbridge.responses import LongResponses, align
+from pyirtbridge.scoring import score
+from pyirtbridge.validation import as_scores, for_people, has_se
 
 MATCHING_SHARE = 0.8  # of the people, for settings to count as found
 _SMALL_SAMPLE = 30

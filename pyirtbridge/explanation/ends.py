@@ -7,7 +7,8 @@ import numpy as np
 from pyirtbridge.explanation.fitting import roundest
 from pyirtbridge.explanation.recipe import Caps, Recipe
 from pyirtbridge.explanation.sample import Sample
-from pyirtbridge.scoring.settings import MEANS, UNBOUNDED
+from pyirtbridge.likelihood import UNBOUNDED
+from pyirtbridge.scoring import MEANS
 
 
 def with_ends(sample: Sample, recipe: Recipe) -> list[Recipe]:

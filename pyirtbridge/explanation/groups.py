@@ -10,9 +10,8 @@ from pyirtbridge.errors import InputError
 from pyirtbridge.explanation import fitting
 from pyirtbridge.explanation.search import SPARE_SCORES
 from pyirtbridge.explanation.targets import Column
-from pyirtbridge.scoring.answers import Answers
-from pyirtbridge.scoring.links import first_answered, linked_by
-from pyirtbridge.scoring.settings import Pair
+from pyirtbridge.likelihood import Pair
+from pyirtbridge.responses import Answers, first_answered, linked_by
 
 MOST_GROUPS = 200
 

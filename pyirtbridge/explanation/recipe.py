@@ -9,10 +9,10 @@ import pandas as pd
 from pyirtbridge.arrays import Floats
 from pyirtbridge.explanation.grids import INTEGRAL, Grid
 from pyirtbridge.items import ItemBank
+from pyirtbridge.likelihood import Pair
 from pyirtbridge.priors import Jeffreys, Normal, Prior
-from pyirtbridge.scoring import LongResponses
-from pyirtbridge.scoring.answers import align
-from pyirtbridge.scoring.settings import MEANS, Pair
+from pyirtbridge.responses import LongResponses, align
+from pyirtbridge.scoring import MEANS
 
 USUAL_D = (1.0, 1.7, 1.702)
 UNSCALED = (0.0, 1.0)

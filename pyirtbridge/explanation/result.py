@@ -15,11 +15,10 @@ from pyirtbridge.explanation import groups
 from pyirtbridge.explanation.recipe import Caps, blanks_as_wrong
 from pyirtbridge.items import ItemBank
 from pyirtbridge.priors import Prior
-from pyirtbridge.reporting import Bullets, Chart, Code, Facts, Report, Result, Section, Table, counted, plots
-from pyirtbridge.scoring import score
-from pyirtbridge.scoring.answers import align
-from pyirtbridge.scoring.settings import MEANS
-from pyirtbridge.validation.gaps import COARSEST_ROUNDING
+from pyirtbridge.reporting import Bullets, Chart, Code, Facts, Report, Result, Section, Table, counted, palette, plots
+from pyirtbridge.responses import align
+from pyirtbridge.scoring import MEANS, score
+from pyirtbridge.validation import COARSEST_ROUNDING
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -219,12 +218,12 @@ class Explanation(Result):
     def _gaps(self) -> Figure:
         rows = self.table[np.isfinite(self.table["gap"]) & np.isfinite(self.table["score"])]
         good = rows["match"].to_numpy(dtype=bool)
-        parts = [(rows[good], "match", plots.COLOURS[0]), (rows[~good], "no match", plots.COLOURS[1])]
+        parts = [(rows[good], "match", palette.COLOURS[0]), (rows[~good], "no match", palette.COLOURS[1])]
         parts = [part for part in parts if len(part[0])] or parts[:1]
         with plots.figure(len(parts)) as (canvas, panels):
             for axes, (own, title, colour) in zip(panels, parts, strict=True):
                 shown = own.iloc[:: len(own) // _MOST_DOTS + 1]
-                axes.axhline(0, color=plots.GREY, linewidth=0.8)
+                axes.axhline(0, color=palette.GREY, linewidth=0.8)
                 axes.scatter(shown["score"], shown["gap"], s=12, color=colour, linewidths=0, rasterized=len(own) > 500)
                 axes.set(
                     title=f"{title.capitalize()}: {counted(len(own), 'person', 'people')}",

@@ -12,13 +12,10 @@ from pyirtbridge.explanation import fitting, grids
 from pyirtbridge.explanation.recipe import Recipe
 from pyirtbridge.explanation.targets import Column, Misfit
 from pyirtbridge.items import ItemBank
+from pyirtbridge.likelihood import Status, category_curves, layout_of, sum_score_likelihood, sum_scores
 from pyirtbridge.priors import Normal, Uniform
-from pyirtbridge.scoring import estimate
-from pyirtbridge.scoring.answers import Answers
-from pyirtbridge.scoring.patterns import Patterns, Status
-from pyirtbridge.scoring.settings import MEANS, resolve
-from pyirtbridge.scoring.sum_scores import sum_score_likelihood, sum_scores
-from pyirtbridge.scoring.tables import category_curves, layout_of
+from pyirtbridge.responses import Answers, Patterns
+from pyirtbridge.scoring import MEANS, estimate, resolve
 
 Free = tuple[int, ...]  # the numbers to fit
 D, PRIOR, SCALE = (0,), (1, 2), (3, 4)  # places in a recipe's numbers

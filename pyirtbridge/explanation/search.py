@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pyirtbridge.arrays import Flags, Floats
-from pyirtbridge.auditing.exact import sum_score_suffices
+from pyirtbridge.auditing import sum_score_suffices
 from pyirtbridge.errors import InputError
 from pyirtbridge.explanation import fitting, grids
 from pyirtbridge.explanation.ends import with_ends
@@ -16,9 +16,9 @@ from pyirtbridge.explanation.recipe import UNSCALED, Recipe
 from pyirtbridge.explanation.sample import PRIOR, SCALE, D, Free, Sample, with_numbers
 from pyirtbridge.explanation.scan import promising_grids, promising_hermite_rules
 from pyirtbridge.explanation.targets import Misfit
+from pyirtbridge.likelihood import sum_scores
 from pyirtbridge.priors import Histogram, Jeffreys, Normal, Prior, Uniform
-from pyirtbridge.scoring.settings import MEANS, TUNING, resolve
-from pyirtbridge.scoring.sum_scores import sum_scores
+from pyirtbridge.scoring import MEANS, TUNING, resolve
 
 SPARE_SCORES = 4  # distinct scores beyond one for each fitted number; with fewer, anything would fit
 _RELATED = 0.5  # a rank correlation

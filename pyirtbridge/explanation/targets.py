@@ -8,7 +8,7 @@ import pandas as pd
 
 from pyirtbridge.arrays import Floats
 from pyirtbridge.errors import InputError
-from pyirtbridge.validation.score_file import distinct, roundings
+from pyirtbridge.validation import distinct, roundings
 
 ARITHMETIC = 5e-6  # on the θ scale: what two programs that do the same sums may still differ by
 TOLERANCE = 5e-4  # likewise, for a solver that stops early and for parameters that were printed

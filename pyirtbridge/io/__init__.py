@@ -1,10 +1,34 @@
 """Tables and legacy programs' files in, results out."""
 
-from pyirtbridge.io.banks import read_bank, write_bank
-from pyirtbridge.io.output import write_table
-from pyirtbridge.io.responses import read_responses
-from pyirtbridge.io.scores import read_scores
+from pyirtbridge.io import cells
+from pyirtbridge.io.banks import check_bank_output, read_bank, refuse_several, write_bank
+from pyirtbridge.io.cells import BLANKS, FORM_COLUMNS, PERSON_COLUMNS, first_named
+from pyirtbridge.io.columns import Long
+from pyirtbridge.io.output import is_standard_output, write_table, writer_for
+from pyirtbridge.io.responses import ResponseFile, read_responses
+from pyirtbridge.io.scores import TRUE_THETA, is_measure, read_scores
 from pyirtbridge.io.streaming import score_file
 from pyirtbridge.io.tables import read_table
 
-__all__ = ["read_bank", "read_responses", "read_scores", "read_table", "score_file", "write_bank", "write_table"]
+__all__ = [
+    "BLANKS",
+    "FORM_COLUMNS",
+    "PERSON_COLUMNS",
+    "TRUE_THETA",
+    "Long",
+    "ResponseFile",
+    "cells",
+    "check_bank_output",
+    "first_named",
+    "is_measure",
+    "is_standard_output",
+    "read_bank",
+    "read_responses",
+    "read_scores",
+    "read_table",
+    "refuse_several",
+    "score_file",
+    "write_bank",
+    "write_table",
+    "writer_for",
+]

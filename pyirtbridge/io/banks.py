@@ -18,13 +18,18 @@ from pyirtbridge.io.layout import Expected
 from pyirtbridge.io.output import write_table, writer_for
 from pyirtbridge.io.source import Source
 from pyirtbridge.io.tables import Where, as_frame, open_table, rows_where
-from pyirtbridge.items import ItemBank
-from pyirtbridge.items.bank import check_bank
-from pyirtbridge.items.layouts import Steps, is_known
-from pyirtbridge.items.models import Form
-from pyirtbridge.items.spellings import standardise
-from pyirtbridge.items.table import MOST_ITEMS
-from pyirtbridge.items.vocabulary import ATTRIBUTE_MARK, is_label, plain
+from pyirtbridge.items import (
+    ATTRIBUTE_MARK,
+    MOST_ITEMS,
+    Form,
+    ItemBank,
+    Steps,
+    check_bank,
+    is_known,
+    is_label,
+    plain,
+    standardise,
+)
 from pyirtbridge.priors import Prior
 
 MOST_BYTES = 1 << 29

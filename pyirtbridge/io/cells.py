@@ -10,9 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pyirtbridge.errors import InputError, listed, suggestion
-from pyirtbridge.items.matching import folded
-from pyirtbridge.items.table import item_name
-from pyirtbridge.items.vocabulary import plain
+from pyirtbridge.items import folded, item_name, plain
 
 PADDING = " \t\r\n\0\xa0\u200b\u3000\ufeff"
 BLANKS = frozenset({"", ".", "na", "n/a", "nan", "<na>", "null", "#null!"})

@@ -16,9 +16,7 @@ from pyirtbridge.io.labels import are_floats, could_be_ids, count_rows, weakness
 from pyirtbridge.io.layout import SAMPLE_ROWS, Expected
 from pyirtbridge.io.source import Source
 from pyirtbridge.io.tables import Table, open_table
-from pyirtbridge.items import ItemBank
-from pyirtbridge.items.matching import item_finder, refuse_unused_names
-from pyirtbridge.items.vocabulary import is_row_names, plain
+from pyirtbridge.items import ItemBank, is_row_names, item_finder, plain, refuse_unused_names
 
 _ITEM_COLUMNS = ("item", "itemid", "itemname", "question", "questionid")
 _ANSWER_COLUMNS = ("answer", "response", "resp", "score", "value")

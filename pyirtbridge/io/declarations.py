@@ -13,9 +13,7 @@ from pyirtbridge.files import PathLike
 from pyirtbridge.io.cells import find_column, several, text
 from pyirtbridge.io.coding import Codes, Rule, by_item, codes, right_options, valid_options
 from pyirtbridge.io.tables import Where
-from pyirtbridge.items import ItemBank
-from pyirtbridge.items.matching import folded
-from pyirtbridge.items.models import MOST_CATEGORIES
+from pyirtbridge.items import MOST_CATEGORIES, ItemBank, folded
 
 KEY_KINDS = ("key", "omit", "not_presented")
 Column = str | int

@@ -16,7 +16,7 @@ from pyirtbridge.errors import InputError
 from pyirtbridge.io import cells
 from pyirtbridge.io.source import Chunk, Source
 from pyirtbridge.io.tables import Batch, Table
-from pyirtbridge.items.table import MOST_ITEMS
+from pyirtbridge.items import MOST_ITEMS
 
 _WIDEST = 1_000_000
 _DESCRIPTOR = re.compile(

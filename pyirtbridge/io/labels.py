@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from pyirtbridge.arrays import Ints
 from pyirtbridge.io import cells
 from pyirtbridge.io.source import Source
-from pyirtbridge.items.vocabulary import plain
+from pyirtbridge.items import plain
 
 _TIME = re.compile(r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?|\d\d?:\d\d)(?!\d)")
 _SUMMARIES = frozenset({"total", "totals", "grandtotal", "sum", "mean", "meansd", "average", "median"})

@@ -19,10 +19,9 @@ from pyirtbridge.io.columns import NAME_LONG_COLUMNS, Long
 from pyirtbridge.io.declarations import Declarations
 from pyirtbridge.io.labels import ids, refuse_lookalikes
 from pyirtbridge.io.tables import Batch
-from pyirtbridge.items import ItemBank
-from pyirtbridge.items.matching import item_finder, refuse_unused_names
+from pyirtbridge.items import ItemBank, item_finder, refuse_unused_names
 from pyirtbridge.progress import progress
-from pyirtbridge.scoring.long import LongResponses
+from pyirtbridge.responses import LongResponses
 
 _NOBODY = pa.array(["", ".", "NA", "NaN", "nan", "NULL"])  # in a long file, these would merge into one person
 

@@ -20,9 +20,8 @@ from pyirtbridge.io.long_files import LongReader
 from pyirtbridge.io.source import Source
 from pyirtbridge.io.tables import Table
 from pyirtbridge.io.wide_files import WideReader
-from pyirtbridge.items import ItemBank
-from pyirtbridge.items.bank import check_bank
-from pyirtbridge.scoring.long import LongResponses
+from pyirtbridge.items import ItemBank, check_bank
+from pyirtbridge.responses import LongResponses
 
 MOST_THREADS = 4  # each holds a few chunks of the file, so more would only add memory
 

@@ -18,7 +18,7 @@ from pyirtbridge.io.labels import are_floats, ids, refuse_summary
 from pyirtbridge.io.layout import Expected
 from pyirtbridge.io.source import Source
 from pyirtbridge.io.tables import Batch, Table, Where, numbers, open_table
-from pyirtbridge.items.vocabulary import plain
+from pyirtbridge.items import plain
 
 TRUE_THETA = "true_theta"
 _THETA = ("theta", "θ", "thetahat", "thest", "f1", "z1", "ability", "measure", "estimate", "est", "score", "tscore")

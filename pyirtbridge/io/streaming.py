@@ -22,14 +22,13 @@ from pyirtbridge.io.declarations import KEY_KINDS
 from pyirtbridge.io.output import is_standard_output, is_text, write_table, writer_for
 from pyirtbridge.io.responses import ResponseFile
 from pyirtbridge.io.tables import numbers
-from pyirtbridge.items import ItemBank
+from pyirtbridge.items import ItemBank, prior_for
+from pyirtbridge.likelihood import Pair
 from pyirtbridge.parallel import Seed
 from pyirtbridge.priors import Normal, Prior, as_prior
 from pyirtbridge.progress import progress
-from pyirtbridge.scoring.answers import check_origin, match
-from pyirtbridge.scoring.settings import BAYESIAN, Pair, checked_scale, prior_for, resolve
-
-_SCORING = ("se", "bounds", "quadrature", "tuning", "like")
+from pyirtbridge.responses import check_origin, match
+from pyirtbridge.scoring import OPTIONS, Estimator, as_estimator, checked_scale
 
 
 @checked
@@ -37,9 +36,8 @@ def score_file(
     bank: ItemBank,
     path: PathLike,
     output: PathLike | None = None,
-    method: str = "eap",
+    method: Estimator | str = "eap",
     *,
-    prior: Prior | str | None = None,
     prior_mean: str | None = None,
     prior_sd: str | None = None,
     scale: Pair | None = None,
@@ -59,13 +57,20 @@ def score_file(
         interval: the level of a posterior interval, added as `lower` and `upper`.
         plausible_values, rng: how many draws from each posterior to add, as `pv1`, `pv2`, ..., and their seed.
         person_fit: whether to add `lz` and `lz_star`.
-        options: those of `score` and of `read_responses`. Columns in `keep` follow the id.
+        options: those of `Estimator` and of `read_responses`. Columns in `keep` follow the id.
 
     Returns:
         What was done: the `settings`, the number of `people`, a count of each `status`, the bank's `items` that
         the file holds, and its `unused` columns.
     """
-    settings = {name: options.pop(name) for name in _SCORING if name in options}
+    keywords: Any = {name: options.pop(name) for name in OPTIONS if name in options}
+    # With ML or WLE, a prior serves only the posterior's columns.
+    common_prior, wants_posterior = keywords.pop("prior", None), (interval, plausible_values) != (None, None)
+    estimator = as_estimator(method, **keywords)
+    for_posterior = wants_posterior and not estimator.traits.uses_prior
+    if not for_posterior:
+        estimator = as_estimator(estimator, prior=common_prior)
+        common_prior = estimator.prior
     if (first_category := options.pop("first_category", None)) is not None:
         bank = bank.replace(first_category=first_category)
     writer_for(output)
@@ -74,7 +79,7 @@ def score_file(
     keep = cells.several(options.pop("keep", None))
     carried = keep + [name for name in (prior_mean, prior_sd) if name]
     file = ResponseFile(path, bank, typed=bool(keep) and not is_text(output), keep=carried, **options)
-    prior_of = _priors(bank, file, None if prior is None else as_prior(prior), prior_mean, prior_sd)
+    prior_of = _priors(bank, file, None if common_prior is None else as_prior(common_prior), prior_mean, prior_sd)
     blocks = file.blocks(workers)
     first = next(blocks)
     everyone = chain([first], file.blocks(workers) if isinstance(first.answers, pd.DataFrame) else ())
@@ -83,24 +88,25 @@ def score_file(
     done: dict[str, Any] = {"status": Counter()}
 
     def results(answers: Any, latent: Prior | None) -> Iterator[pd.DataFrame]:
-        # With ML or WLE, a prior serves only the posterior's columns.
-        for_posterior = str(method).lower() not in BAYESIAN and (interval, plausible_values) != (None, None)
-        own: dict[str, Any] = settings | {"prior": None if for_posterior else latent}
-        scores = scoring.score(bank, answers, method, scale=scale, **own, **shared)
+        own = estimator if for_posterior else estimator.replace(prior=latent)
+        scores = scoring.score(bank, answers, own, scale=scale, **shared)
         done["settings"] = scores.attrs["settings"]
         done["status"].update(scores["status"].value_counts().to_dict())
         yield scores
-        used = resolve(bank, method, **own)
-        posterior: dict[str, Any] = shared | {"prior": latent, "quadrature": used.quadrature, "scale": scale}
+        posterior: dict[str, Any] = shared | {
+            "prior": latent,
+            "quadrature": own.for_bank(bank).quadrature,
+            "scale": scale,
+        }
         if for_posterior:
-            done["settings"] = done["settings"] | {"posterior's prior": str(resolve(bank, prior=latent).prior)}
+            done["settings"] = done["settings"] | {"posterior's prior": str(prior_for(bank, latent))}
         if interval is not None:
             yield scoring.posterior_interval(bank, answers, level=interval, **posterior)
         if plausible_values is not None:
             yield scoring.plausible_values(bank, answers, n=plausible_values, rng=generator, **posterior)
         if person_fit:
             theta = (scores["theta"].to_numpy() - mean) / sd
-            fit = scoring.person_fit(bank, answers, used.method, theta=theta, prior=used.prior, **shared)
+            fit = scoring.person_fit(bank, answers, own, theta=theta, **shared)
             yield fit.drop(columns="theta")
 
     def tables() -> Iterator[pd.DataFrame]:

@@ -22,7 +22,7 @@ from pyirtbridge.io import cells, containers
 from pyirtbridge.io.labels import refuse_summary
 from pyirtbridge.io.layout import SAMPLE_ROWS, Expected, Row, find_header, find_separator, split, usual_width
 from pyirtbridge.io.source import Chunk, Source
-from pyirtbridge.items.vocabulary import is_label, plain
+from pyirtbridge.items import is_label, plain
 
 CELLS_AT_ONCE = 1 << 21
 Where = Mapping[str, Any]

@@ -1,5 +1,67 @@
 """Response models and the item bank: the only place that knows a model's formula."""
 
-from pyirtbridge.items.bank import ItemBank
+from pyirtbridge.items.bank import ItemBank, check_bank, column_order
+from pyirtbridge.items.families import Cumulative, Curves, DivideByTotal, Logistic, Quantity
+from pyirtbridge.items.layouts import Steps, from_logits, is_known, layout_of
+from pyirtbridge.items.matching import folded, item_finder, refuse_unused_names
+from pyirtbridge.items.models import MODELS, MOST_CATEGORIES, PARAMETER, Form, Logits, Model
+from pyirtbridge.items.scale import (
+    check_stated,
+    is_near,
+    latent_of,
+    locations,
+    logit_width,
+    nowhere_near,
+    prior_for,
+    quartiles,
+    thresholds,
+    unit_of,
+)
+from pyirtbridge.items.spellings import standardise
+from pyirtbridge.items.table import MOST_ITEMS, MissingD, Parsed, first_codes, item_name
+from pyirtbridge.items.vocabulary import ATTRIBUTE_MARK, is_label, is_row_names, meaning_of, plain
 
-__all__ = ["ItemBank"]
+__all__ = [
+    "ATTRIBUTE_MARK",
+    "MODELS",
+    "MOST_CATEGORIES",
+    "MOST_ITEMS",
+    "PARAMETER",
+    "Cumulative",
+    "Curves",
+    "DivideByTotal",
+    "Form",
+    "ItemBank",
+    "Logistic",
+    "Logits",
+    "MissingD",
+    "Model",
+    "Parsed",
+    "Quantity",
+    "Steps",
+    "check_bank",
+    "check_stated",
+    "column_order",
+    "first_codes",
+    "folded",
+    "from_logits",
+    "is_known",
+    "is_label",
+    "is_near",
+    "is_row_names",
+    "item_finder",
+    "item_name",
+    "latent_of",
+    "layout_of",
+    "locations",
+    "logit_width",
+    "meaning_of",
+    "nowhere_near",
+    "plain",
+    "prior_for",
+    "quartiles",
+    "refuse_unused_names",
+    "standardise",
+    "thresholds",
+    "unit_of",
+]

@@ -13,14 +13,15 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from pyirtbridge.arguments import checked
-from pyirtbridge.arrays import Flags, Floats, Ints, finite, frozen
+from pyirtbridge.arrays import Flags, Floats, Ints, as_numbers, finite, frozen, positive
 from pyirtbridge.errors import InputError, UnusedOption, choose, listed, suggestion
+from pyirtbridge.items import editing
 from pyirtbridge.items.families import Curves, Quantity
 from pyirtbridge.items.layouts import Steps
 from pyirtbridge.items.models import MODELS, PARAMETER, Form
 from pyirtbridge.items.spellings import standardise
-from pyirtbridge.items.table import Parsed, parse
-from pyirtbridge.priors import Prior
+from pyirtbridge.items.table import Parsed, item_name, parse
+from pyirtbridge.priors import Normal, Prior
 
 Built = TypeVar("Built")
 
@@ -40,7 +41,7 @@ class Part(NamedTuple):
 class ItemBank:
     """Items and their parameters. A bank never changes: selecting or replacing makes a new one.
 
-    Make one with `read_bank` or `ItemBank.from_frame`.
+    Make one with `read_bank`, `ItemBank.from_frame` or `ItemBank.from_arrays`.
 
     Attributes:
         names, models, n_categories: one entry an item. Items without names are called item1, item2, ...
@@ -128,6 +129,35 @@ class ItemBank:
         bank = cls(parsed._replace(layout=layout))
         return bank if reverse is None else bank.replace(reverse=reverse)
 
+    @classmethod
+    @checked
+    def from_arrays(
+        cls,
+        *,
+        a: ArrayLike | None = None,
+        b: ArrayLike | None = None,
+        c: ArrayLike | None = None,
+        d: ArrayLike | None = None,
+        slope: ArrayLike | None = None,
+        intercept: ArrayLike | None = None,
+        names: Iterable[str] | None = None,
+        D: float | None = None,
+        model: str | None = None,
+        first_category: ArrayLike | None = None,
+        prior: Prior | str | None = None,
+    ) -> ItemBank:
+        """A bank from its parameters, each one number for all items or one for each.
+
+        Thresholds `b`, and the `intercept` or `slope` of each category from 1 on, are [item, category], padded
+        with NaN. The other arguments are those of `from_frame`.
+        """
+        table = editing.table_of({"a": a, "b": b, "c": c, "d": d, "slope": slope, "intercept": intercept})
+        if names is not None:
+            if len(names := list(names)) != len(table):
+                raise InputError(f"There are {len(names)} names for {len(table)} items. Give one an item.")
+            table.insert(0, "item", names)
+        return cls(parse(table, D=D, model=model, first_category=first_category, prior=prior, source=None))
+
     @checked
     def to_frame(self, form: Form | None = None, *, D: float | None = None) -> pd.DataFrame:
         """The bank as a table: as it was given, in "threshold" form (a, b and D), or in "intercept" form.
@@ -167,6 +197,60 @@ class ItemBank:
             source=None,
         )
         return ItemBank(parsed._replace(layout=self.layout))
+
+    def _from_table(self, table: pd.DataFrame, first_category: Any, prior: Prior | None) -> ItemBank:
+        return ItemBank(parse(table, D=None, model=None, first_category=first_category, prior=prior, source=None))
+
+    def with_parameters(self, **parameters: Any) -> ItemBank:
+        """A copy with other values in some columns of `to_frame()`: one for all items, one for each, or a dict by item.
+
+        For example, `bank.with_parameters(a=1.0, b={"q7": 0.4})`.
+        """
+        table = self._parsed.table.copy()
+        for name, values in parameters.items():
+            if not (PARAMETER.fullmatch(name) and name in table):
+                own = listed((column for column in table.columns if PARAMETER.fullmatch(column)), 20)
+                raise InputError(f"The bank has no parameter {name!r}. Choose among {own}.")
+            column = table[name].to_numpy(dtype=float, copy=True)
+            if isinstance(values, pd.Series) and not isinstance(values.index, pd.RangeIndex):
+                values = values.to_dict()
+            if isinstance(values, Mapping):
+                column[self.positions(values)] = finite(name, list(values.values()))
+            elif (numbers := as_numbers(name, values)).shape in ((), (len(self),)):
+                column[:] = numbers if numbers.ndim else np.where(np.isnan(column), np.nan, numbers)
+            else:
+                raise InputError(f"{name} has {numbers.size} values for {len(self)} items. Give one, or one an item.")
+            table[name] = column
+        return self._from_table(table, self.first_category, self.prior)
+
+    @checked
+    def rescale(self, slope: float, intercept: float) -> ItemBank:
+        """The same items on the scale θ* = slope·θ + intercept. The prior moves with them, the default one too."""
+        slope, intercept = positive("slope", slope), float(finite("intercept", intercept))
+        table = editing.rescaled(self._parsed.table, slope, intercept)
+        return self._from_table(table, self.first_category, (self.prior or Normal()).rescaled(slope, intercept))
+
+    def join(self, *others: ItemBank) -> ItemBank:
+        """This bank's items, then those of other banks on the same scale. Either all have names, or none."""
+        banks = [self, *others]
+        for other in others:
+            check_bank(other, "A bank to join")
+        for differs, what, remedy in (
+            ({bank.named for bank in banks}, "have names", "Give each a column item"),
+            ({bank.first_category is None for bank in banks}, "state first_category", "State it with replace"),
+            ({_REVERSED in bank._parsed.table for bank in banks}, "state reverse", "State it with replace"),
+        ):
+            if len(differs) > 1:
+                raise InputError(f"Only some of the banks to join {what}. {remedy}.")
+        if len(priors := {bank.prior for bank in banks} - {None}) > 1:
+            raise InputError(f"The banks to join have the priors {listed(priors)}. Give them one, with replace.")
+        table = pd.concat([bank._parsed.table for bank in banks], ignore_index=True)
+        origins = None if self.first_category is None else np.concatenate([bank.first_category for bank in banks])
+        return self._from_table(table, origins, next(iter(priors), None))
+
+    def parameters_only(self) -> ItemBank:
+        """The items without their names, attributes and prior, and with categories from 0. Any such banks `join`."""
+        return self._from_table(self._parsed.table.drop(columns=["item", *self.attributes], errors="ignore"), 0, None)
 
     def _marked(self, items: Any) -> Flags:
         if isinstance(items, str) and items not in self.position and items.lower() in ("negative", "none"):
@@ -248,12 +332,17 @@ class ItemBank:
         except IndexError as error:
             raise InputError(f"The bank has {len(self)} items, counted from 0: {error}.") from None
 
+    def positions(self, names: Any) -> Ints:
+        """Where one named item is, or several. A number is a name here, never a position."""
+        names = [names] if np.isscalar(names) else names
+        return self.locate([name if name in self.position else item_name(name) for name in names])
+
     def __getitem__(self, items: Any) -> ItemBank:
         """A bank of some of the items, in the order asked for. They keep their names."""
         chosen = self.locate(items)
         table = self._parsed.table.iloc[chosen].assign(item=[self.names[k] for k in chosen])
         origin = None if self.first_category is None else self.first_category[chosen]
-        return ItemBank(parse(table, D=None, model=None, first_category=origin, prior=self.prior, source=None))
+        return self._from_table(table, origin, self.prior)
 
     def __len__(self) -> int:
         return len(self.names)
@@ -334,7 +423,7 @@ class ItemBank:
         counts = ", ".join(f"{self.models.count(model)} {model}" for model in dict.fromkeys(self.models))
         scaling = "" if self.D is None else f"; D = {self.D:g}"
         prior = "" if self.prior is None else f"; prior {shorten(str(self.prior), 60)}"
-        return f"ItemBank of {len(self)} item{'s' * (len(self) > 1)} ({counts}){scaling}{prior}"
+        return f"ItemBank of {len(self)} {'item' if len(self) == 1 else 'items'} ({counts}){scaling}{prior}"
 
     def __repr__(self) -> str:
         return f"{self._headline()}\n{self._parsed.table.to_string(max_rows=12, index=False, na_rep='')}"

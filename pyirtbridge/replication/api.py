@@ -16,19 +16,23 @@ from pyirtbridge.auditing import bias, theory
 from pyirtbridge.errors import EngineError, InputError
 from pyirtbridge.io import read_bank
 from pyirtbridge.items import ItemBank
+from pyirtbridge.likelihood import UNBOUNDED
 from pyirtbridge.parallel import Seed, recorded
 from pyirtbridge.replication.paper import Paper
 from pyirtbridge.replication.result import ITEMS, QUANTILES, STAND_IN, SUMMARIES, Replication
 from pyirtbridge.reporting import versions
-from pyirtbridge.scoring import estimate
-from pyirtbridge.scoring.patterns import Patterns
-from pyirtbridge.scoring.settings import UNBOUNDED, Settings, resolve
-from pyirtbridge.scoring.simulation import draw_patterns
-from pyirtbridge.studies import simulations
-from pyirtbridge.studies.sample import FIXED_ML, fixed_estimators
-from pyirtbridge.studies.simulations import Replicates, by_person, finite_only, simulated_column
-from pyirtbridge.validation.engine import Request, find_engine
-from pyirtbridge.validation.runs import ask
+from pyirtbridge.responses import Patterns
+from pyirtbridge.scoring import Settings, draw_patterns, estimate, resolve
+from pyirtbridge.studies import (
+    FIXED_ML,
+    Replicates,
+    by_person,
+    finite_only,
+    fixed_estimators,
+    simulated_column,
+    simulations,
+)
+from pyirtbridge.validation import Request, ask, find_engine
 
 _PAPER_REPLICATIONS = 100
 _ADAPTIVE_REPLICATIONS = 60

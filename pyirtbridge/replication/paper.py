@@ -11,8 +11,7 @@ from pyirtbridge.arrays import Floats
 from pyirtbridge.auditing import bias
 from pyirtbridge.items import ItemBank
 from pyirtbridge.priors import Normal
-from pyirtbridge.studies.inference import against_population, reliability
-from pyirtbridge.studies.sample import ADAPTIVE, FIXED_ML
+from pyirtbridge.studies import ADAPTIVE, FIXED_ML, against_population, reliability
 
 TOP, SECOND, HIGH = 2.67, 2.62, 2.10  # abilities that the text names
 

@@ -11,10 +11,8 @@ import numpy as np
 import pandas as pd
 
 from pyirtbridge.replication.paper import Paper
-from pyirtbridge.reporting import Bullets, Chart, Report, Result, Section, Table, plots
-from pyirtbridge.reporting.document import Block
-from pyirtbridge.studies.result import as_printed
-from pyirtbridge.studies.sample import FIXED_ML
+from pyirtbridge.reporting import Block, Bullets, Chart, Report, Result, Section, Table, palette, plots
+from pyirtbridge.studies import FIXED_ML, as_printed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -156,7 +154,7 @@ class Replication(Result):
         with plots.figure(height=3.8) as (figure, (axes,)):
             shades = colormaps["viridis"](np.linspace(0, 1, len(form)))
             axes.stackplot(theta, form.item_information(theta).T, colors=shades, edgecolor="white", linewidth=0.3)
-            axes.axhline(0.4**-2, color=plots.INK, linestyle="--", linewidth=1, label="SE = 0.4")
+            axes.axhline(0.4**-2, color=palette.INK, linestyle="--", linewidth=1, label="SE = 0.4")
             axes.set(xlabel="θ", ylabel="information", xlim=theta[[0, -1]])
             axes.legend()
         return figure

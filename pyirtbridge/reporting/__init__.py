@@ -1,10 +1,25 @@
 """The one report mechanism: plain tables in; a text summary, a notebook view, a page and JSON out."""
 
-from pyirtbridge.reporting import plots
-from pyirtbridge.reporting.document import Bullets, Chart, Code, Facts, Report, Section, Table, counted, person_ids
-from pyirtbridge.reporting.result import Result, versions
+from pyirtbridge.reporting import palette, plots
+from pyirtbridge.reporting.document import (
+    BLANK,
+    Block,
+    Bullets,
+    Chart,
+    Code,
+    Facts,
+    Report,
+    Section,
+    Table,
+    counted,
+    person_ids,
+    shown,
+)
+from pyirtbridge.reporting.result import Result, json_ready, versions
 
 __all__ = [
+    "BLANK",
+    "Block",
     "Bullets",
     "Chart",
     "Code",
@@ -14,7 +29,10 @@ __all__ = [
     "Section",
     "Table",
     "counted",
+    "json_ready",
+    "palette",
     "person_ids",
     "plots",
+    "shown",
     "versions",
 ]

@@ -9,7 +9,7 @@ from matplotlib.backend_bases import RendererBase
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter, NullFormatter, StrMethodFormatter
 
-from pyirtbridge.reporting.plots import COLOURS, GREY, INK
+from pyirtbridge.reporting.palette import COLOURS, GREY, INK
 
 STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a $ in a name is a dollar sign

@@ -15,15 +15,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from pyirtbridge.reporting.palette import COLOURS, GREY
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-# Okabe and Ito's palette, which stays distinct under colour blindness.
-COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7a5195", "#8c6d31")
-MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<")
-INK = "#1c2733"
-GREY = "#5f6b79"
 
 _FOR_PAGE = ContextVar("for_page", default=False)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -16,13 +16,10 @@ from pyirtbridge.arguments import checked
 from pyirtbridge.arrays import Floats, as_numbers, in_order
 from pyirtbridge.errors import InputError
 from pyirtbridge.items import ItemBank
-from pyirtbridge.priors import Prior
-from pyirtbridge.scoring.answers import Answers, align, check_origin, match
-from pyirtbridge.scoring.estimators import estimate
-from pyirtbridge.scoring.patterns import STATUSES, Estimates, Patterns
-from pyirtbridge.scoring.quadrature import Quadrature
-from pyirtbridge.scoring.settings import Method, Pair, Settings, StandardError, checked_scale, resolve
-from pyirtbridge.scoring.tables import exact_sum
+from pyirtbridge.likelihood import STATUSES, Estimates, Pair, exact_sum
+from pyirtbridge.responses import Answers, Patterns, align, check_origin, match
+from pyirtbridge.scoring.estimator import Estimator, as_estimator
+from pyirtbridge.scoring.options import EstimatorKeywords, checked_scale
 
 STATUS_TYPE = pd.CategoricalDtype(pd.Index(STATUSES, dtype=object))  # reticulate makes this a factor
 _FEW_TO_REPEAT = 500
@@ -32,31 +29,20 @@ _FEW_TO_REPEAT = 500
 def score(
     bank: ItemBank,
     responses: Any,
-    method: Method | str = "eap",
+    method: Estimator | str = "eap",
     *,
-    prior: Prior | str | None = None,
-    se: StandardError | str | None = None,
-    bounds: Pair | None = None,
-    quadrature: Quadrature | str | None = None,
-    tuning: float | None = None,
-    like: str | None = None,
     first_category: ArrayLike | None = None,
     scale: Pair | None = None,
     workers: int | None = None,
+    **options: Unpack[EstimatorKeywords],
 ) -> pd.DataFrame:
     """Estimate each person's ability. By default a mode is the global one and EAP is the integral, to 1e-6.
 
     Args:
         responses: a DataFrame (pandas or Dask) or an array of people by items, one pattern (a list, Series or
             dict), or `LongResponses`. NaN and None are blanks. Items are matched by name if both sides have names.
-        method: "ml", "map", "eap" or "wle"; "eap_sum" for EAP from the sum score; "ml_corrected" for ML less its
-            bias; "huber" or "biweight" for robust ML. `pyirtbridge.scoring.estimators` gives their equations.
-        prior: for MAP and EAP. The default is the bank's own, else N(0, 1), unless that is nowhere near the items.
-        se: "expected" or "observed" information, plus a normal prior's; or "posterior", the default for EAP.
-        bounds: the interval in which a mode is sought, and to which EAP is clipped.
-        quadrature: a fixed grid for EAP, in place of the integral.
-        tuning: the constant of a robust method: 1 for Huber and 4 for the biweight unless given.
-        like: "mirt", "catR", "TAM" or "flexMIRT", for that program's grid, bounds, SE and definition of WLE.
+        method: an `Estimator`, or the name of its method: "ml", "map", "eap", "wle", ...
+        options: with a name, those of `Estimator`: prior, se, bounds, quadrature, tuning and like.
         first_category: the code of the lowest category, if the bank does not say. Polytomous answers without a 0
             need it.
         scale: (mean, sd), to report mean + sd·θ and its SE. The other options stay on the θ scale.
@@ -66,38 +52,38 @@ def score(
         A DataFrame indexed like the responses, with `theta`, `se`, `status` and `n_answered`.
         `.attrs["settings"]` holds the settings in force, the prior among them.
     """
-    settings = resolve(bank, method, prior=prior, se=se, bounds=bounds, quadrature=quadrature, tuning=tuning, like=like)
+    estimator = as_estimator(method, **options).for_bank(bank)
     if isinstance(responses, getattr(sys.modules.get("dask.dataframe"), "DataFrame", ())):
-        return _score_partitions(bank, responses, settings, first_category, scale)
-    return _score(responses, bank, settings, first_category, scale, workers)
+        return _score_partitions(bank, responses, estimator, first_category, scale)
+    return _score(responses, bank, estimator, first_category, scale, workers)
 
 
 def _score(
     responses: Any,
     bank: ItemBank,
-    settings: Settings,
+    estimator: Estimator,
     first_category: Any,
     scale: Pair | None,
     workers: int | None,
 ) -> pd.DataFrame:
     mean, sd = checked_scale(scale)
     answers = align(bank, responses, first_category)
-    settings = settings.for_people(answers.index)
+    estimator = estimator.for_people(answers.index)
     columns = each_block(
-        answers, lambda patterns, people: _estimate_once_each(bank, patterns, settings.of(people)), workers
+        answers, lambda patterns, people: _estimate_once_each(bank, patterns, estimator.of(people)), workers
     )
     estimates = Estimates(*columns)
     if scale is not None:
         estimates = estimates._replace(theta=mean + sd * estimates.theta, se=sd * estimates.se)
-    return per_person(estimates._asdict(), answers, settings, scale)
+    return per_person(estimates._asdict(), answers, estimator, scale)
 
 
-def _estimate_once_each(bank: ItemBank, patterns: Patterns, settings: Settings) -> Sequence[np.ndarray]:
+def _estimate_once_each(bank: ItemBank, patterns: Patterns, estimator: Estimator) -> Sequence[np.ndarray]:
     """On a test so short that patterns must repeat, estimate only the distinct ones."""
-    shared = len(patterns.items) == 1 and not settings.differ_by_person
+    shared = len(patterns.items) == 1 and not estimator.differs_by_person
     counts = bank.n_categories[patterns.items[0]]
     if not shared or np.log2(counts).sum() > np.log2(len(patterns) + 1) or len(patterns) < _FEW_TO_REPEAT:
-        return estimate(bank, patterns, settings)
+        return estimator.estimate(bank, patterns)
     keys = np.zeros(len(patterns), dtype=np.int64)
     for count, codes in zip(counts, patterns.codes.T, strict=True):
         keys *= count + 1
@@ -105,19 +91,19 @@ def _estimate_once_each(bank: ItemBank, patterns: Patterns, settings: Settings) 
     kinds, distinct = pd.factorize(keys)
     examples = np.empty(len(distinct), dtype=np.intp)
     examples[kinds] = np.arange(len(kinds))
-    return [column[kinds] for column in estimate(bank, patterns[examples], settings)]
+    return [column[kinds] for column in estimator.estimate(bank, patterns[examples])]
 
 
-def _score_partitions(bank: ItemBank, frame: Any, settings: Settings, first_category: Any, scale: Pair | None) -> Any:
+def _score_partitions(bank: ItemBank, frame: Any, estimator: Estimator, first_category: Any, scale: Pair | None) -> Any:
     """A lazy Dask DataFrame of scores. The category coding is judged on all partitions together."""
-    if settings.differ_by_person:
+    if estimator.differs_by_person:
         raise InputError("A Dask DataFrame takes one prior for everyone. For more, call score in map_partitions.")
     if first_category is None and bank.first_category is None:
         if bank.n_categories.max() > 2:
             lowest = frame.map_partitions(partial(_lowest_code, bank=bank), meta=(None, float))
             check_origin(lowest.min().compute(), "The responses")
         first_category = 0
-    work = partial(_score, bank=bank, settings=settings, first_category=first_category, scale=scale, workers=1)
+    work = partial(_score, bank=bank, estimator=estimator, first_category=first_category, scale=scale, workers=1)
     return frame.map_partitions(work, meta=work(frame._meta))
 
 
@@ -159,14 +145,14 @@ def each_block(
 
 
 def per_person(
-    columns: dict[str, Any], answers: Answers, settings: Settings, scale: Pair | None = None
+    columns: dict[str, Any], answers: Answers, estimator: Estimator, scale: Pair | None = None
 ) -> pd.DataFrame:
     """A result indexed like the responses, which records its settings."""
     if "status" in columns:
         columns["status"] = pd.Categorical.from_codes(columns["status"], dtype=STATUS_TYPE, validate=False)
     result = pd.DataFrame(columns, index=answers.index, copy=False)
     result.attrs = {
-        "settings": settings.described() | ({} if scale is None else {"scale": checked_scale(scale)}),
+        "settings": estimator.described() | ({} if scale is None else {"scale": checked_scale(scale)}),
         "version": __version__,
     }
     return result

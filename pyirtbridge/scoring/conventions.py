@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from pyirtbridge.scoring.quadrature import Quadrature
+from pyirtbridge.likelihood import Quadrature
 
 
 @dataclass(frozen=True)

@@ -13,14 +13,12 @@ from pyirtbridge import parallel
 from pyirtbridge.arguments import checked
 from pyirtbridge.arrays import Floats, share, whole
 from pyirtbridge.items import ItemBank
+from pyirtbridge.likelihood import Pair, Quadrature, quantiles, rows_of
 from pyirtbridge.priors import Prior
-from pyirtbridge.scoring import posterior
-from pyirtbridge.scoring.answers import Answers, align
+from pyirtbridge.responses import Answers, Patterns, align
 from pyirtbridge.scoring.api import each_block, per_person
-from pyirtbridge.scoring.patterns import Patterns
-from pyirtbridge.scoring.quadrature import Quadrature
-from pyirtbridge.scoring.settings import Pair, Settings, checked_scale, resolve
-from pyirtbridge.scoring.tables import rows_of
+from pyirtbridge.scoring.estimator import Estimator
+from pyirtbridge.scoring.options import checked_scale
 
 MOST_DRAWS = 10_000
 
@@ -42,10 +40,10 @@ def posterior_interval(
     Under a histogram or a quadrature the ends are nodes. The other options are those of `score`.
     """
     level = share("level", level)
-    settings = resolve(bank, prior=prior, quadrature=quadrature)
+    estimator = Estimator(prior=prior, quadrature=quadrature).for_bank(bank)
     answers = align(bank, responses, first_category)
     shares = np.broadcast_to([(1 - level) / 2, (1 + level) / 2], (len(answers), 2))
-    return _quantiles(answers, settings, ["lower", "upper"], shares, scale, workers)
+    return _quantiles(answers, estimator, ["lower", "upper"], shares, scale, workers)
 
 
 @checked
@@ -68,27 +66,27 @@ def plausible_values(
     consecutive parts of a file gives the draws of the whole. R: mirt's fscores(plausible.draws=n).
     """
     n = whole("The number of plausible values", n, 1, MOST_DRAWS)
-    settings = resolve(bank, prior=prior, quadrature=quadrature)
+    estimator = Estimator(prior=prior, quadrature=quadrature).for_bank(bank)
     answers = align(bank, responses, first_category)
     shares = parallel.generator(rng).random((len(answers), n))
-    return _quantiles(answers, settings, [f"pv{k + 1}" for k in range(n)], shares, scale, workers)
+    return _quantiles(answers, estimator, [f"pv{k + 1}" for k in range(n)], shares, scale, workers)
 
 
 def _quantiles(
     answers: Answers,
-    settings: Settings,
+    estimator: Estimator,
     names: list[str],
     shares: Floats,
     scale: Pair | None,
     workers: int | None,
 ) -> pd.DataFrame:
     bank, (mean, sd) = answers.bank, checked_scale(scale)
-    settings = settings.for_people(answers.index)
+    estimator = estimator.for_people(answers.index)
 
     def work(patterns: Patterns, people: slice) -> Sequence[np.ndarray]:
         rows = rows_of(bank, patterns)
-        assert settings.prior is not None
-        points = posterior.quantiles(bank, settings.prior[people], settings.quadrature, patterns, rows, shares[people])
+        assert estimator.prior is not None
+        points = quantiles(bank, estimator.prior[people], estimator.quadrature, patterns, rows, shares[people])
         return list(np.where(rows.n_rows > 0, mean + sd * points.T, np.nan))
 
-    return per_person(dict(zip(names, each_block(answers, work, workers), strict=True)), answers, settings, scale)
+    return per_person(dict(zip(names, each_block(answers, work, workers), strict=True)), answers, estimator, scale)

@@ -11,27 +11,20 @@ from numpy.typing import ArrayLike
 
 from pyirtbridge.arguments import checked
 from pyirtbridge.arrays import Floats
-from pyirtbridge.errors import choose
-from pyirtbridge.items import ItemBank
-from pyirtbridge.items.families import Curves, Quantity
+from pyirtbridge.items import Curves, ItemBank, Quantity
+from pyirtbridge.likelihood import rows_of, sum_at
 from pyirtbridge.priors import Normal, Prior
-from pyirtbridge.scoring.answers import align
+from pyirtbridge.responses import Patterns, align
 from pyirtbridge.scoring.api import each_block, per_person, per_row
-from pyirtbridge.scoring.estimators import estimate
-from pyirtbridge.scoring.modes import Equation
-from pyirtbridge.scoring.panels import sum_at
-from pyirtbridge.scoring.patterns import Patterns
-from pyirtbridge.scoring.settings import METHODS, Settings, resolve
-from pyirtbridge.scoring.tables import rows_of
-
-_SOLVES_AN_EQUATION = ("ml", "map", "wle")
+from pyirtbridge.scoring.estimator import Estimator, as_estimator
+from pyirtbridge.scoring.methods import equation_of
 
 
 @checked
 def person_fit(
     bank: ItemBank,
     responses: Any,
-    method: str = "ml",
+    method: Estimator | str = "ml",
     *,
     theta: ArrayLike | None = None,
     prior: Prior | str | None = None,
@@ -47,35 +40,35 @@ def person_fit(
     θ is estimated by `method`, or passed as `theta` if that method gave it. lz* needs ML, MAP or WLE, and is NaN
     for the others. Both are NaN where θ is infinite. R: lz is the Zh of mirt's personfit.
     """
-    settings = resolve(bank, choose("method", method, METHODS), prior=prior)
+    estimator = as_estimator(method, prior=prior).for_bank(bank)
     answers = align(bank, responses, first_category)
-    settings = settings.for_people(answers.index)
+    estimator = estimator.for_people(answers.index)
     given = None if theta is None else per_row("theta", theta, answers)
 
     def work(patterns: Patterns, people: slice) -> Sequence[np.ndarray]:
-        own = settings.of(people)
-        at = estimate(bank, patterns, own).theta if given is None else given[people]
+        own = estimator.of(people)
+        at = own.estimate(bank, patterns).theta if given is None else given[people]
         with np.errstate(invalid="ignore", divide="ignore"):
             return at, *_statistics(bank, patterns, at, own)
 
     columns = dict(zip(("theta", "lz", "lz_star"), each_block(answers, work, workers), strict=True))
-    return per_person(columns, answers, settings)
+    return per_person(columns, answers, estimator)
 
 
-def _statistics(bank: ItemBank, patterns: Patterns, theta: Floats, settings: Settings) -> tuple[Floats, Floats]:
+def _statistics(bank: ItemBank, patterns: Patterns, theta: Floats, estimator: Estimator) -> tuple[Floats, Floats]:
     rows = rows_of(bank, patterns)
 
     def summed(quantity: Quantity) -> Floats:
         return sum_at(bank, quantity, patterns, rows, theta)
 
     surprise, variance = summed(_surprise), summed(_variance)
-    if settings.method not in _SOLVES_AN_EQUATION:
+    if not estimator.traits.solves_score_equation:
         return surprise / np.sqrt(variance), np.full(len(theta), np.nan)
     covariance, information = summed(_covariance), summed("information")
     term: Floats | float = 0.0
-    if isinstance(settings.prior, Normal):
-        term = (settings.prior.mean - theta) / settings.prior.sd**2
-    elif numerator := Equation.of(settings.method, settings.prior).numerator:
+    if isinstance(estimator.prior, Normal):
+        term = (estimator.prior.mean - theta) / estimator.prior.sd**2
+    elif numerator := equation_of(estimator.method, estimator.prior).numerator:
         term = summed(numerator) / (2 * information)
     left = variance - covariance**2 / information
     left[left < 1e-6 * variance] = np.nan  # θ alone fixes l, as with one item or identical ones

@@ -6,10 +6,8 @@ import numpy as np
 
 from pyirtbridge.arrays import Floats, Ints
 from pyirtbridge.errors import InputError
-from pyirtbridge.items import ItemBank
-from pyirtbridge.items.families import Curves
-from pyirtbridge.scoring.panels import Panels, panels_of, score_error
-from pyirtbridge.scoring.tables import sweep
+from pyirtbridge.items import Curves, ItemBank
+from pyirtbridge.likelihood import Panels, panels_of, score_error, sweep
 
 
 @dataclass(frozen=True)

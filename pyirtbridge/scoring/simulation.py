@@ -9,10 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 from pyirtbridge import parallel
 from pyirtbridge.arguments import checked
 from pyirtbridge.arrays import Floats, Ints, finite
-from pyirtbridge.items import ItemBank
-from pyirtbridge.items.bank import check_bank
+from pyirtbridge.items import ItemBank, check_bank
 from pyirtbridge.parallel import Seed
-from pyirtbridge.scoring.answers import lowest_codes
+from pyirtbridge.responses import lowest_codes
 
 _BLOCK_CELLS = 2**19
 _CACHED_CELLS = 2**15

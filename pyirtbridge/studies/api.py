@@ -13,16 +13,14 @@ from pyirtbridge import parallel
 from pyirtbridge.arguments import checked
 from pyirtbridge.arrays import is_number, require, whole
 from pyirtbridge.auditing import theory
-from pyirtbridge.cat import Design
-from pyirtbridge.cat.engine import Engine
+from pyirtbridge.cat import Design, Engine
 from pyirtbridge.errors import InputError, choose
 from pyirtbridge.items import ItemBank
 from pyirtbridge.parallel import Seed, recorded
 from pyirtbridge.priors import Normal, Prior, as_population
 from pyirtbridge.reporting import versions
-from pyirtbridge.scoring import estimate
-from pyirtbridge.scoring.patterns import Patterns
-from pyirtbridge.scoring.settings import Settings
+from pyirtbridge.responses import Patterns
+from pyirtbridge.scoring import Settings, estimate
 from pyirtbridge.studies import simulations
 from pyirtbridge.studies.inference import CORRECTIONS, Inference, against_population, reliability
 from pyirtbridge.studies.result import Study

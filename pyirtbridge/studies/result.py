@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from pyirtbridge.reporting import Chart, Report, Result, Section, Table, counted, plots
-from pyirtbridge.reporting.document import BLANK
+from pyirtbridge.reporting import BLANK, Chart, Report, Result, Section, Table, counted, palette, plots
 from pyirtbridge.studies.sample import ADAPTIVE, FIXED_ML
 
 if TYPE_CHECKING:
@@ -162,9 +161,11 @@ class Study(Result):
         lines["both_tests"] = ("simulating both tests", "-")
         with plots.figure(len(groups), sharex=True, sharey=True, height=2.7) as (figure, axes):
             for panel, (name, rows) in zip(axes, groups, strict=True):
-                for colour, (column, (label, style)) in zip(plots.COLOURS, lines.items(), strict=False):
+                for colour, (column, (label, style)) in zip(palette.COLOURS, lines.items(), strict=False):
                     plots.curves(panel, rows, column, label=label, color=colour, linestyle=style, zero=style == "-")
-                panel.errorbar(rows["theta"], rows["data"], 2 * rows["data_se"], fmt="o", color=plots.INK, label="data")
+                panel.errorbar(
+                    rows["theta"], rows["data"], 2 * rows["data_se"], fmt="o", color=palette.INK, label="data"
+                )
                 panel.set(title=name, xlabel="adaptive estimate", ylabel="gap")
             reach = self.along["data"].abs() + 2 * self.along["data_se"].fillna(0)
             limit = 1.15 * max(reach.max(), self.along[["paper", "both_tests"]].abs().max(axis=None))
@@ -176,6 +177,6 @@ class Study(Result):
         with plots.figure(height=4.2) as (figure, (axes,)):
             many, middle = len(self.table) > 2000, self.table1["theta"].iloc[0]
             axes.scatter(self.table[ADAPTIVE], self.table[FIXED_ML], s=3 if many else 16, alpha=0.6, rasterized=many)
-            axes.axline((middle, middle), slope=1, color=plots.GREY, linewidth=0.8)
+            axes.axline((middle, middle), slope=1, color=palette.GREY, linewidth=0.8)
             axes.set(xlabel="adaptive ML", ylabel="fixed ML")
         return figure

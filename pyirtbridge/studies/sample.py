@@ -10,11 +10,10 @@ from numpy.typing import ArrayLike
 from pyirtbridge.arrays import Ints
 from pyirtbridge.cat import Design
 from pyirtbridge.errors import InputError, listed
-from pyirtbridge.items import ItemBank
-from pyirtbridge.items.table import item_name
+from pyirtbridge.items import ItemBank, item_name, latent_of
 from pyirtbridge.priors import Normal
-from pyirtbridge.scoring.answers import Answers, align
-from pyirtbridge.scoring.settings import Settings, latent_of, resolve
+from pyirtbridge.responses import Answers, align
+from pyirtbridge.scoring import Settings, resolve
 
 ADAPTIVE, FIXED_ML = "adaptive_ml", "fixed_ml"
 FEWEST_PEOPLE = 10

@@ -9,17 +9,14 @@ import pandas as pd
 
 from pyirtbridge import parallel
 from pyirtbridge.arrays import Flags, Floats, Ints
-from pyirtbridge.auditing.figures import without_small_sample_bias
+from pyirtbridge.auditing import without_small_sample_bias
 from pyirtbridge.cat import administer
-from pyirtbridge.cat.pool import joined
 from pyirtbridge.items import ItemBank
+from pyirtbridge.likelihood import posterior, rows_of
 from pyirtbridge.priors import Normal
 from pyirtbridge.progress import progress
-from pyirtbridge.scoring import estimate, posterior
-from pyirtbridge.scoring.patterns import BLANK, Patterns
-from pyirtbridge.scoring.settings import Settings
-from pyirtbridge.scoring.simulation import draw_patterns
-from pyirtbridge.scoring.tables import rows_of
+from pyirtbridge.responses import BLANK, Patterns
+from pyirtbridge.scoring import Settings, draw_patterns, estimate
 from pyirtbridge.studies.sample import ADAPTIVE, Sample
 
 Replicates = dict[str, pd.DataFrame]  # for each estimator, [replication, person], with NaN where it is not finite
@@ -60,7 +57,7 @@ def both_tests(
     Pooling the tests makes the draws all but independent of the gap between them, which keeps the test's size.
     """
     pool, design = sample.pool, sample.design
-    bank = pool.remember(("joined", sample.form), lambda: joined(sample.form, pool))
+    bank = pool.remember(("joined", sample.form), lambda: sample.form.parameters_only().join(pool.parameters_only()))
     codes = np.hstack([sample.fixed, sample.adaptive])
     theta = abilities(bank, codes, sample.population, rng.random((len(codes), replications)))
     lengths = (sample.adaptive >= 0).sum(axis=1)

@@ -13,15 +13,12 @@ from numpy.typing import ArrayLike
 from pyirtbridge import parallel
 from pyirtbridge.arguments import checked
 from pyirtbridge.arrays import Floats, Ints
-from pyirtbridge.cat import Design, State
-from pyirtbridge.cat.draws import person_seeds
-from pyirtbridge.cat.engine import NO_ITEM, Engine, Tests
-from pyirtbridge.cat.selection import merits
+from pyirtbridge.cat import NO_ITEM, Design, Engine, State, Tests, merits, person_seeds
 from pyirtbridge.errors import InputError, listed
 from pyirtbridge.items import ItemBank
 from pyirtbridge.progress import progress
 from pyirtbridge.reporting import Bullets, Code, Facts, Report, Result, Section, Table, counted, versions
-from pyirtbridge.scoring.answers import align
+from pyirtbridge.responses import align
 from pyirtbridge.validation import causes
 from pyirtbridge.validation.diagnosis import Names
 from pyirtbridge.validation.engine import Unsupported, find_engine

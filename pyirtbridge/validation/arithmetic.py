@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pyirtbridge.arrays import Flags, Floats
-from pyirtbridge.items.families import Curves, Logistic
+from pyirtbridge.items import Curves, Logistic
+from pyirtbridge.likelihood import Quadrature
 from pyirtbridge.priors import Normal
-from pyirtbridge.scoring import Quadrature
 from pyirtbridge.validation.criterion import Criterion
 
 

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pyirtbridge.items import ItemBank
-from pyirtbridge.reporting import Bullets, Chart, Facts, Report, Result, Section, Table, counted
-from pyirtbridge.reporting.document import shown
+from pyirtbridge.reporting import Bullets, Chart, Facts, Report, Result, Section, Table, counted, shown
 from pyirtbridge.validation import figures, recovery
 from pyirtbridge.validation.causes import CAUSES, FOLLOWS, TOLERANCE, UNEXPLAINED
 from pyirtbridge.validation.criterion import Criterion

@@ -7,14 +7,11 @@ import numpy as np
 
 from pyirtbridge import parallel
 from pyirtbridge.arrays import Flags, Floats, Ints
-from pyirtbridge.items import ItemBank
-from pyirtbridge.items.families import Quantity
+from pyirtbridge.items import ItemBank, Quantity
+from pyirtbridge.likelihood import Estimates, exact_sum
 from pyirtbridge.priors import Jeffreys, Normal, Prior, Uniform
-from pyirtbridge.scoring import estimate, log_likelihood
-from pyirtbridge.scoring.modes import Equation
-from pyirtbridge.scoring.patterns import Estimates, Patterns
-from pyirtbridge.scoring.settings import Settings, resolve
-from pyirtbridge.scoring.tables import exact_sum
+from pyirtbridge.responses import Patterns
+from pyirtbridge.scoring import Settings, equation_of, estimate, log_likelihood, resolve
 
 _BLOCK = 20_000
 _NEAR = 0.2  # Warm's weight is integrated with a few nodes over less than this, and many beyond
@@ -73,12 +70,12 @@ class Criterion:
     def weight_slope(self, theta: Floats) -> Floats:
         if isinstance(self.prior, Normal):
             return np.asarray((self.prior.mean - theta) / self.prior.sd**2)
-        penalty = Equation.of(self.method, self.prior).penalty(self.bank, Patterns(self.codes), theta)
+        penalty = equation_of(self.method, self.prior).penalty(self.bank, Patterns(self.codes), theta)
         return penalty + np.zeros(len(self))
 
     def weight_curvature(self, theta: Floats) -> Floats | float:
         """Minus the second derivative of the log of Warm's or the Jeffreys weight; 0 without either."""
-        return Equation.of(self.method, self.prior).penalty_curvature(self.bank, Patterns(self.codes), theta)
+        return equation_of(self.method, self.prior).penalty_curvature(self.bank, Patterns(self.codes), theta)
 
     def rise(self, start: Floats, end: Floats) -> Floats:
         """How much higher the criterion is at `end` than at `start`. Warm's is known only in this form."""

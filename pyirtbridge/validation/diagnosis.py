@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from pyirtbridge.arrays import Flags, Floats, Ints
 from pyirtbridge.items import ItemBank
+from pyirtbridge.likelihood import UNBOUNDED, Quadrature
 from pyirtbridge.priors import Histogram, Jeffreys, Normal, Uniform
-from pyirtbridge.scoring import Quadrature
-from pyirtbridge.scoring.settings import UNBOUNDED, Settings
+from pyirtbridge.scoring import Settings
 from pyirtbridge.validation import arithmetic, causes
 from pyirtbridge.validation.criterion import Criterion
 from pyirtbridge.validation.engine import Claims, Flag, Reply
@@ -144,7 +144,9 @@ def _grid_evidence(cases: _Cases, quantity: Literal["theta", "se"]) -> Evidence:
         return
     moment, theirs, matches = (0, cases.theta, cases.has_theta) if quantity == "theta" else (1, cases.se, cases.has_se)
     rules = (None, grid, Quadrature.trapezoid(grid.nodes[0], grid.nodes[-1], _DENSE_NODES))
-    solved = [criterion.solve(Settings("eap", criterion.prior, "posterior", quadrature=rule)) for rule in rules]
+    solved = [
+        criterion.solve(Settings("eap", prior=criterion.prior, se="posterior", quadrature=rule)) for rule in rules
+    ]
     exact, claimed, dense = (getattr(estimates, quantity) for estimates in solved)
 
     unweighted = matches((grid.nodes.mean(), grid.nodes.std())[moment] + np.zeros(len(criterion)))

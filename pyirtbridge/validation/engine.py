@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from pyirtbridge.items import ItemBank
+    from pyirtbridge.likelihood import Quadrature
     from pyirtbridge.priors import Prior
-    from pyirtbridge.scoring import Quadrature
 
 Method = Literal["ml", "map", "eap", "wle"]
 Mode = Literal["defaults", "accurate"]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pyirtbridge.arrays import Floats
-from pyirtbridge.reporting import plots
+from pyirtbridge.reporting import palette, plots
 from pyirtbridge.validation.criterion import Criterion
 from pyirtbridge.validation.recovery import US
 
@@ -25,10 +25,10 @@ _DEPTH = 1.5  # how far below the lowest estimate a curve is shown
 def _styles(engines: pd.Series) -> dict[str, dict[str, Any]]:
     colours = plots.colours(name for name in engines.unique() if name != US)
     styles = {
-        name: {"color": colour, "marker": plots.MARKERS[k % len(plots.MARKERS)]}
+        name: {"color": colour, "marker": palette.MARKERS[k % len(palette.MARKERS)]}
         for k, (name, colour) in enumerate(colours.items())
     }
-    return styles | {US: {"color": plots.INK, "marker": ""}}
+    return styles | {US: {"color": palette.INK, "marker": ""}}
 
 
 def gaps(table: pd.DataFrame, tolerance: float) -> "Figure":
@@ -40,7 +40,7 @@ def gaps(table: pd.DataFrame, tolerance: float) -> "Figure":
                 kept = size.index[:: len(size) // _MOST_POINTS + 1].union(size.nlargest(_MOST_POINTS // 5).index)
                 theta = rows["our_theta"][kept].clip(-_EDGE, _EDGE)
                 axes.scatter(theta, size[kept], s=9, alpha=0.6, lw=0, label=engine, rasterized=True, **styles[engine])
-            axes.axhline(tolerance, color=plots.GREY, linestyle="--", linewidth=1)
+            axes.axhline(tolerance, color=palette.GREY, linestyle="--", linewidth=1)
             axes.set(title=method.upper(), xlabel="our θ", yscale="log")
         panels[0].set_ylabel("gap in θ")
         panels[0].yaxis.set_major_formatter(lambda size, _: f"{size:g}" if size > 1e-4 * 1.01 else f"{size:.0e}")
@@ -73,7 +73,7 @@ def _curve(axes: "Axes", person: Criterion, points: pd.Series, styles: Mapping[s
     depth = _DEPTH - 1.5 * np.min(marked, initial=0, where=np.isfinite(marked))
     visible = np.flatnonzero(~(height < -depth))
     shown = slice(max(visible[0] - 1, 0), visible[-1] + 2)
-    axes.plot(grid[shown], height[shown], color=plots.GREY, linewidth=1.4)
+    axes.plot(grid[shown], height[shown], color=palette.GREY, linewidth=1.4)
     axes.set_ylim(-depth, 0.12 * depth)
     for k, (name, theta) in enumerate(points.items()):
         own: dict[str, Any] = {"marker": "o", "ms": 5} if name == US else {"ms": 7 + 2 * k, "mfc": "none"}

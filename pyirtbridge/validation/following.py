@@ -9,9 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pyirtbridge.arrays import Flags, Floats, Ints
-from pyirtbridge.cat import Design, State
-from pyirtbridge.cat.engine import Engine, Stop, Tests
-from pyirtbridge.cat.selection import merits
+from pyirtbridge.cat import Design, Engine, State, Stop, Tests, merits
 from pyirtbridge.validation import causes
 from pyirtbridge.validation.diagnosis import Names
 from pyirtbridge.validation.gate import Gate

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pyirtbridge.arrays import Flags, Floats, positive
-from pyirtbridge.scoring.patterns import STATUSES, Estimates
+from pyirtbridge.likelihood import STATUSES, Estimates
 from pyirtbridge.validation import causes
 from pyirtbridge.validation.criterion import Criterion
 from pyirtbridge.validation.diagnosis import BOUND_REACH, TIE, Names, diagnose

@@ -13,23 +13,13 @@ from pyirtbridge import parallel
 from pyirtbridge.arguments import checked
 from pyirtbridge.arrays import Floats, Ints, finite, frozen, positive, whole
 from pyirtbridge.errors import EngineError, InputError, choose, listed
-from pyirtbridge.items import ItemBank
+from pyirtbridge.items import ItemBank, prior_for
+from pyirtbridge.likelihood import Pair, Quadrature, Status
 from pyirtbridge.parallel import Seed, recorded
 from pyirtbridge.priors import Histogram, Prior
 from pyirtbridge.reporting import person_ids, versions
-from pyirtbridge.scoring import Quadrature, simulate_responses
-from pyirtbridge.scoring.answers import Answers, align
-from pyirtbridge.scoring.patterns import Status
-from pyirtbridge.scoring.settings import (
-    BAYESIAN,
-    MEANS,
-    Pair,
-    Settings,
-    checked_methods,
-    options_of,
-    prior_for,
-    resolve,
-)
+from pyirtbridge.responses import Answers, align
+from pyirtbridge.scoring import BAYESIAN, MEANS, Settings, checked_methods, options_of, resolve, simulate_responses
 from pyirtbridge.validation import gaps, objections, recovery, runs
 from pyirtbridge.validation.comparison import Comparison
 from pyirtbridge.validation.criterion import Criterion

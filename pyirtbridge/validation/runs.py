@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from pyirtbridge.errors import EngineError, InputError, listed, suggestion
+from pyirtbridge.likelihood import Pair
 from pyirtbridge.progress import progress
-from pyirtbridge.scoring.settings import Pair
 from pyirtbridge.validation.engine import (
     Engine,
     Reply,

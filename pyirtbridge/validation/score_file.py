@@ -9,12 +9,10 @@ import pandas as pd
 
 from pyirtbridge.arrays import Floats
 from pyirtbridge.errors import InputError, listed
-from pyirtbridge.io.cells import PERSON_COLUMNS, first_named
-from pyirtbridge.io.scores import TRUE_THETA, is_measure, read_scores
+from pyirtbridge.io import PERSON_COLUMNS, TRUE_THETA, first_named, is_measure, read_scores
+from pyirtbridge.likelihood import Pair, Quadrature
 from pyirtbridge.reporting import counted, person_ids
-from pyirtbridge.scoring import Quadrature
-from pyirtbridge.scoring.conventions import CONVENTIONS
-from pyirtbridge.scoring.settings import Pair, checked_scale
+from pyirtbridge.scoring import CONVENTIONS, checked_scale
 from pyirtbridge.validation.engine import Claims, Reply, Request
 
 _UNKNOWN_SOLVER = 5e-4  # how far from its peak a program may have stopped; flexMIRT's files reach 3e-4

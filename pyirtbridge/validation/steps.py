@@ -6,14 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pyirtbridge.arrays import Flags, Floats, Ints
-from pyirtbridge.cat import State
-from pyirtbridge.cat.engine import Engine, Tests
-from pyirtbridge.cat.estimation import Estimator
-from pyirtbridge.cat.pool import joined
+from pyirtbridge.cat import Engine, Estimator, State, Tests
 from pyirtbridge.items import ItemBank
+from pyirtbridge.likelihood import UNBOUNDED
+from pyirtbridge.responses import Patterns
 from pyirtbridge.scoring import estimate
-from pyirtbridge.scoring.patterns import Patterns
-from pyirtbridge.scoring.settings import UNBOUNDED
 from pyirtbridge.validation import causes
 from pyirtbridge.validation.criterion import Criterion
 from pyirtbridge.validation.diagnosis import Names
@@ -57,7 +54,7 @@ def state_before(step: int, people: Ints, start: State, ours: Tests, theta: Floa
 
 def with_fictitious_items(bank: ItemBank) -> ItemBank:
     """As the manual states them. They are not taken from the engine, which is what is being checked."""
-    return joined(bank, ItemBank.from_frame({"a": [1, 1], "b": [-4, 4]}, D=1.7))
+    return bank.parameters_only().join(ItemBank.from_frame({"a": [1, 1], "b": [-4, 4]}, D=1.7).parameters_only())
 
 
 def gravest(found: Names, gate: Gate) -> Ints:
@@ -109,7 +106,7 @@ def _causes(estimator: Estimator, patterns: Patterns, ours: Pair, theirs: Pair, 
     lower = ~close[rows] & (curve.rise(at, theta[rows]) >= -EQUAL)
     mixed = np.zeros(len(rows), dtype=bool)
     if interim and estimator.rule:
-        infinite = ~np.isfinite(estimate(bank, some, replace(settings, bounds=None)).theta)
+        infinite = ~np.isfinite(estimate(bank, some, settings.replace(bounds=None)).theta)
         mixed = infinite & (some.codes == 0).any(axis=1) & (some.codes == 1).any(axis=1) & (at_bound | peak | dip)
     found[rows] = np.select(
         [mixed, lower & at_bound, lower & peak, lower & dip],

@@ -12,7 +12,7 @@ from pyirtbridge import parallel
 from pyirtbridge.arrays import Floats, finite
 from pyirtbridge.errors import InputError, suggestion
 from pyirtbridge.priors import Normal, Uniform
-from pyirtbridge.validation.engine import Claims, Reply, Request
+from pyirtbridge.validation import Claims, Reply, Request
 from r_comparison import packages, session
 
 _BLOCK_SECONDS = 2.0

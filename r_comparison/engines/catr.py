@@ -7,9 +7,9 @@ import numpy as np
 
 from pyirtbridge.errors import InputError
 from pyirtbridge.items import ItemBank
+from pyirtbridge.likelihood import Quadrature
 from pyirtbridge.priors import Histogram, Jeffreys, Uniform
-from pyirtbridge.scoring import Quadrature
-from pyirtbridge.validation.engine import Claims, Reply, Request, Unavailable, Unsupported
+from pyirtbridge.validation import Claims, Reply, Request, Unavailable, Unsupported
 from r_comparison import packages, recordings
 from r_comparison.engines.base import Job, REngine, fine_grid, numbers, r_call
 from r_comparison.parameters import CatRItems, catr_matrix

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from pyirtbridge.likelihood import Quadrature
 from pyirtbridge.priors import Histogram, Jeffreys, Normal, Uniform
-from pyirtbridge.scoring import Quadrature
-from pyirtbridge.validation.engine import Claims, Request, Unsupported
+from pyirtbridge.validation import Claims, Request, Unsupported
 from r_comparison.engines.base import Job, REngine, fine_grid, numbers, r_call
 from r_comparison.parameters import keyed_upward, mirt_items
 

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from pyirtbridge.arrays import finite
+from pyirtbridge.likelihood import Quadrature
 from pyirtbridge.priors import Normal
-from pyirtbridge.scoring import Quadrature
-from pyirtbridge.validation.engine import Claims, Request, Unsupported
+from pyirtbridge.validation import Claims, Request, Unsupported
 from r_comparison.engines.base import Job, REngine, fine_grid, numbers, r_call
 from r_comparison.parameters import item_types, keyed_upward, mirt_items
 

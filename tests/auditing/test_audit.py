@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from scipy.stats import norm
 
 import pyirtbridge as irt
+from pyirtbridge.likelihood.sum_distribution import sum_score_likelihood
 from tests import reference
 from tests.auditing.test_theory import STUDENTS
 from tests.banks import MODELS, random_bank, random_table
@@ -211,7 +212,7 @@ def test_exact_bias_approaches_the_formula(model, copies):
         bank = irt.ItemBank.from_frame(pd.concat([items] * n))
         if model == "3PL":  # identical items, so one pattern stands for each sum score
             scores = irt.score(bank, np.tri(n + 1, n, -1), "ml")
-            chance = irt.scoring.sum_scores.sum_score_likelihood(bank, np.array([theta]), bank.reverse_keyed)
+            chance = sum_score_likelihood(bank, np.array([theta]), bank.reverse_keyed)
             exact = naive(chance, theta, scores)[0, 0]
         else:
             exact = measured(irt.audit(bank, theta, "ml", population=[0]))["bias"][0]

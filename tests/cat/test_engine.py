@@ -15,7 +15,7 @@ from pyirtbridge.cat import Design, administer, next_item, pool, simulate
 from pyirtbridge.cat.estimation import INFINITE_RULES, STEPS
 from pyirtbridge.cat.exposure import CONTROLS
 from pyirtbridge.cat.selection import RULES
-from pyirtbridge.scoring.settings import METHODS
+from pyirtbridge.scoring.methods import METHODS
 from tests import reference
 from tests.banks import random_bank, random_table
 

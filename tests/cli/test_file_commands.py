@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import pyirtbridge as irt
 from pyirtbridge.examples import path
 from pyirtbridge.io import source
-from pyirtbridge.scoring.settings import METHODS
+from pyirtbridge.scoring.methods import METHODS
 from tests.io_tests import legacy_files
 
 ITEMS, ANSWERS = path("items.csv"), path("answers.csv")

@@ -4,7 +4,7 @@ import numpy as np
 
 import pyirtbridge as irt
 from pyirtbridge import examples
-from pyirtbridge.scoring.answers import align
+from pyirtbridge.responses.answers import align
 from pyirtbridge.validation.engine import Request
 from r_comparison import packages
 from r_comparison.engines import CatR

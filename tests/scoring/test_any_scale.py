@@ -8,7 +8,8 @@ from numpy.testing import assert_allclose
 from scipy.special import softmax
 
 import pyirtbridge as irt
-from pyirtbridge.scoring.settings import BAYESIAN, METHODS, TUNING
+from pyirtbridge.scoring.methods import METHODS
+from pyirtbridge.scoring.settings import BAYESIAN, TUNING
 from tests import reference
 from tests.banks import MODELS, random_table
 from tests.scoring.test_accuracy import mixed_patterns

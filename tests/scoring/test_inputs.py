@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 
 import pyirtbridge as irt
-from pyirtbridge.scoring import answers
+from pyirtbridge.responses import answers
 from tests.banks import random_bank
 
 METHODS = ("ml", "map", "eap", "wle")

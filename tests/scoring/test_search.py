@@ -7,10 +7,10 @@ from numba import njit
 from numpy.polynomial import chebyshev
 
 import pyirtbridge as irt
-from pyirtbridge.scoring.panels import axis_of, panels_of
-from pyirtbridge.scoring.scan import scan_of
-from pyirtbridge.scoring.series import LOBATTO, simple_piece
-from pyirtbridge.scoring.tables import category_curves, layout_of
+from pyirtbridge.likelihood.panels import axis_of, panels_of
+from pyirtbridge.likelihood.scan import scan_of
+from pyirtbridge.likelihood.series import LOBATTO, simple_piece
+from pyirtbridge.likelihood.tables import category_curves, layout_of
 from tests import reference
 from tests.banks import MODELS, random_table
 

@@ -16,7 +16,7 @@ from pyirtbridge.io.legacy import bilog, flexmirt, multilog, parscale, winsteps
 from pyirtbridge.io.legacy.lines import Lines
 from pyirtbridge.io.source import Source
 from pyirtbridge.io.tables import Batch, Table, Where, rows_where
-from pyirtbridge.items.layouts import is_known
+from pyirtbridge.items import is_known
 
 PROGRAMS: dict[str, Any] = {"bilog": bilog, "parscale": parscale, "flexmirt": flexmirt, "multilog": multilog}
 BANK_PROGRAMS = PROGRAMS | {"winsteps": winsteps}

@@ -12,8 +12,7 @@ from pyirtbridge.arrays import Floats
 from pyirtbridge.errors import choose
 from pyirtbridge.io.cells import number, token
 from pyirtbridge.io.legacy.lines import DECIMAL, Line, Lines
-from pyirtbridge.items.layouts import from_logits
-from pyirtbridge.items.models import MOST_CATEGORIES
+from pyirtbridge.items import MOST_CATEGORIES, from_logits
 from pyirtbridge.priors import Histogram, Normal, Prior
 
 NAME = "flexMIRT"

@@ -7,8 +7,7 @@ from typing import Any
 from pyirtbridge.errors import InputError
 from pyirtbridge.io.cells import several
 from pyirtbridge.io.legacy.lines import Line, Lines, score_fields
-from pyirtbridge.items.models import MOST_CATEGORIES
-from pyirtbridge.items.table import MOST_ITEMS
+from pyirtbridge.items import MOST_CATEGORIES, MOST_ITEMS
 
 NAME = "MULTILOG"
 BANK = re.compile(

@@ -6,7 +6,7 @@ from typing import Any
 
 from pyirtbridge.errors import choose
 from pyirtbridge.io.legacy.lines import Line, Lines, score_fields
-from pyirtbridge.items.models import MOST_CATEGORIES
+from pyirtbridge.items import MOST_CATEGORIES
 
 NAME = "PARSCALE"
 BANK = re.compile(r"^[^,;\t\n]{8}[ \d]{4}\d[^,;\t\n]{4}([ \d-]{4}\.\d{5}){6} *\n([ \d-]{4}\.\d{5})+ *$", re.MULTILINE)

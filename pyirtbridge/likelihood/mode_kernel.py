@@ -14,12 +14,12 @@ import numpy as np
 
 from pyirtbridge.arrays import Floats, Ints
 from pyirtbridge.jit import inner, lean_kernel
-from pyirtbridge.scoring.lanes import WIDTH, load
-from pyirtbridge.scoring.patterns import Status
-from pyirtbridge.scoring.peaks import SURE, TIE, Modes, Work, choose, falls_after, note_end, note_peaks
-from pyirtbridge.scoring.scan import Scan, height, open_panels
-from pyirtbridge.scoring.series import LOBATTO, Rule
-from pyirtbridge.scoring.tables import Rows, fold, fold_tile, of_person, tile_for
+from pyirtbridge.likelihood.lanes import WIDTH, load
+from pyirtbridge.likelihood.peaks import SURE, TIE, Modes, Work, choose, falls_after, note_end, note_peaks
+from pyirtbridge.likelihood.scan import Scan, log_posterior, open_panels
+from pyirtbridge.likelihood.series import LOBATTO, Rule
+from pyirtbridge.likelihood.statuses import Status
+from pyirtbridge.likelihood.tables import Rows, fold, fold_tile, of_person, tile_for
 
 INFINITY_HANDICAP = 1e-6  # by how much a finite peak must beat the limit at infinity
 
@@ -111,17 +111,17 @@ def _find_modes(
         else:
             integrals = sums[scan.n_nodes * (last + 1) :]
             if -at_lower >= lower.least_pull:
-                level = height(integrals[0], edges[0], shift, precision)
+                level = log_posterior(integrals[0], edges[0], shift, precision)
                 found = note_end(work.peaks, found, lower.theta, level + lower.handicap)
             for k in range(n_open):
                 panel, thorough = opened[k, 0], opened[k, 1] > 0 and not search.concave
                 f = _pulled_score(search, panel, rows, person, count, shift, precision)
                 if thorough or falls_after(f):
-                    level = height(integrals[panel], edges[panel], shift, precision)
+                    level = log_posterior(integrals[panel], edges[panel], shift, precision)
                     found, _, doubt = note_peaks(rule, f, edges[panel], edges[panel + 1], level, thorough, work, found)
                     error += doubt
             if at_upper >= upper.least_pull:
-                level = height(integrals[last], edges[last], shift, precision)
+                level = log_posterior(integrals[last], edges[last], shift, precision)
                 found = note_end(work.peaks, found, upper.theta, level + upper.handicap)
         centre = shift / precision if precision else search.latent_mean
         choose(work.peaks, found, error, centre, search.unit, modes, person)

@@ -9,7 +9,7 @@ from numpy.polynomial import chebyshev, legendre
 
 from pyirtbridge.arrays import Floats
 from pyirtbridge.jit import inner
-from pyirtbridge.scoring.lanes import WIDTH, load, magnitude, splat, store
+from pyirtbridge.likelihood.lanes import WIDTH, load, magnitude, splat, store
 
 
 class Rule(NamedTuple):

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from pyirtbridge.arrays import Floats, Ints
 from pyirtbridge.jit import inner, kernel
-from pyirtbridge.scoring.patterns import BLANK
+from pyirtbridge.responses.patterns import BLANK
 
 INVALID = -2
 _R_MISSING = -(2**31)  # how R's integer NA arrives through reticulate or rpy2

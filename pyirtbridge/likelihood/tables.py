@@ -11,12 +11,11 @@ import numpy as np
 
 from pyirtbridge.arrays import Floats, Ints
 from pyirtbridge.errors import InputError
-from pyirtbridge.items import ItemBank
-from pyirtbridge.items.families import Curves, Quantity
+from pyirtbridge.items import Curves, ItemBank, Quantity
 from pyirtbridge.jit import inner, kernel
+from pyirtbridge.likelihood.lanes import WIDTH, aligned_zeros, load, splat, store
 from pyirtbridge.parallel import blocks
-from pyirtbridge.scoring.lanes import WIDTH, aligned_zeros, load, splat, store
-from pyirtbridge.scoring.patterns import Patterns
+from pyirtbridge.responses import Patterns
 
 LARGEST_TABLE = 2**31  # bytes
 

@@ -7,14 +7,14 @@ import numpy as np
 
 from pyirtbridge.arrays import Flags, Floats, Ints
 from pyirtbridge.items import ItemBank
+from pyirtbridge.likelihood.lanes import WIDTH
+from pyirtbridge.likelihood.panels import Panels, axis_of, reach_of, score_error
+from pyirtbridge.likelihood.posterior_kernel import Grid, Tile, find_moments, find_quantiles
+from pyirtbridge.likelihood.quadrature import Quadrature
+from pyirtbridge.likelihood.series import GAUSS
+from pyirtbridge.likelihood.tables import NO_TABLE, Rows, category_curves, chunked, sweep, tabulate
 from pyirtbridge.priors import Histogram, Jeffreys, Normal, Prior, Uniform
-from pyirtbridge.scoring.lanes import WIDTH
-from pyirtbridge.scoring.panels import Panels, axis_of, reach_of, score_error
-from pyirtbridge.scoring.patterns import Patterns
-from pyirtbridge.scoring.posterior_kernel import Grid, Tile, find_moments, find_quantiles
-from pyirtbridge.scoring.quadrature import Quadrature
-from pyirtbridge.scoring.series import GAUSS
-from pyirtbridge.scoring.tables import NO_TABLE, Rows, category_curves, chunked, sweep, tabulate
+from pyirtbridge.responses import Patterns
 
 _PRIOR_SDS = 9.0  # the grid's half-width, before the items widen it
 _POSTERIOR_SDS = 7.0  # the widest panel, in SDs of the narrowest posterior that can occur on it
@@ -27,7 +27,7 @@ _PROBES = np.ascontiguousarray(GAUSS.to_series[:, -2:].T / GAUSS.weights)
 
 
 @dataclass(frozen=True)
-class Demand:
+class GridRequirements:
     """What the panels must serve. Priors that differ by person are rounded outward, so that tables are reused."""
 
     prior: Prior  # the widest
@@ -38,18 +38,18 @@ class Demand:
     split: int = 1
 
 
-def demand_of(bank: ItemBank, prior: Prior, most_answers: int) -> Demand:
+def requirements_of(bank: ItemBank, prior: Prior, most_answers: int) -> GridRequirements:
     answers = min(2 ** ceil(log2(max(most_answers, 8))), len(bank))
     if not isinstance(prior, Normal):
-        return Demand(prior, (0.0, 0.0), 0.0, answers)
+        return GridRequirements(prior, (0.0, 0.0), 0.0, answers)
     if prior.n_people is None:
-        return Demand(prior, (prior.mean, prior.mean), prior.sd**-2, answers)
+        return GridRequirements(prior, (prior.mean, prior.mean), prior.sd**-2, answers)
     widest, narrowest = 2.0 ** ceil(log2(np.max(prior.sd))), 2.0 ** floor(log2(np.min(prior.sd)))
     means = (
         4 * widest * floor(np.min(prior.mean) / (4 * widest)),
         4 * widest * ceil(np.max(prior.mean) / (4 * widest)),
     )
-    return Demand(Normal(0, widest), means, narrowest**-2, answers)
+    return GridRequirements(Normal(0, widest), means, narrowest**-2, answers)
 
 
 def _halves(prior: Prior, quadrature: Quadrature | None) -> tuple[Flags, Flags] | None:
@@ -65,8 +65,8 @@ def _halves(prior: Prior, quadrature: Quadrature | None) -> tuple[Flags, Flags] 
     return (lower, ~lower) if lower.any() else None
 
 
-def _extent(bank: ItemBank, demand: Demand) -> tuple[float, float]:
-    prior = demand.prior
+def _extent(bank: ItemBank, requirements: GridRequirements) -> tuple[float, float]:
+    prior = requirements.prior
     if isinstance(prior, Uniform):
         return prior.low, prior.high
     origin, reach = axis_of(bank).origin, reach_of(bank)
@@ -74,16 +74,16 @@ def _extent(bank: ItemBank, demand: Demand) -> tuple[float, float]:
         return origin - 2 * reach, origin + 2 * reach  # √I fades half as fast as the curves level off
     # Widen until the prior has fallen by all that the likelihood could still gain further out.
     sides = np.array([-1.0, 1.0])
-    ends = demand.means + sides * _PRIOR_SDS * prior.sd
+    ends = requirements.means + sides * _PRIOR_SDS * prior.sd
     gain = np.zeros(2)
     for _, curves in sweep(bank, np.append(ends, origin + sides * np.maximum(reach, np.abs(ends - origin)))):
         gain += np.maximum(curves.log_p[..., 2:] - curves.log_p[..., :2], 0).max(axis=0).sum(axis=0)
-    low, high = demand.means + sides * demand.widen * prior.sd * np.sqrt(_PRIOR_SDS**2 + 2 * gain)
+    low, high = requirements.means + sides * requirements.widen * prior.sd * np.sqrt(_PRIOR_SDS**2 + 2 * gain)
     return low, high
 
 
-def posterior_panels(bank: ItemBank, demand: Demand) -> Panels:
-    low, high = _extent(bank, demand)
+def posterior_panels(bank: ItemBank, requirements: GridRequirements) -> Panels:
+    low, high = _extent(bank, requirements)
 
     def pieces_needed(nodes: Floats) -> Ints:
         error, steepness = np.zeros((2, len(nodes)))
@@ -92,11 +92,11 @@ def posterior_panels(bank: ItemBank, demand: Demand) -> Panels:
             error = np.maximum(error, score_error(curves.score, nodes))
             worst = curves.observed.max(axis=0)
             bend, sharpest = bend + worst.sum(axis=0), np.maximum(sharpest, worst.max(axis=0))
-            if isinstance(demand.prior, Uniform):
+            if isinstance(requirements.prior, Uniform):
                 steepness += np.abs(curves.score[..., ::WIDTH]).max(axis=0).sum(axis=0)
-        bend = np.minimum(bend, demand.most_answers * sharpest).reshape(nodes.shape).max(axis=1)
+        bend = np.minimum(bend, requirements.most_answers * sharpest).reshape(nodes.shape).max(axis=1)
         width = nodes[:, -1] - nodes[:, 0]
-        pieces = np.ceil(width * np.sqrt(bend + demand.precision) / _POSTERIOR_SDS)
+        pieces = np.ceil(width * np.sqrt(bend + requirements.precision) / _POSTERIOR_SDS)
         at_end = (nodes[:, 0] == low) | (nodes[:, -1] == high)
         coarse = (error > _SCORE_TOLERANCE) | (at_end & (width * steepness > _STEEPEST_END))
         return np.clip(pieces, 1 + coarse, 3).astype(int)
@@ -104,7 +104,7 @@ def posterior_panels(bank: ItemBank, demand: Demand) -> Panels:
     axis = axis_of(bank)
     distances = axis.outward(max(axis.origin - low, high - axis.origin))
     start = Panels(axis.both_ways([4 * axis.unit, *distances[4:]])).within(low, high)
-    return start.refined(bank, pieces_needed).split(demand.split)
+    return start.refined(bank, pieces_needed).split(requirements.split)
 
 
 def _gauss(panels: Panels) -> tuple[Floats, Floats]:
@@ -112,13 +112,13 @@ def _gauss(panels: Panels) -> tuple[Floats, Floats]:
     return panels.nodes(GAUSS).ravel(), np.log(np.outer(panels.half_widths, GAUSS.weights)).ravel()
 
 
-def _continuous(bank: ItemBank, demand: Demand) -> Grid:
-    panels = posterior_panels(bank, demand)
+def _continuous(bank: ItemBank, requirements: GridRequirements) -> Grid:
+    panels = posterior_panels(bank, requirements)
     nodes, log_weights = _gauss(panels)
-    if isinstance(demand.prior, Jeffreys):
+    if isinstance(requirements.prior, Jeffreys):
         return _grid(bank, nodes, log_weights, jeffreys=True, tolerance=_JEFFREYS_ROUGHNESS)
     grid = _grid(bank, np.append(nodes, chunked(panels.edges, panels.edges[-1])), log_weights, tolerance=_ROUGHNESS)
-    return grid._replace(open_ended=isinstance(demand.prior, Normal))
+    return grid._replace(open_ended=isinstance(requirements.prior, Normal))
 
 
 def _grid(
@@ -148,7 +148,7 @@ def is_discrete(prior: Prior, quadrature: Quadrature | None) -> bool:
 
 
 def grid_for(
-    bank: ItemBank, prior: Prior, quadrature: Quadrature | None, demand: Demand
+    bank: ItemBank, prior: Prior, quadrature: Quadrature | None, requirements: GridRequirements
 ) -> tuple[Grid, Floats, Floats]:
     """The grid, and the means and precisions of a normal prior that its weights leave out."""
     in_kernel = isinstance(prior, Normal) and (quadrature is None or prior.n_people is not None)
@@ -156,7 +156,7 @@ def grid_for(
     if isinstance(prior, Normal) and in_kernel:
         means, precisions = np.array(prior.mean, ndmin=1), np.array(prior.sd, ndmin=1) ** -2.0
     if not is_discrete(prior, quadrature):
-        return bank.remember(demand, lambda: _continuous(bank, demand)), means, precisions
+        return bank.remember(requirements, lambda: _continuous(bank, requirements)), means, precisions
     grid = bank.remember(
         ("point masses", None if in_kernel else prior, quadrature),
         lambda: discrete_grid(bank, *point_masses(prior, quadrature), jeffreys=isinstance(prior, Jeffreys)),
@@ -170,7 +170,7 @@ def moments(
     quadrature: Quadrature | None,
     patterns: Patterns,
     rows: Rows,
-    demand: Demand | None = None,
+    requirements: GridRequirements | None = None,
 ) -> Floats:
     """Each person's posterior mean and SD, as two rows. A row that is not certified gets a finer, wider grid."""
     result = np.empty((2, len(patterns)))
@@ -178,12 +178,12 @@ def moments(
         for people in halves:
             result[:, people] = moments(bank, prior[people], None, patterns[people], rows.of(people))
         return result
-    demand = demand or demand_of(bank, prior, patterns.most_answers)
-    grid, means, precisions = grid_for(bank, prior, quadrature, demand)
+    requirements = requirements or requirements_of(bank, prior, patterns.most_answers)
+    grid, means, precisions = grid_for(bank, prior, quadrature, requirements)
     doubt = np.empty(len(patterns), dtype=bool)
     find_moments(grid, _PROBES, rows.rows, rows.n_rows, means, precisions, result, doubt, Tile.over(grid, len(doubt)))
     if doubt.any():
-        closer = replace(demand, widen=2 * demand.widen, split=2 * demand.split)
+        closer = replace(requirements, widen=2 * requirements.widen, split=2 * requirements.split)
         result[:, doubt] = moments(bank, prior[doubt], quadrature, patterns[doubt], rows.of(doubt), closer)
     return result
 
@@ -203,8 +203,8 @@ def quantiles(
             result[people] = quantiles(bank, prior[people], None, patterns[people], rows.of(people), shares[people])
         return result
     # Part of a panel needs more nodes than the whole.
-    demand = replace(demand_of(bank, prior, patterns.most_answers), widen=2, split=3)
-    grid, means, precisions = grid_for(bank, prior, quadrature, demand)
+    requirements = replace(requirements_of(bank, prior, patterns.most_answers), widen=2, split=3)
+    grid, means, precisions = grid_for(bank, prior, quadrature, requirements)
     tile = Tile.over(grid, len(result))
     find_quantiles(grid, GAUSS, rows.rows, rows.n_rows, means, precisions, np.array(shares, order="C"), result, tile)
     return result
@@ -215,7 +215,7 @@ def prior_nodes(bank: ItemBank, prior: Prior, quadrature: Quadrature | None = No
     if is_discrete(prior, quadrature):
         nodes, log_weights = point_masses(prior, quadrature)
     else:
-        nodes, log_weights = _gauss(posterior_panels(bank, demand_of(bank, prior, len(bank))))
+        nodes, log_weights = _gauss(posterior_panels(bank, requirements_of(bank, prior, len(bank))))
         log_weights += 0 if isinstance(prior, Jeffreys) else prior.log_density(nodes)
     if isinstance(prior, Jeffreys):
         log_weights = log_weights + np.log(bank.information(nodes) + 1e-300) / 2

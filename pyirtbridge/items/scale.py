@@ -1,17 +1,19 @@
 """Where on the θ scale a bank's items lie, and the refusal of a default, a bound or a cut that lies elsewhere."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
 from pyirtbridge.arrays import Floats
 from pyirtbridge.errors import InputError
-from pyirtbridge.items import ItemBank
+from pyirtbridge.items.bank import ItemBank
 from pyirtbridge.items.families import DivideByTotal
-from pyirtbridge.priors import Histogram, Normal, Uniform
+from pyirtbridge.priors import Histogram, Jeffreys, Normal, Prior, Uniform, as_prior
 
 _LEAST_MARGIN = 5.0  # so that a bank of similar items still spans the standard scale
 _PRIOR_SDS = 4.0
+_STANDARD_NORMAL = Normal()
 
 
 def thresholds(bank: ItemBank) -> Floats:
@@ -30,6 +32,11 @@ def thresholds(bank: ItemBank) -> Floats:
         return -intercepts / slopes
 
     return bank.remember("thresholds", build)
+
+
+def locations(bank: ItemBank) -> Floats:
+    """Each item's b, or the mean of its thresholds."""
+    return bank.remember("locations", lambda: np.nanmean(thresholds(bank), axis=1))
 
 
 def quartiles(bank: ItemBank) -> list[float]:
@@ -84,3 +91,37 @@ def check_stated(bank: ItemBank, option: str, low: float, high: float, priors: I
             f"Give {option} (--{option}) on the items' own θ scale, not on a reporting scale. If abilities do lie "
             "there, state their distribution in a column prior of the bank.",
         )
+
+
+def prior_for(bank: ItemBank, prior: Prior | str | None = None) -> Prior:
+    """The prior given, else the bank's, else N(0, 1) if that lies near the items."""
+    if prior is not None:
+        return as_prior(prior)
+    return bank.prior or latent_of(bank, "prior (--prior)")
+
+
+def latent_of(bank: ItemBank, instead: str | None = None) -> Any:
+    """The bank's prior if it is a distribution, else N(0, 1) if that lies near the items.
+
+    `instead` names the caller's options that would make it unnecessary.
+    """
+    if (latent := _latent_if_known(bank)) is None:
+        raise nowhere_near(
+            bank,
+            "The bank states no distribution of ability, and the default, normal(0, 1),",
+            "State it on the items' scale, such as normal(50, 10) for T scores, in a column prior of the bank or by "
+            "bank.replace(prior=...)" + (f"; or give {instead}." if instead else "."),
+        )
+    return latent
+
+
+def unit_of(bank: ItemBank) -> float:
+    """The latent SD. On a scale whose latent distribution is unknown, the width of a logit stands in for it."""
+    latent = _latent_if_known(bank)
+    return logit_width(bank) if latent is None else float(latent.sd)
+
+
+def _latent_if_known(bank: ItemBank) -> Any:
+    if bank.prior is not None and not isinstance(bank.prior, Jeffreys):
+        return bank.prior
+    return _STANDARD_NORMAL if is_near(bank, 0.0, 0.0) else None

@@ -9,7 +9,7 @@ import pandas as pd
 
 from pyirtbridge.arguments import checked
 from pyirtbridge.errors import InputError
-from pyirtbridge.items.table import item_name
+from pyirtbridge.items import item_name
 
 
 @checked

@@ -12,10 +12,10 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from pyirtbridge.arrays import Floats, Ints
 from pyirtbridge.jit import inner
-from pyirtbridge.scoring.lanes import WIDTH, largest, load, splat
-from pyirtbridge.scoring.panels import Axis, Panels
-from pyirtbridge.scoring.peaks import RIVAL
-from pyirtbridge.scoring.series import LOBATTO, from_chord
+from pyirtbridge.likelihood.lanes import WIDTH, largest, load, splat
+from pyirtbridge.likelihood.panels import Axis, Panels
+from pyirtbridge.likelihood.peaks import RIVAL
+from pyirtbridge.likelihood.series import LOBATTO, from_chord
 
 _NODES = (0, 7)  # of a panel; a falling score needs only the first
 _FROM_CHORDS = np.hstack([from_chord(*ends) for ends in pairwise((*_NODES, WIDTH - 1))])
@@ -82,7 +82,7 @@ def _integrals(curves: Floats, panels: Panels, axis: Axis) -> Floats:
 
 
 @inner
-def height(integral: Any, theta: Any, shift: float, precision: float) -> Any:
+def log_posterior(integral: Any, theta: Any, shift: float, precision: float) -> Any:
     """The curve, from the integral of its score."""
     return integral + theta * (shift - 0.5 * precision * theta)
 
@@ -95,14 +95,14 @@ def open_panels(scan: Scan, sums: Floats, n_answered: int, shift: float, precisi
     if not (has_ratio or shift or precision or (sums[integrals + row] and sums[integrals + row + 1])):
         return 0  # every answer pulls the same way
     for first in range(0, 0 if has_ratio else row, WIDTH):
-        heights = height(load(sums, integrals + first), load(scan.edges, first), shift, precision)
+        heights = log_posterior(load(sums, integrals + first), load(scan.edges, first), shift, precision)
         top = max(top, largest(max(heights, -np.inf)))
 
     for first in range(0, scan.n_panels, WIDTH):
         most = load(scan.most_ratio, first) if has_ratio else splat(0.0)
         least = load(scan.least_ratio, first) if has_ratio else splat(0.0)
         theta = load(scan.theta, first)
-        ceiling = splat(0.0) if has_ratio else height(load(sums, integrals + first), theta, shift, precision)
+        ceiling = splat(0.0) if has_ratio else log_posterior(load(sums, integrals + first), theta, shift, precision)
         f, may_fall = load(sums, first) + (shift - precision * theta), 0
         for node in range(scan.n_nodes):
             here = node * row + first

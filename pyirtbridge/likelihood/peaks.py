@@ -7,9 +7,8 @@ from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 
 from pyirtbridge.arrays import Floats, Ints
 from pyirtbridge.jit import inner
-from pyirtbridge.scoring.lanes import WIDTH, largest, load, magnitude, store, total
-from pyirtbridge.scoring.patterns import Status
-from pyirtbridge.scoring.series import (
+from pyirtbridge.likelihood.lanes import WIDTH, largest, load, magnitude, store, total
+from pyirtbridge.likelihood.series import (
     Rule,
     falling_root,
     last_terms,
@@ -18,6 +17,7 @@ from pyirtbridge.scoring.series import (
     transform,
     value_and_slope,
 )
+from pyirtbridge.likelihood.statuses import Status
 
 ROOT_TOLERANCE = 2e-7
 TIE = 1e-9

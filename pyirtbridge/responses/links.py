@@ -3,7 +3,7 @@
 import numpy as np
 
 from pyirtbridge.arrays import Ints
-from pyirtbridge.scoring.patterns import Patterns
+from pyirtbridge.responses.patterns import Patterns
 
 
 def first_answered(patterns: Patterns) -> Ints:

@@ -6,32 +6,33 @@ from typing import NamedTuple
 import numpy as np
 
 from pyirtbridge.arrays import Floats, Ints
-from pyirtbridge.items import ItemBank
-from pyirtbridge.items.families import Quantity
-from pyirtbridge.priors import Jeffreys, Prior
-from pyirtbridge.scoring.mode_kernel import End, Search, find_modes
-from pyirtbridge.scoring.panels import Panels, axis_of, panels_of
-from pyirtbridge.scoring.patterns import Patterns, Status
-from pyirtbridge.scoring.peaks import CHOICE_IN_DOUBT, ROOT_IN_DOUBT, Modes
-from pyirtbridge.scoring.scan import scan_of
-from pyirtbridge.scoring.settings import UNBOUNDED, Pair
-from pyirtbridge.scoring.tables import NO_TABLE, Rows, category_curves, chunked, exact_sum, layout_of, tabulate
+from pyirtbridge.items import ItemBank, Quantity
+from pyirtbridge.likelihood.mode_kernel import End, Search, find_modes
+from pyirtbridge.likelihood.panels import Panels, axis_of, panels_of
+from pyirtbridge.likelihood.peaks import CHOICE_IN_DOUBT, ROOT_IN_DOUBT, Modes
+from pyirtbridge.likelihood.scan import scan_of
+from pyirtbridge.likelihood.statuses import Status
+from pyirtbridge.likelihood.tables import NO_TABLE, Rows, category_curves, chunked, exact_sum, layout_of, tabulate
+from pyirtbridge.responses import Patterns
+
+Pair = tuple[float, float]
+UNBOUNDED = (-np.inf, np.inf)
 
 _FINEST_SPLIT = 8
 _STEP = 1e-5  # in units of the axis
 
 
-class Pull(NamedTuple):
+class LinearPenalty(NamedTuple):
     """The part shift − precision·θ of an equation, for all people or for each. A normal prior has this form."""
 
     shift: Floats
     precision: Floats
 
-    def of(self, people: Ints) -> "Pull":
-        return Pull(*(part[people] if len(part) > 1 else part for part in self))
+    def of(self, people: Ints) -> "LinearPenalty":
+        return LinearPenalty(*(part[people] if len(part) > 1 else part for part in self))
 
 
-NO_PULL = Pull(np.zeros(1), np.zeros(1))
+NO_PENALTY = LinearPenalty(np.zeros(1), np.zeros(1))
 
 
 @dataclass(frozen=True)
@@ -43,17 +44,11 @@ class Equation:
     bounds: Pair = UNBOUNDED
     panels: Panels | None = None  # for a score with kinks, which the bank's own panels do not follow
 
-    @classmethod
-    def of(cls, method: str, prior: Prior | None, bounds: Pair = UNBOUNDED) -> "Equation":
-        """With Warm's term J/(2I) for WLE, and I′/(2I) under the Jeffreys prior."""
-        numerator = "warm" if method == "wle" else "information_slope" if isinstance(prior, Jeffreys) else None
-        return cls(numerator=numerator, bounds=bounds)
-
-    def exact(self, bank: ItemBank, patterns: Patterns, theta: Floats, pull: Pull) -> Floats:
+    def exact(self, bank: ItemBank, patterns: Patterns, theta: Floats, linear: LinearPenalty) -> Floats:
         return (
             exact_sum(bank, self.score, patterns, theta)
-            + pull.shift
-            - pull.precision * theta
+            + linear.shift
+            - linear.precision * theta
             + self.penalty(bank, patterns, theta)
         )
 
@@ -73,17 +68,22 @@ class Equation:
 
 
 def solve(
-    bank: ItemBank, equation: Equation, patterns: Patterns, rows: Rows, pull: Pull = NO_PULL, split: int = 1
+    bank: ItemBank,
+    equation: Equation,
+    patterns: Patterns,
+    rows: Rows,
+    linear: LinearPenalty = NO_PENALTY,
+    split: int = 1,
 ) -> tuple[Floats, Ints]:
     """Each person's root with the highest integral, and its status."""
-    pulled = bool(pull.precision[0] or pull.shift[0])
+    penalised = bool(linear.precision[0] or linear.shift[0])
     axis = axis_of(bank)
-    reach = 2 * float(np.abs(pull.shift / pull.precision - axis.origin).max()) if pull.precision[0] else 0.0
+    reach = 2 * float(np.abs(linear.shift / linear.precision - axis.origin).max()) if linear.precision[0] else 0.0
     reach = axis.outward(reach)[-1]  # one of a few values, so that tables are reused
     search = bank.remember(
-        ("search", equation, pulled, reach, split), lambda: _search(bank, equation, pulled, reach, split)
+        ("search", equation, penalised, reach, split), lambda: _search(bank, equation, penalised, reach, split)
     )
-    modes = find_modes(search, rows, *pull)
+    modes = find_modes(search, rows, *linear)
     theta, status = modes.theta, modes.status
     if search.concave:  # one peak, whatever rounding does on a plateau
         status[status == Status.MULTIMODAL.value] = Status.OK
@@ -92,16 +92,16 @@ def solve(
 
     if len(people := np.flatnonzero(modes.doubt == CHOICE_IN_DOUBT)) and split < _FINEST_SPLIT:
         theta[people], status[people] = solve(
-            bank, equation, patterns[people], rows.of(people), pull.of(people), 2 * split
+            bank, equation, patterns[people], rows.of(people), linear.of(people), 2 * split
         )
     if len(people := np.flatnonzero(modes.doubt == ROOT_IN_DOUBT)):
         theta[people] = _polish(
-            bank, equation, patterns[people], pull.of(people), Modes._make(part[people] for part in modes)
+            bank, equation, patterns[people], linear.of(people), Modes._make(part[people] for part in modes)
         )
     return theta, status
 
 
-def _search(bank: ItemBank, equation: Equation, pulled: bool, reach: float, split: int) -> Search:
+def _search(bank: ItemBank, equation: Equation, penalised: bool, reach: float, split: int) -> Search:
     panels = equation.panels or panels_of(bank)
     low, high = equation.bounds
     axis = axis_of(bank)
@@ -120,7 +120,7 @@ def _search(bank: ItemBank, equation: Equation, pulled: bool, reach: float, spli
         ratio_tables = tabulate(bank, above), tabulate(bank, below)
     falling = equation.score == "score" and not bank.has_asymptotes
     scan, sums = scan_of(panels, axis, scores, layout_of(bank).first, ratios, falling)
-    ends = (End.at(end, can_level_off=not pulled and ratios is None) for end in equation.bounds)
+    ends = (End.at(end, can_level_off=not penalised and ratios is None) for end in equation.bounds)
     table = tabulate(bank, chunked(np.hstack([scores, sums]), 0.0))
     concave, latent_mean = bool(falling and ratios is None), float(getattr(bank.prior, "mean", 0.0))
     return Search(scan, nodes, concave, latent_mean, _finest_unit(bank), table, *ratio_tables, *ends)
@@ -131,15 +131,15 @@ def _finest_unit(bank: ItemBank) -> float:
     return min(axis_of(bank).unit, 1.0)
 
 
-def _polish(bank: ItemBank, equation: Equation, patterns: Patterns, pull: Pull, modes: Modes) -> Floats:
+def _polish(bank: ItemBank, equation: Equation, patterns: Patterns, linear: LinearPenalty, modes: Modes) -> Floats:
     """The roots again, from the formulas: secant steps from the kernel's root, kept inside its bracket."""
     theta, low, high = modes.theta, modes.low, modes.high
     people = np.arange(len(theta))
     before: Floats = theta + 1e-4 * (high - low)
-    f_before = equation.exact(bank, patterns, before, pull)
+    f_before = equation.exact(bank, patterns, before, linear)
     for attempt in range(100):
         at = theta[people]
-        f = equation.exact(bank, patterns[people], at, pull.of(people))
+        f = equation.exact(bank, patterns[people], at, linear.of(people))
         low, high = np.where(f >= 0, at, low), np.where(f >= 0, high, at)
         with np.errstate(invalid="ignore", divide="ignore"):
             secant = at - f * (at - before) / (f - f_before)

@@ -9,14 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from pyirtbridge.arrays import Flags, Floats, Ints
-from pyirtbridge.items import ItemBank
-from pyirtbridge.items.families import Quantity
+from pyirtbridge.items import ItemBank, Quantity, logit_width, quartiles
 from pyirtbridge.jit import kernel
-from pyirtbridge.scoring.item_range import logit_width, quartiles
-from pyirtbridge.scoring.lanes import WIDTH, load, total
-from pyirtbridge.scoring.patterns import Patterns
-from pyirtbridge.scoring.series import LOBATTO, Rule, remainder
-from pyirtbridge.scoring.tables import Rows, category_curves, check_size, exact_sum, fold, sweep, tabulate
+from pyirtbridge.likelihood.lanes import WIDTH, load, total
+from pyirtbridge.likelihood.series import LOBATTO, Rule, remainder
+from pyirtbridge.likelihood.tables import Rows, category_curves, check_size, exact_sum, fold, sweep, tabulate
+from pyirtbridge.responses import Patterns
 
 _SCORE_TOLERANCE = 1e-8  # of one item's score function, times the panel's half-width
 _INFORMATION_TOLERANCE = 1e-7  # of the test's information, relatively

@@ -7,9 +7,9 @@ from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 
 from pyirtbridge.arrays import Flags, Floats, Ints
 from pyirtbridge.jit import inner, kernel, lean_kernel
-from pyirtbridge.scoring.lanes import WIDTH, largest, load, splat, square_root, store, total
-from pyirtbridge.scoring.series import Rule, falling_root, transform
-from pyirtbridge.scoring.tables import fold, fold_tile, of_person, tile_for
+from pyirtbridge.likelihood.lanes import WIDTH, largest, load, splat, square_root, store, total
+from pyirtbridge.likelihood.series import Rule, falling_root, transform
+from pyirtbridge.likelihood.tables import fold, fold_tile, of_person, tile_for
 
 _NEGLIGIBLE = 30.0  # a panel whose edges lie this far below the highest, in log density, holds no mass
 _AT_EDGE = 22.0  # an end of the grid within this of the highest means that mass may lie beyond it

@@ -10,13 +10,10 @@ from numpy.typing import ArrayLike, NDArray
 from pyirtbridge import parallel
 from pyirtbridge.arrays import Ints, in_order
 from pyirtbridge.errors import InputError, listed, suggestion
-from pyirtbridge.items import ItemBank
-from pyirtbridge.items.bank import check_bank
-from pyirtbridge.items.matching import item_finder, refuse_unused_names
-from pyirtbridge.items.table import first_codes, item_name
-from pyirtbridge.scoring.encoding import INVALID, column_cells, encode_column, encode_rows, numbers
-from pyirtbridge.scoring.long import LongResponses
-from pyirtbridge.scoring.patterns import BLANK, Patterns
+from pyirtbridge.items import ItemBank, check_bank, first_codes, item_finder, item_name, refuse_unused_names
+from pyirtbridge.responses.encoding import INVALID, column_cells, encode_column, encode_rows, numbers
+from pyirtbridge.responses.long import LongResponses
+from pyirtbridge.responses.patterns import BLANK, Patterns
 
 _BLOCK_CELLS = 2_000_000
 _SHARED_CELLS = 150_000  # from this size on, an input is worth sharing among threads

@@ -1,13 +1,12 @@
-"""A block of checked answers, and the status that each person's estimate gets."""
+"""A block of checked answers."""
 
 from dataclasses import dataclass
-from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pyirtbridge.arrays import Floats, Ints
+from pyirtbridge.arrays import Ints
 
 BLANK = -1
 
@@ -55,25 +54,3 @@ class Patterns:
             people, items, answers = self.entries()
             codes[people, items] = answers
         return codes
-
-
-class Status(IntEnum):
-    OK = 0
-    MULTIMODAL = 1  # the highest of several peaks
-    CLIPPED = 2  # at a bound
-    ADJUSTED = 3  # an extreme score that a convention moved inward
-    UNSTABLE = 4  # a bias correction larger than the SE, or a robust root at which no item has weight
-    INFINITE = 5
-    UNDEFINED = 6  # equally likely at both infinities, or impossible under the prior
-    NO_ANSWERS = 7
-    INCOMPLETE = 8  # a sum score needs every answer
-
-
-STATUSES = tuple(status.name.lower() for status in Status)
-
-
-class Estimates(NamedTuple):
-    theta: Floats
-    se: Floats
-    status: Ints  # of Status
-    n_answered: Ints

@@ -1,0 +1,19 @@
+"""Users' answers, matched to a bank and turned into checked codes."""
+
+from pyirtbridge.responses.answers import Answers, align, check_origin, lowest_codes, match
+from pyirtbridge.responses.links import first_answered, linked_by
+from pyirtbridge.responses.long import LongResponses
+from pyirtbridge.responses.patterns import BLANK, Patterns
+
+__all__ = [
+    "BLANK",
+    "Answers",
+    "LongResponses",
+    "Patterns",
+    "align",
+    "check_origin",
+    "first_answered",
+    "linked_by",
+    "lowest_codes",
+    "match",
+]
