@@ -76,7 +76,7 @@ def score(
         **response_options.keywords(),
     )
     settings = done["settings"] | ({"seed": seed} if plausible_values else {})
-    share = f"{len(done['items']):,} of the bank's " * (len(done["items"]) < len(items))
+    share = f"{len(done['items']):,} of the bank's " if len(done["items"]) < len(items) else ""
     lines = [
         f"Scored {counted(done['people'], 'person', 'people')} on {share}{counted(len(items), 'item')}: "
         + ", ".join(f"{count:,} {status}" for status, count in done["status"].items()),

@@ -130,7 +130,7 @@ def refuse_several(frame: pd.DataFrame, words: Sequence[str], where: Where | Non
         if plain(name) in set(words) - set(map(plain, where or ())):
             forms = [form for form in dict.fromkeys(map(cells.text, column)) if form]
             if len(forms) > 1:
-                one = [forms[0], *[""] * bool(column.isna().any())]  # an item with no form is in all
+                one = [forms[0], ""] if column.isna().any() else forms[:1]  # an item with no form is in all
                 raise InputError(
                     f"{source}: the column {name!r} holds the forms {listed(forms)}, which are not one test. Choose "
                     f"one with where={{{name!r}: {one}}} (--bank-where {name}={','.join(one)}), or list several to "

@@ -13,14 +13,14 @@ from pyirtbridge import parallel
 from pyirtbridge.arrays import Ints
 from pyirtbridge.errors import UnusedOption, listed, suggestion
 from pyirtbridge.io import carried, cells
-from pyirtbridge.io.coding import Categories, Rule
-from pyirtbridge.io.columns import Long, Wide
+from pyirtbridge.io.coding import AnswerCoding, Categories
+from pyirtbridge.io.columns import Long, WideColumns
 from pyirtbridge.io.declarations import Declarations
 from pyirtbridge.io.tables import Batch
 from pyirtbridge.items import ItemBank
 
 
-class Block(NamedTuple):
+class PeopleBlock(NamedTuple):
     """Some of the people: their answers, the columns carried along, and the line of each."""
 
     answers: Any
@@ -28,11 +28,11 @@ class Block(NamedTuple):
     lines: Ints
     done: float
 
-    def rows(self, rows: slice) -> Block:
-        return Block(self.answers.iloc[rows], self.kept.iloc[rows], self.lines[rows], self.done)
+    def rows(self, rows: slice) -> PeopleBlock:
+        return PeopleBlock(self.answers.iloc[rows], self.kept.iloc[rows], self.lines[rows], self.done)
 
 
-class Tally(NamedTuple):
+class AnswerCounts(NamedTuple):
     """What some of a file's answers are like."""
 
     people: int = 0
@@ -40,12 +40,12 @@ class Tally(NamedTuple):
     only_ones: bool = True
 
     @classmethod
-    def of(cls, people: int, values: Categories) -> Tally:
+    def of(cls, people: int, values: Categories) -> AnswerCounts:
         blanks = int(np.count_nonzero(np.isnan(values)))
         return cls(people, blanks, int(np.count_nonzero(values == 1)) + blanks == values.size)
 
-    def plus(self, other: Tally) -> Tally:
-        return Tally(self.people + other.people, self.blanks + other.blanks, self.only_ones and other.only_ones)
+    def plus(self, other: AnswerCounts) -> AnswerCounts:
+        return AnswerCounts(self.people + other.people, self.blanks + other.blanks, self.only_ones and other.only_ones)
 
 
 class Reader:
@@ -55,22 +55,22 @@ class Reader:
     """
 
     items: list[str]
-    rules: dict[str | None, list[Rule]]  # each item's, by form; the one form None stands for everybody
+    codings: dict[str | None, list[AnswerCoding]]  # each item's, by form; the one form None stands for everybody
 
-    def __init__(self, arranged: Wide | Long, bank: ItemBank | None, stated: Declarations, typed: bool) -> None:
+    def __init__(self, arranged: WideColumns | Long, bank: ItemBank | None, stated: Declarations, typed: bool) -> None:
         self.arranged, self.bank, self.stated, self.source = arranged, bank, stated, arranged.table.source
         self._converters = carried.converters(arranged.table, arranged.kept, typed)
 
-    def blocks(self, threads: int) -> Generator[Block, None, Tally]:
+    def blocks(self, threads: int) -> Generator[PeopleBlock, None, AnswerCounts]:
         raise NotImplementedError
 
     def facts(self) -> list[str]:
         """The layout, and how the items are matched."""
         raise NotImplementedError
 
-    def _rules(self, key_rows: dict[str, Any]) -> list[Rule]:
+    def _codings(self, key_rows: dict[str, Any]) -> list[AnswerCoding]:
         positions = [] if self.bank is None else self.bank.locate(self.items).tolist()
-        return self.stated.rules(self.items, self.bank, positions, key_rows)
+        return self.stated.codings(self.items, self.bank, positions, key_rows)
 
     def _check_ignored(self, left_out: Iterable[str]) -> None:
         if unmatched := self.stated.unmatched(left_out):
@@ -92,11 +92,11 @@ class Reader:
             {name: as_series(column) for name, column in columns.items()}, index=range(len(batch.lines))
         )
 
-    def _refuse(self, batch: Batch, row: int, column: int, item: str, rule: Rule) -> NoReturn:
+    def _refuse(self, batch: Batch, row: int, column: int, item: str, coding: AnswerCoding) -> NoReturn:
         person = self.arranged.id
         who = "the answer" if person is None else f"the answer of {cells.text(batch.columns[person][row].as_py())!r}"
         value = cells.text(batch.columns[column][row].as_py())
-        self.source.refuse(f"{who} to item {item!r} is {value[:60]!r}, {rule.objection()}", batch.lines[row])
+        self.source.refuse(f"{who} to item {item!r} is {value[:60]!r}, {coding.why_invalid()}", batch.lines[row])
 
 
 def column_label(names: list[str], k: int) -> str:

@@ -24,8 +24,8 @@ Categories = NDArray[np.float32]  # NaN is no answer
 
 
 @dataclass(frozen=True)
-class Rule:
-    """How the answers to one item are read. Items that are read alike share a rule."""
+class AnswerCoding:
+    """How the answers to one item are read. Items that are read alike share a coding."""
 
     lowest: int  # the range of valid scores
     highest: int
@@ -60,7 +60,7 @@ class Rule:
             positions, values = distinct(column)
             np.array([*map(self.category, values)], np.float32).take(positions, out=out, mode="wrap")
 
-    def objection(self) -> str:
+    def why_invalid(self) -> str:
         declare = "declare it with not_presented= or omit= (--not-presented, --omit)"
         if self.key:
             return (

@@ -24,7 +24,7 @@ _DECLARE = "with id=, keep= or ignore= (--id, --ignore), or list the file's item
 NAME_LONG_COLUMNS = "Name the person, item and answer: long=(...) (--long PERSON,ITEM,ANSWER)"
 
 
-class Wide(NamedTuple):
+class WideColumns(NamedTuple):
     """A table with a column for each item, and the positions of its parts."""
 
     table: Table
@@ -51,7 +51,7 @@ class Long(NamedTuple):
 
 def arrange(
     source: Source, bank: ItemBank | None, stated: Declarations, prepare: Callable[[Table], Table], people: bool = True
-) -> Wide | Long:
+) -> WideColumns | Long:
     """Open a response file. `prepare` picks its rows, which are `people` or else keys."""
     listing = [cells.text(name) for name in cells.several(stated.items)]
     expected = listing or (bank.names if bank else ())
@@ -67,14 +67,14 @@ def arrange(
     if (long := columns.long()) is not None:
         return long
     if (position := columns.strings()) is not None:
-        lengths = [len(cell) for cell in columns.sample[position] if cell]
+        lengths = [len(cell) for cell in columns.first_cells[position] if cell]
         count = len(expected) or (len(symbols(stated.key)) if stated.key is not None else max(lengths, default=1))
         columns = _Columns(spread_strings(columns.table, position, count), bank, stated, listing, people, count)
     return columns.wide()
 
 
 class _Columns:
-    """`open` holds the columns whose part is not settled. The last `by_position` are answers that have no names."""
+    """Gives each `unassigned` column its part. The last `by_position` columns are answers that have no names."""
 
     def __init__(
         self,
@@ -87,7 +87,7 @@ class _Columns:
     ) -> None:
         self.table, self.bank, self.stated, self.listing, self.by_position = table, bank, stated, listing, by_position
         self.source, self.names, self.people = table.source, table.names, people
-        self.sample = [column.to_pylist() for column in table.first(SAMPLE_ROWS).columns]
+        self.first_cells = [column.to_pylist() for column in table.first(SAMPLE_ROWS).columns]
         self.find = item_finder(listing or (bank.names if bank else ()))
         self.is_ignored = item_finder(map(cells.text, cells.several(stated.ignore)))
         self.count = len(listing or bank or ())  # of the items expected; 0 if unknown
@@ -104,7 +104,7 @@ class _Columns:
         named = {k for k in undecided if self.is_ignored(self.names[k])}
         self.wildcards = [k for k in undecided if k not in named and stated.ignores(self.names[k])]
         self.wildcards = [k for k in self.wildcards if not self._is_item(k)]
-        self.open = sorted(set(undecided) - named - set(self.wildcards))
+        self.unassigned = sorted(set(undecided) - named - set(self.wildcards))
 
     def _position(self, column: str | int) -> int:
         return cells.find_column(column, self.names, self.source.name)
@@ -119,20 +119,20 @@ class _Columns:
         return k == 0 and (self.names[k] != "X" or not self._could_be_an_item(k))
 
     def _is_filler(self, k: int) -> bool:
-        return self._labels_rows(k) or (not plain(self.names[k]) and not any(self.sample[k]))
+        return self._labels_rows(k) or (not plain(self.names[k]) and not any(self.first_cells[k]))
 
     def _is_unique(self, k: int) -> bool:
-        return len(set(self.sample[k]) - {""}) == len(self.sample[k]) > 0
+        return len(set(self.first_cells[k]) - {""}) == len(self.first_cells[k]) > 0
 
     def _has_float_ids(self, k: int | None) -> bool:
-        return k is not None and are_floats(pa.array(self.sample[k], pa.string()))
+        return k is not None and are_floats(pa.array(self.first_cells[k], pa.string()))
 
     def _looks_like_answers(self, k: int) -> bool:
-        return self.stated.looks_like_answers(self.sample[k], self.bank)
+        return self.stated.looks_like_answers(self.first_cells[k], self.bank)
 
     def _could_be_an_item(self, k: int) -> bool:
         """For a column of distinct values. Among ten people or more, answers repeat."""
-        return len(self.sample[k]) < 10 and self._looks_like_answers(k)
+        return len(self.first_cells[k]) < 10 and self._looks_like_answers(k)
 
     def _find_id(self) -> int | None:
         if self.stated.id is not None:
@@ -156,13 +156,15 @@ class _Columns:
         """An id that nobody stated must tell people apart, and no worse than one of the `spare` columns."""
         if self.id is None or self.stated.id is not None or self.stated.fortran is not None or not self.people:
             return
-        name, ids = self.names[self.id], self.sample[self.id]
+        name, ids = self.names[self.id], self.first_cells[self.id]
         if (weakness := weakness_of(ids)) is None:
             return
         by_heading = [k for k in spare if cells.is_person(self.names[k]) or plain(self.names[k]).endswith("id")]
-        in_words = [k for k in spare if any(cell and cells.number(cell) is None for cell in self.sample[k])]
+        in_words = [k for k in spare if any(cell and cells.number(cell) is None for cell in self.first_cells[k])]
         rivals = by_heading if cells.is_person(name) and count_rows(ids) else sorted({*by_heading, *in_words})
-        better = [self.names[k] for k in rivals if could_be_ids(self.sample[k]) and not weakness_of(self.sample[k])]
+        better = [
+            self.names[k] for k in rivals if could_be_ids(self.first_cells[k]) and not weakness_of(self.first_cells[k])
+        ]
         if better or len(set(ids)) == 1:
             other = f", while {listed(better)} could identify people" if better else ""
             self.source.refuse(
@@ -178,13 +180,15 @@ class _Columns:
             if len({person, item, answer}) < 3 or (self.stated.id is not None and self.id != person):
                 raise InputError("long must name three different columns, the first of which is the id. Correct it.")
             return self._long(person, item, answer)
-        if self.stated.strings is not None or any(map(self._is_item, self.open)) or not self.table.has_header:
+        if self.stated.strings is not None or any(map(self._is_item, self.unassigned)) or not self.table.has_header:
             return None
         spelled = [plain(name) for name in self.names]
-        items, answers = ([k for k in self.open if spelled[k] in words] for words in (_ITEM_COLUMNS, _ANSWER_COLUMNS))
+        items, answers = (
+            [k for k in self.unassigned if spelled[k] in words] for words in (_ITEM_COLUMNS, _ANSWER_COLUMNS)
+        )
         if self.id is not None and len(items) == len(answers) == 1:
             return self._long(self.id, items[0], answers[0])
-        ids = [] if self.id is None or self.stated.id is not None else self.sample[self.id]
+        ids = [] if self.id is None or self.stated.id is not None else self.first_cells[self.id]
         if items or 1 < len(set(ids)) <= len(ids) / 2:
             self.source.refuse(
                 f"this looks like a long file, but its columns {listed(self.names, 12)} leave a doubt. "
@@ -194,7 +198,7 @@ class _Columns:
         return None
 
     def _long(self, person: int, item: int, answer: int) -> Long:
-        others = [k for k in {*self.open, self.id} if k is not None and k not in (person, item, answer)]
+        others = [k for k in {*self.unassigned, self.id} if k is not None and k not in (person, item, answer)]
         unused = [self.names[k] for k in sorted(others)]
         return Long(self.table, person, self.kept, unused, self._has_float_ids(person), item, answer)
 
@@ -203,19 +207,19 @@ class _Columns:
         position = self._find_strings() if self.stated.strings is None else self._position(self.stated.strings)
         if position is not None and self.table.has_header and self.stated.header is None:
             name = self.names[position]
-            if len(name) > 1 and set(name) <= set("".join(self.sample[position])):
+            if len(name) > 1 and set(name) <= set("".join(self.first_cells[position])):
                 self.source.refuse(
                     f"{name!r} could be a header or answers. Pass header=True or False (--header, --no-header)"
                 )
         return position
 
     def _find_strings(self) -> int | None:
-        filled = [k for k in self.open if any(self.sample[k])]
-        if self.count == 1 or len(filled) >= self.count > 0 or any(map(self._is_item, self.open)):
+        filled = [k for k in self.unassigned if any(self.first_cells[k])]
+        if self.count == 1 or len(filled) >= self.count > 0 or any(map(self._is_item, self.unassigned)):
             return None
-        lengths = {k: max(map(len, self.sample[k])) for k in filled if not self._is_short_code(k)}
+        lengths = {k: max(map(len, self.first_cells[k])) for k in filled if not self._is_short_code(k)}
         fitting = [k for k, length in lengths.items() if length == self.count]
-        if not fitting and len(filled) + (self.id is not None) <= 2:  # the last column, alone or after an id
+        if not fitting and len(filled) <= (2 if self.id is None else 1):  # the last column, alone or after an id
             fitting = [k for k in filled[-1:] if lengths.get(k, 0) > 2]
         if len(fitting) > 1 and self.id is None and fitting[0] == 0:
             del fitting[0]  # ids as long as the strings
@@ -225,29 +229,28 @@ class _Columns:
         """Whether the column's cells are all single answers, such as NA or -9."""
         return all(
             len(cell) < 2 or cells.is_blank(cell) or cells.token(cell) in self.stated.codes or cell in ("0.0", "1.0")
-            for cell in self.sample[k]
+            for cell in self.first_cells[k]
         )
 
     def _starts_with_ids(self) -> bool:
         """Whether the first column is a spare one that has another value in every row, and those no answers."""
-        if self.open[:1] != [0] or not self._is_unique(0) or self.stated.fortran is not None:
+        if self.unassigned[:1] != [0] or not self._is_unique(0) or self.stated.fortran is not None:
             return False
-        spare = self.table.has_header or len(self.open) > max(self.count, 1)
+        spare = self.table.has_header or len(self.unassigned) > max(self.count, 1)
         return bool(self.by_position) or (spare and not self._is_item(0) and not self._could_be_an_item(0))
 
-    def wide(self) -> Wide:
+    def wide(self) -> WideColumns:
         if self.id is None and self._starts_with_ids():
-            self.id = self.open.pop(0)
-        if not self.table.has_header and self.open and len(self.open) > self.count and not self.by_position:
-            self.open = self.open if any(self.sample[self.open[-1]]) else self.open[:-1]  # a separator ends each line
+            self.id = self.unassigned.pop(0)
+        if not self.table.has_header and self.unassigned and len(self.unassigned) > self.count and not self.by_position:
+            self._drop_empty_last_column()
         has_names = self.table.has_header and not self.by_position
         by_name = has_names and bool(self.listing or (self.bank and self.bank.named))
         answers, left_out = self._by_name() if by_name else self._by_order(has_names)
-        spare = [k for k in self.open if k not in answers.values() and k not in left_out.values()]
+        spare = [k for k in self.unassigned if k not in answers.values() and k not in left_out.values()]
         self._check_id(spare)
-        ignored = [name for k, name in enumerate(self.names) if k not in answers.values() and k != self.id]
-        if self.by_position:  # the numbers of such columns are no names
-            ignored = ignored[: len(self.names) - self.by_position - (self.id is not None)]
+        headings = self.names[: len(self.names) - self.by_position]  # the numbers of the others are no names
+        ignored = [name for k, name in enumerate(headings) if k not in answers.values() and k != self.id]
         unused = [self.names[k] for k in spare]
         if self.form is not None and self.form not in self.kept.values() and not self.is_ignored(self.names[self.form]):
             unused.append(self.names[self.form])
@@ -256,15 +259,20 @@ class _Columns:
         named = has_names or bool(self.listing or self.bank)
         absent = [name for name in self.listing or self.bank or () if name not in answers]
         float_ids = self._has_float_ids(self.id)
-        return Wide(
+        return WideColumns(
             self.table, self.id, self.kept, unused, float_ids, answers, self.form, named, by_name, ignored + absent
         )
 
+    def _drop_empty_last_column(self) -> None:
+        """A separator at the end of each line makes one."""
+        if not any(self.first_cells[self.unassigned[-1]]):
+            self.unassigned.pop()
+
     def _by_order(self, has_names: bool) -> tuple[dict[str, int], dict[str, int]]:
         """The columns of the items that are read, and of those that are ignored."""
-        columns = list(range(len(self.names) - self.by_position, len(self.names))) or self.open
+        columns = list(range(len(self.names) - self.by_position, len(self.names))) or self.unassigned
         if has_names and len(columns) > self.count > 0:
-            fitting = [k for k in columns if self._looks_like_answers(k) or not any(self.sample[k])]
+            fitting = [k for k in columns if self._looks_like_answers(k) or not any(self.first_cells[k])]
             columns = fitting if len(fitting) == self.count else columns
         own = [self.names[k] if has_names else f"item{n + 1}" for n, k in enumerate(columns)]
         if has_names and self.bank:
@@ -289,8 +297,8 @@ class _Columns:
 
     def _refuse_total(self, columns: list[int]) -> None:
         """A column that is the sum of the others, and reaches higher than any of them, is no item."""
-        numbers = {cell: cells.number(cell) or 0.0 for k in columns for cell in set(self.sample[k])}
-        values = np.array([[numbers[cell] for cell in self.sample[k]] for k in columns])
+        numbers = {cell: cells.number(cell) or 0.0 for k in columns for cell in set(self.first_cells[k])}
+        values = np.array([[numbers[cell] for cell in self.first_cells[k]] for k in columns])
         if len(columns) > 2 and values.size and np.isfinite(values).all():
             highest = values.max(axis=1)
             k = int(highest.argmax())
@@ -301,10 +309,10 @@ class _Columns:
                 )
 
     def _by_name(self) -> tuple[dict[str, int], dict[str, int]]:
-        matched = [(name, k) for k in self.open if (name := self.find(self.names[k]))]
+        matched = [(name, k) for k in self.unassigned if (name := self.find(self.names[k]))]
         self._refuse_repeats([name for name, _ in matched])
         answers = dict(matched)
-        unknown = [k for k in self.open if not self.find(self.names[k])]
+        unknown = [k for k in self.unassigned if not self.find(self.names[k])]
         absent = [name for name in self.listing or self.bank or () if name not in answers]
         if self.listing:
             if lacking := [name for name in absent if not self.stated.ignores(name)]:
@@ -317,7 +325,7 @@ class _Columns:
         if strays or not answers:
             names = [self.names[k] for k in strays] or self.names
             hint = suggestion(names[0], absent) or (f" No column is named {listed(absent)}." if absent else "")
-            if any(self.find(cell) for k in unknown for cell in self.sample[k][:5]):
+            if any(self.find(cell) for k in unknown for cell in self.first_cells[k][:5]):
                 hint += f" If each row is one answer: {NAME_LONG_COLUMNS}."
             self.source.refuse(
                 f"the bank has no item {listed(names)}.{hint} Correct the name or, if it is no item of this "

@@ -1,4 +1,4 @@
-"""What a user can state about a response file, and the rule for each item that follows from it."""
+"""What a user can state about a response file, and the coding of each item that follows from it."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from pyirtbridge.arguments import check_arguments
 from pyirtbridge.errors import InputError, choose, listed
 from pyirtbridge.files import PathLike
 from pyirtbridge.io.cells import find_column, several, text
-from pyirtbridge.io.coding import Codes, Rule, by_item, codes, right_options, valid_options
+from pyirtbridge.io.coding import AnswerCoding, Codes, by_item, codes, right_options, valid_options
 from pyirtbridge.io.tables import Where
 from pyirtbridge.items import MOST_CATEGORIES, ItemBank, folded
 
@@ -97,10 +97,10 @@ class Declarations:
         patterns = (pattern for pattern in map(text, several(self.ignore)) if folded(pattern) not in exact)
         return [pattern for pattern in patterns if not any(_matches(name, pattern) for name in exact)]
 
-    def rules(
+    def codings(
         self, items: Sequence[str], bank: ItemBank | None, positions: Sequence[int], rows: Mapping[str, Any]
-    ) -> list[Rule]:
-        """The rule of each item. `positions` are the items' in the bank; `rows` the key rows that were read."""
+    ) -> list[AnswerCoding]:
+        """The coding of each item. `positions` are the items' in the bank; `rows` the key rows that were read."""
         entries = {kind: by_item(row, items, f"The {kind} row") for kind, row in rows.items()}
         if self.key is not None:
             entries["key"] = by_item(self.key, items, "The key")
@@ -115,8 +115,8 @@ class Declarations:
         omits_are_wrong = self.omit_as is not None and choose("omit_as", self.omit_as, ("wrong", "missing")) == "wrong"
         common = {"omit": codes(self.omit), "not_presented": codes(self.not_presented)}
 
-        shared: dict[Rule, Rule] = {}
-        rules = []
+        shared: dict[AnswerCoding, AnswerCoding] = {}
+        codings = []
         for k, name in enumerate(items):
             omit, absent = (
                 common[kind] | codes(entries[kind][name]) if kind in entries else common[kind] for kind in KEY_KINDS[1:]
@@ -145,19 +145,19 @@ class Declarations:
             else:
                 lowest, highest = first, first + (count or MOST_CATEGORIES) - 1
             wrong, blank = (omit, absent) if omits_are_wrong else (frozenset(), omit | absent)
-            rule = Rule(
+            coding = AnswerCoding(
                 lowest, highest, wrong, blank, key, options if key else frozenset(), first is not None and bool(count)
             )
-            rules.append(shared.setdefault(rule, rule))
-        return rules
+            codings.append(shared.setdefault(coding, coding))
+        return codings
 
     def looks_like_answers(self, sample: Sequence[str], bank: ItemBank | None) -> bool:
         """Whether most of a column's filled cells could be answers to some item."""
         origin = 0 if bank is None or bank.first_category is None else int(bank.first_category.max())
         highest = MOST_CATEGORIES if bank is None else int(bank.n_categories.max()) + max(origin - 1, 0)
-        rule, declared = Rule(-highest, highest, blank=self.codes), self.codes
-        filled = [cell for cell in sample if cell and (codes(cell) <= declared or not np.isnan(rule.category(cell)))]
-        fitting = [rule.category(cell) != -np.inf or (self.keyed and len(cell) == 1) for cell in filled]
+        coding, declared = AnswerCoding(-highest, highest, blank=self.codes), self.codes
+        filled = [cell for cell in sample if cell and (codes(cell) <= declared or not np.isnan(coding.category(cell)))]
+        fitting = [coding.category(cell) != -np.inf or (self.keyed and len(cell) == 1) for cell in filled]
         return 2 * sum(fitting) > len(fitting)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
 from functools import partial
 from itertools import groupby
+from math import ceil
 from typing import NamedTuple, NoReturn
 
 import numpy as np
@@ -48,7 +49,9 @@ def parse_format(format: str) -> tuple[list[Field], int]:
     position = descriptor = 0
     while position < len(text):
         part = _DESCRIPTOR.match(text, position) or refuse(f"cannot be read from {text[position:]!r}")
-        position, descriptor = part.end(), descriptor + (len(stack) == 2)
+        position = part.end()
+        if len(stack) == 2:  # within the outer brackets alone
+            descriptor += 1
         if part["open"] is not None:
             stack.append((int(part["open"] or 1), []))
             continue
@@ -72,8 +75,8 @@ def parse_format(format: str) -> tuple[list[Field], int]:
         elif part["skip"] is not None:
             column += int(part["skip"] or 1)
         elif part["tab"]:
-            steps_from = {"T": (-1, 1), "TL": (column, -1), "TR": (column, 1)}[part["tab"]]
-            column = max(steps_from[0] + steps_from[1] * int(part["column"]), 0)
+            count = int(part["column"])
+            column = max({"T": count - 1, "TL": column - count, "TR": column + count}[part["tab"]], 0)
         if max(column, record) > _WIDEST:
             refuse(f"passes the limit of {_WIDEST:,} columns")
     return fields or refuse("has no fields"), record + 1
@@ -155,7 +158,7 @@ def open_fixed(source: Source, format: str, n_items: int | None, *, padded: bool
             filled = len(lines)
             while filled and not lines[filled - 1].strip():
                 filled -= 1  # blank lines count only before more data, or to complete a person
-            whole = min(-(-filled // records), len(lines) // records) * records
+            whole = min(ceil(filled / records), len(lines) // records) * records
             yield partial(parse, lines[:whole], numbers[:whole], chunk.done)
             lines, numbers = lines[whole:], numbers[whole:]
         if any(map(str.strip, lines)):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pyirtbridge.errors import listed
 from pyirtbridge.io import cells
-from pyirtbridge.io.columns import Wide, arrange
+from pyirtbridge.io.columns import WideColumns, arrange
 from pyirtbridge.io.declarations import Declarations
 from pyirtbridge.io.source import Source
 from pyirtbridge.io.tables import Batch
@@ -25,7 +25,7 @@ class _Row(NamedTuple):
 
 
 def read_key_rows(
-    source: Source, responses: Wide, bank: ItemBank | None, stated: Declarations
+    source: Source, responses: WideColumns, bank: ItemBank | None, stated: Declarations
 ) -> dict[str | None, dict[str, Entries]]:
     """Each kind's entries for each form. The one form None stands for everybody."""
     by_kind: dict[str, dict[str, Entries]] = {}
@@ -66,14 +66,14 @@ def _rows(source: Source, bank: ItemBank | None, stated: Declarations) -> Iterat
         yield from _labelled(wide, batch, [kind] * len(batch.lines))
 
 
-def _arranged(source: Source, bank: ItemBank | None, stated: Declarations, kind: str) -> Wide:
+def _arranged(source: Source, bank: ItemBank | None, stated: Declarations, kind: str) -> WideColumns:
     arranged = arrange(source, bank, stated, lambda table: table, people=False)
-    if not isinstance(arranged, Wide):
+    if not isinstance(arranged, WideColumns):
         source.refuse(f"there is no {kind} row. Give one row, with an entry for each item")
     return arranged
 
 
-def _labelled(wide: Wide, batch: Batch, kinds: list[str]) -> Iterator[_Row]:
+def _labelled(wide: WideColumns, batch: Batch, kinds: list[str]) -> Iterator[_Row]:
     for k, kind in enumerate(kinds):
         entries = {item: cells.text(batch.columns[column][k].as_py()) for item, column in wide.answers.items()}
         form = "" if wide.form is None else cells.token(batch.columns[wide.form][k].as_py())

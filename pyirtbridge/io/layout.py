@@ -51,12 +51,13 @@ def find_separator(source: Source, expected: Expected) -> str:
         rows = [cells for _, cells in islice(split(Chunk(source.head, 1, 0), separator), 60)]
         width = usual_width(rows)
         if width < 2:
-            return 0, 0.5 * (separator == "\t")
+            return 0, (0.5 if separator == "\t" else 0.0)  # a single column is split at tabs, which it lacks
         full = [row for row in rows[:_MOST_TITLES] if separator != " " or len(row) in (width - 1, width)]
         names = max(_known(row, expected) for row in full or [[]])
         share = sum(len(row) == width for row in rows) / len(rows)
         usual = separator != " " and 2 * sum(len(row) > 1 for row in rows) >= len(rows)
-        return names, share + usual  # blanks also occur within cells, so a mark that most rows hold beats them
+        # Blanks also occur within cells, so a mark that most rows hold beats them.
+        return names, (share + 1 if usual else share)
 
     return max((mark for mark in "\t;|, " if mark == "\t" or mark in source.head), key=merit)
 

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from pyirtbridge.arrays import Ints
 from pyirtbridge.errors import InputError, listed, suggestion
 from pyirtbridge.io import cells
-from pyirtbridge.io.blocks import Block, Reader, Tally, column_label
+from pyirtbridge.io.blocks import AnswerCounts, PeopleBlock, Reader, column_label
 from pyirtbridge.io.coding import INVALID, Categories, distinct
 from pyirtbridge.io.columns import NAME_LONG_COLUMNS, Long
 from pyirtbridge.io.declarations import Declarations
@@ -42,8 +42,8 @@ class LongReader(Reader):
     def __init__(self, arranged: Long, bank: ItemBank | None, stated: Declarations, typed: bool) -> None:
         super().__init__(arranged, bank, stated, typed)
         self.items = self._expected_items()
-        self.rules = {None: self._rules({})}
-        self._find, self._rule_of = item_finder(self.items), dict(zip(self.items, self.rules[None], strict=True))
+        self.codings = {None: self._codings({})}
+        self._find, self._coding_of = item_finder(self.items), dict(zip(self.items, self.codings[None], strict=True))
 
     def facts(self) -> list[str]:
         return ["long"] if self.bank is None else ["long", "items matched by name"]
@@ -54,7 +54,7 @@ class LongReader(Reader):
         if self.bank is None and self.stated.items is None:
             if self.stated.keyed:
                 raise InputError("A key for a long file needs the items. Pass the bank.")
-            return [""]  # one rule serves every item
+            return [""]  # one coding serves every item
         if self.bank is not None and not self.bank.named and self.stated.items is None:
             named = self.arranged.table.whole().columns[self.arranged.item]
             refuse_unused_names(self.bank, named.unique().to_pylist(), self.source.name)
@@ -66,14 +66,14 @@ class LongReader(Reader):
         listing = map(cells.text, cells.several(self.stated.items) or self.bank or ())
         return [name for name in listing if not left_out(name)]
 
-    def blocks(self, threads: int) -> Generator[Block, None, Tally]:
+    def blocks(self, threads: int) -> Generator[PeopleBlock, None, AnswerCounts]:
         parts: list[_LongPart] = []
         with progress("Reading", 1.0) as advance:
             for part in self._read(self._part, threads):
                 advance(part.done - (parts[-1].done if parts else 0))
                 parts.append(part)
         if not any(len(part.lines) for part in parts):
-            return Tally()
+            return AnswerCounts()
         people, items, values, kept, lines, ignored, _ = zip(*parts, strict=True)
         others = [name for k, name in enumerate(self.arranged.table.names) if k != self.arranged.id]
         self._check_ignored([*others, *(self.bank or ()), *set[str]().union(*ignored)])
@@ -88,7 +88,7 @@ class LongReader(Reader):
                     f"{name!r} changes within person {person[changes[0]]!r}. Keep only columns that describe a person",
                     line[changes[0]],
                 )
-        tally = Tally.of(len(first), answer[item.notna().to_numpy()])
+        counts = AnswerCounts.of(len(first), answer[item.notna().to_numpy()])
         if not (wanted := item.notna().to_numpy(copy=True)).all():
             # Someone who answered only ignored items stays, with a blank answer.
             wanted[first[~person.iloc[first].isin(person[wanted])]] = True
@@ -96,8 +96,8 @@ class LongReader(Reader):
             person, item, answer = person[wanted], item[wanted], answer[wanted]
             first = np.flatnonzero(wanted)[~person.duplicated()]
         answers = LongResponses(person, item, answer, source=self.source.name)
-        yield Block(answers, carried.iloc[first], line[first], 1.0)
-        return tally
+        yield PeopleBlock(answers, carried.iloc[first], line[first], 1.0)
+        return counts
 
     def _check_people(self, person: pd.Series, item: pd.Series, lines: Ints) -> None:
         """In a long file a person has several rows, and answers an item once."""
@@ -144,15 +144,17 @@ class LongReader(Reader):
                 "item out with ignore= (--ignore)",
                 batch.lines[np.argmax(items == k)],
             )
-        # Each distinct pair of a rule and an answer is read once.
-        own, rules = pd.factorize(pd.Series([name and self._rule_of.get(name, self.rules[None][0]) for name in names]))
+        # Each distinct pair of a coding and an answer is read once.
+        own, codings = pd.factorize(
+            pd.Series([name and self._coding_of.get(name, self.codings[None][0]) for name in names])
+        )
         answers, given = distinct(batch.columns[long.answer])
         pair, pairs = pd.factorize(own[items] * len(given) + answers)
-        read = [np.nan if p < 0 else rules[p // len(given)].category(given[p % len(given)]) for p in pairs]
+        read = [np.nan if p < 0 else codings[p // len(given)].category(given[p % len(given)]) for p in pairs]
         values = np.array(read, np.float32)[pair]
         if len(invalid := np.flatnonzero(values == INVALID)):
             k = items[invalid[0]]
-            self._refuse(batch, invalid[0], long.answer, spelled[k], rules[own[k]])
+            self._refuse(batch, invalid[0], long.answer, spelled[k], codings[own[k]])
         named = pa.array(names, pa.string()).dictionary_encode().take(items)
         ignored = {text for text, name in zip(spelled, names, strict=True) if name is None}
         return _LongPart(people.dictionary_encode(), named, values, self._kept(batch), batch.lines, ignored, batch.done)

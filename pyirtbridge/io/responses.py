@@ -13,8 +13,8 @@ from pyirtbridge.arguments import checked
 from pyirtbridge.errors import InputError, listed
 from pyirtbridge.files import PathLike
 from pyirtbridge.io import cells
-from pyirtbridge.io.blocks import Block, Reader, Tally, column_label
-from pyirtbridge.io.columns import Long, Wide, arrange
+from pyirtbridge.io.blocks import AnswerCounts, PeopleBlock, Reader, column_label
+from pyirtbridge.io.columns import Long, WideColumns, arrange
 from pyirtbridge.io.declarations import Declarations
 from pyirtbridge.io.long_files import LongReader
 from pyirtbridge.io.source import Source
@@ -74,7 +74,7 @@ class ResponseFile:
         arranged = arrange(self.source, bank, self.stated, self._people)
         self._reader: Reader = (
             WideReader(arranged, bank, self.stated, typed)
-            if isinstance(arranged, Wide)
+            if isinstance(arranged, WideColumns)
             else LongReader(arranged, bank, self.stated, typed)
         )
         self.arranged, self.items, self.unused = self._reader.arranged, self._reader.items, self._reader.arranged.unused
@@ -110,7 +110,7 @@ class ResponseFile:
         frame.attrs = {"source": self.source.name, "unused": self.unused}
         return frame
 
-    def blocks(self, workers: int | None = None) -> Iterator[Block]:
+    def blocks(self, workers: int | None = None) -> Iterator[PeopleBlock]:
         """Consecutive blocks of people, at least one. A long file is one block."""
         blocks = self._reader.blocks(min(parallel.cores() if workers is None else workers, MOST_THREADS))
         if (first := next(blocks, None)) is None or not len(first.lines):
@@ -118,9 +118,9 @@ class ResponseFile:
         yield first
         self._finish((yield from blocks))
 
-    def _finish(self, tally: Tally) -> None:
+    def _finish(self, counts: AnswerCounts) -> None:
         """What only the whole file shows."""
-        if tally.only_ones and tally.blanks and tally.people > 1 and not (self.stated.codes or self.stated.keyed):
+        if counts.only_ones and counts.blanks and counts.people > 1 and not (self.stated.codes or self.stated.keyed):
             self.source.refuse(
                 "every answer is 1 or blank, so the blanks may be the wrong answers. Say how they count: omit='' "
                 "with omit_as='wrong' or 'missing' (--omit '' --omit-as wrong)"
@@ -128,5 +128,5 @@ class ResponseFile:
         person, names = self.arranged.id, self.arranged.table.names
         facts = self._reader.facts()
         facts.append("people numbered by row" if person is None else f"ids from {column_label(names, person)}")
-        facts.append(f"blanks left out: {tally.blanks:,}" if tally.blanks else "no blanks")
+        facts.append(f"blanks left out: {counts.blanks:,}" if counts.blanks else "no blanks")
         self.source.report([*facts, f"not used: {listed(self.unused)}"] if self.unused else facts)

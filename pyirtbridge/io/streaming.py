@@ -17,7 +17,7 @@ from pyirtbridge.arrays import Floats
 from pyirtbridge.errors import InputError
 from pyirtbridge.files import PathLike, check_output
 from pyirtbridge.io import cells
-from pyirtbridge.io.blocks import Block
+from pyirtbridge.io.blocks import PeopleBlock
 from pyirtbridge.io.declarations import KEY_KINDS
 from pyirtbridge.io.output import is_standard_output, is_text, write_table, writer_for
 from pyirtbridge.io.responses import ResponseFile
@@ -83,7 +83,7 @@ def score_file(
     blocks = file.blocks(workers)
     first = next(blocks)
     everyone = chain([first], file.blocks(workers) if isinstance(first.answers, pd.DataFrame) else ())
-    shared: dict[str, Any] = {"first_category": _settled(bank, file, everyone), "workers": workers}
+    shared: dict[str, Any] = {"first_category": _first_category(bank, file, everyone), "workers": workers}
     generator, (mean, sd) = parallel.generator(rng), checked_scale(scale)
     done: dict[str, Any] = {"status": Counter()}
 
@@ -130,7 +130,7 @@ def score_file(
 
 def _priors(
     bank: ItemBank, file: ResponseFile, prior: Prior | None, mean: str | None, sd: str | None
-) -> Callable[[Block], Prior | None]:
+) -> Callable[[PeopleBlock], Prior | None]:
     """Gives the prior of each block: the one passed, or each person's own."""
     if prior is not None and prior.n_people is not None:
         raise InputError("A file is scored in blocks. Name its columns of priors with prior_mean and prior_sd.")
@@ -145,7 +145,7 @@ def _priors(
     )
 
 
-def _settled(bank: ItemBank, file: ResponseFile, blocks: Iterable[Block]) -> int | None:
+def _first_category(bank: ItemBank, file: ResponseFile, blocks: Iterable[PeopleBlock]) -> int | None:
     """The first_category to score with. If the bank does not say, the file is read until it shows a 0."""
     if bank.first_category is not None:
         return None
@@ -157,7 +157,7 @@ def _settled(bank: ItemBank, file: ResponseFile, blocks: Iterable[Block]) -> int
     return 0
 
 
-def _column(file: ResponseFile, block: Block, name: str, above: float) -> Floats:
+def _column(file: ResponseFile, block: PeopleBlock, name: str, above: float) -> Floats:
     values = numbers(cells.texts(pa.array(block.kept[name], from_pandas=True)), block.lines, name, file.arranged.table)
     if len(unfit := np.flatnonzero(~(np.isfinite(values) & (values > above)))):
         file.source.refuse(

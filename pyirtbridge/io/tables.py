@@ -121,7 +121,7 @@ def open_table(source: Source, expected: Expected, sheet: str | None = None) -> 
     if not any(any(row) for _, row in grid):
         source.refuse("the file holds no table. Export it again")
     start, has_header = find_header(source, grid[:SAMPLE_ROWS], expected)
-    body = grid[start + has_header :]
+    body = grid[start + 1 :] if has_header else grid[start:]
     if has_header:
         names = _names(source, grid[start][1], body[:SAMPLE_ROWS], separator)
     else:
@@ -208,7 +208,9 @@ class _Rows(NamedTuple):
             except pa.ArrowInvalid:
                 pass
             else:
-                lines = np.count_nonzero(np.frombuffer(data, np.uint8) == 10) + (not text.endswith("\n"))
+                lines = np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+                if not text.endswith("\n"):
+                    lines += 1
                 if table.num_rows == lines and self.width > 1:
                     columns = [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
                     return Batch(columns, np.arange(chunk.line, chunk.line + lines), chunk.done)
@@ -238,7 +240,8 @@ class _Rows(NamedTuple):
     def _refuse_open_quote(self, text: str, line: int) -> None:
         """A cell may hold line breaks, but not whole rows: those were swallowed by a stray quotation mark."""
         counts = [part.count(self.separator) for part in text.split("\n") if part.strip()]
-        if len(counts) > 1 and min(counts[:2]) >= self.width - 1 - self.ragged * (self.width // 2):
+        fewest_fields = self.width - self.width // 2 if self.ragged else self.width
+        if len(counts) > 1 and min(counts[:2]) >= fewest_fields - 1:
             self.source.refuse("a quotation mark opens a cell that runs over the next rows. Close or remove it", line)
 
 

@@ -10,9 +10,9 @@ import pandas as pd
 from pyirtbridge.arrays import Flags
 from pyirtbridge.errors import listed
 from pyirtbridge.io import cells
-from pyirtbridge.io.blocks import Block, Reader, Tally, as_series
-from pyirtbridge.io.coding import INVALID, Categories, Rule, distinct
-from pyirtbridge.io.columns import Wide
+from pyirtbridge.io.blocks import AnswerCounts, PeopleBlock, Reader, as_series
+from pyirtbridge.io.coding import INVALID, AnswerCoding, Categories, distinct
+from pyirtbridge.io.columns import WideColumns
 from pyirtbridge.io.declarations import Declarations
 from pyirtbridge.io.keys import read_key_rows
 from pyirtbridge.io.labels import ids, refuse_summary
@@ -21,16 +21,16 @@ from pyirtbridge.items import ItemBank
 
 
 class WideReader(Reader):
-    arranged: Wide
+    arranged: WideColumns
 
-    def __init__(self, arranged: Wide, bank: ItemBank | None, stated: Declarations, typed: bool) -> None:
+    def __init__(self, arranged: WideColumns, bank: ItemBank | None, stated: Declarations, typed: bool) -> None:
         super().__init__(arranged, bank, stated, typed)
         self.items = list(arranged.answers)
         self._check_ignored(arranged.ignored)
         key_rows = read_key_rows(self.source, arranged, bank, stated)
-        self.rules = {form: self._rules(rows) for form, rows in key_rows.items()}
+        self.codings = {form: self._codings(rows) for form, rows in key_rows.items()}
         self._form_name = None if arranged.form is None else arranged.table.names[arranged.form]
-        if None not in self.rules:
+        if None not in self.codings:
             self.arranged = arranged._replace(unused=[name for name in arranged.unused if name != self._form_name])
         self._check_fields()
 
@@ -38,7 +38,7 @@ class WideReader(Reader):
         facts = ["wide" if self.stated.fortran is None else "fixed width"]
         if self.bank is not None:
             facts.append(f"items matched by {'name' if self.arranged.by_name else 'position'}")
-        return facts if None in self.rules else [*facts, f"a key for each {self._form_name}"]
+        return facts if None in self.codings else [*facts, f"a key for each {self._form_name}"]
 
     def _check_fields(self) -> None:
         """Without a bank the answers are to be calibrated, and a form, a group or a weight would change the result."""
@@ -50,11 +50,11 @@ class WideReader(Reader):
                 "items in items= (--items)"
             )
 
-    def blocks(self, threads: int) -> Generator[Block, None, Tally]:
+    def blocks(self, threads: int) -> Generator[PeopleBlock, None, AnswerCounts]:
         """Without ids, an empty row between people is a person with no answers, so that the rows still line up."""
-        count, held, tally = 0, list[Block](), Tally()
+        count, held, counts = 0, list[PeopleBlock](), AnswerCounts()
         for block, filled, chosen, own in self._read(self._block, threads):
-            tally = tally.plus(own)
+            counts = counts.plus(own)
             if self.arranged.id is None:
                 rows = pd.RangeIndex(count + 1, count + len(chosen) + 1, name="person")
                 block.answers.index, count = rows if chosen.all() else rows[chosen], count + len(rows)
@@ -64,9 +64,9 @@ class WideReader(Reader):
                 held = []
             if filled < len(block.lines):
                 held.append(block.rows(slice(filled, None)))
-        return tally
+        return counts
 
-    def _block(self, batch: Batch) -> tuple[Block, int, Flags, Tally]:
+    def _block(self, batch: Batch) -> tuple[PeopleBlock, int, Flags, AnswerCounts]:
         """The block, its length up to the last row that is not empty, and which rows of the file it holds."""
         wide = self.arranged
         filled = batch.filled() if self.source.kind not in ("parquet", "spss") else np.ones(len(batch.lines), bool)
@@ -77,27 +77,27 @@ class WideReader(Reader):
             index = pd.Index(
                 as_series(ids(batch.columns[wide.id], batch.lines, self.source, wide.float_ids)), name="person"
             )
-        values = self._categories(batch, self.rules[None]) if None in self.rules else self._by_form(batch, filled)
+        values = self._categories(batch, self.codings[None]) if None in self.codings else self._by_form(batch, filled)
         answers = pd.DataFrame(values.T, index=index, columns=self.items if wide.named else None, copy=False)
         answers.attrs["source"] = self.source.name
         chosen = np.ones(len(filled), bool) if batch.chosen is None else batch.chosen
         last = int(np.flatnonzero(filled)[-1]) + 1 if filled.any() else 0
         return (
-            Block(answers, self._kept(batch), batch.lines, batch.done),
+            PeopleBlock(answers, self._kept(batch), batch.lines, batch.done),
             last,
             chosen,
-            Tally.of(last, values[:, :last]),
+            AnswerCounts.of(last, values[:, :last]),
         )
 
-    def _categories(self, batch: Batch, rules: list[Rule]) -> Categories:
+    def _categories(self, batch: Batch, codings: list[AnswerCoding]) -> Categories:
         """As [item, person]."""
         columns = list(self.arranged.answers.values())
         values = np.empty((len(columns), len(batch.lines)), np.float32)
-        for rule, column, out in zip(rules, columns, values, strict=True):
-            rule.read(batch.columns[column], out)
+        for coding, column, out in zip(codings, columns, values, strict=True):
+            coding.read(batch.columns[column], out)
         if (values == INVALID).any():
             row, k = np.argwhere(values.T == INVALID)[0]
-            self._refuse(batch, row, columns[k], self.items[k], rules[k])
+            self._refuse(batch, row, columns[k], self.items[k], codings[k])
         return values
 
     def _by_form(self, batch: Batch, filled: Flags) -> Categories:
@@ -107,10 +107,11 @@ class WideReader(Reader):
         for k, form in enumerate(map(cells.token, forms)):
             if not (rows := (positions == k) & filled).any():
                 continue
-            if form not in self.rules:
+            if form not in self.codings:
                 self.source.refuse(
-                    f"the {self._form_name} is {form!r}, but there are keys only for {listed(self.rules)}. Add its key",
+                    f"the {self._form_name} is {form!r}, but there are keys only for {listed(self.codings)}. "
+                    "Add its key",
                     batch.lines[rows.argmax()],
                 )
-            values[:, rows] = self._categories(batch.select(rows), self.rules[form])
+            values[:, rows] = self._categories(batch.select(rows), self.codings[form])
         return values

@@ -2,7 +2,7 @@
 
 from pyirtbridge.items.bank import ItemBank, check_bank, column_order
 from pyirtbridge.items.families import Cumulative, Curves, DivideByTotal, Logistic, Quantity
-from pyirtbridge.items.layouts import Steps, from_logits, is_known, layout_of
+from pyirtbridge.items.layouts import LAYOUTS, Layout, Steps, from_logits, is_known, layout_of
 from pyirtbridge.items.matching import folded, item_finder, refuse_unused_names
 from pyirtbridge.items.models import MODELS, MOST_CATEGORIES, PARAMETER, Form, Logits, Model
 from pyirtbridge.items.scale import (
@@ -23,6 +23,7 @@ from pyirtbridge.items.vocabulary import ATTRIBUTE_MARK, is_label, is_row_names,
 
 __all__ = [
     "ATTRIBUTE_MARK",
+    "LAYOUTS",
     "MODELS",
     "MOST_CATEGORIES",
     "MOST_ITEMS",
@@ -32,6 +33,7 @@ __all__ = [
     "DivideByTotal",
     "Form",
     "ItemBank",
+    "Layout",
     "Logistic",
     "Logits",
     "MissingD",

@@ -20,6 +20,8 @@ def table_of(parameters: dict[str, Any]) -> pd.DataFrame:
         if array.ndim > 2:
             raise InputError(f"{name} has the shape {array.shape}. Give a number, a vector, or a row for each item.")
         columns |= {f"{name}{k}": part for k, part in enumerate(array.T, 1)} if array.ndim == 2 else {name: array}
+    if not columns:
+        raise InputError("No parameter is given. Give b, or intercept, for each item.")
     if stray := [name for name in columns if not PARAMETER.fullmatch(name)]:
         raise InputError(f"{stray[0]} is no parameter. Only b, slope and intercept may have several columns.")
     try:

@@ -1,6 +1,12 @@
 """Sums over a person's answers, their roots and their integrals: tables, panels and the compiled kernels.
 
-It knows no response model and no estimator.
+It knows no response model and no estimator. Its terms:
+
+- A *panel* is an interval of θ on which a polynomial through 16 nodes captures every item's curves.
+- A *table* holds a quantity, such as log P, at the nodes. It has a row for each combination of answers to a few
+  neighbouring items, so a person's curve is the sum of a few rows. A *chunk* is 16 of its columns.
+- *Lanes* are 16 numbers that the processor adds or multiplies at once.
+- A *tile* holds the curves of the people who are summed together, while their part of a table is in the cache.
 """
 
 from pyirtbridge.likelihood import posterior

@@ -5,7 +5,7 @@ The curve is known by its derivative, the estimating function
     f(θ) = score + shift − precision·θ + numerator / (2·denominator).
 
 Only the panels that the scan leaves open are summed in full. Their falling roots are the peaks, and the integral of f
-between them gives their heights.
+between them says which is highest.
 """
 
 from typing import Any, NamedTuple
@@ -15,31 +15,31 @@ import numpy as np
 from pyirtbridge.arrays import Floats, Ints
 from pyirtbridge.jit import inner, lean_kernel
 from pyirtbridge.likelihood.lanes import WIDTH, load
-from pyirtbridge.likelihood.peaks import SURE, TIE, Modes, Work, choose, falls_after, note_end, note_peaks
+from pyirtbridge.likelihood.peaks import SURE, TIE, Modes, Workspace, choose, falls_after, record_end, record_peaks
 from pyirtbridge.likelihood.scan import Scan, log_posterior, open_panels
-from pyirtbridge.likelihood.series import LOBATTO, Rule
+from pyirtbridge.likelihood.series import LOBATTO, PanelRule
 from pyirtbridge.likelihood.statuses import Status
-from pyirtbridge.likelihood.tables import Rows, fold, fold_tile, of_person, tile_for
+from pyirtbridge.likelihood.tables import Rows, of_person, sum_rows, sum_rows_of_tile, tile_for
 
-INFINITY_HANDICAP = 1e-6  # by how much a finite peak must beat the limit at infinity
+INFINITY_MARGIN = 1e-6  # by how much a finite peak must beat the limit at infinity
 
 
 class End(NamedTuple):
-    """An end of the search. It competes with the peaks if f, taken outward, is at least `least_pull` there."""
+    """An end of the search. It competes with the peaks if f, taken outward, is at least `least_outward` there."""
 
     theta: float
-    least_pull: float = 0.0
-    handicap: float = 0.0
+    least_outward: float = 0.0
+    margin: float = 0.0
 
     @classmethod
     def at(cls, theta: float, can_level_off: bool) -> "End":
         """A bound competes if f points at it. Infinity does if the curve levels off or rises toward it."""
         if np.isfinite(theta):
             return cls(float(theta))
-        return cls(theta, -TIE if can_level_off else np.inf, INFINITY_HANDICAP)
+        return cls(theta, -TIE if can_level_off else np.inf, INFINITY_MARGIN)
 
 
-class Search(NamedTuple):
+class ModeTables(NamedTuple):
     """The tables' chunks are the panels. The score's table goes on with the scan's sums."""
 
     scan: Scan
@@ -54,37 +54,47 @@ class Search(NamedTuple):
     upper: End
 
 
-def find_modes(search: Search, rows: Rows, shifts: Floats, precisions: Floats) -> Modes:
+def find_modes(tables: ModeTables, rows: Rows, shifts: Floats, precisions: Floats) -> Modes:
     """`shifts` and `precisions` hold one number for all, or one for each person."""
-    n, n_panels = len(rows.n_rows), search.scan.n_panels
+    n, n_panels = len(rows.n_rows), tables.scan.n_panels
     modes = Modes(np.empty(n), np.empty(n, np.int8), np.empty(n, np.int8), np.empty(n), np.empty(n))
-    tile = tile_for(n, (len(search.score) - n_panels + 1) * WIDTH)  # lanes may run into the spare chunk
+    tile = tile_for(n, (len(tables.score) - n_panels + 1) * WIDTH)  # lanes may run into the spare chunk
     _find_modes(
-        search, LOBATTO, rows, shifts, precisions, modes, tile, np.empty((n_panels, 2), np.intp), Work.over(n_panels)
+        tables,
+        LOBATTO,
+        rows,
+        shifts,
+        precisions,
+        modes,
+        tile,
+        np.empty((n_panels, 2), np.intp),
+        Workspace.over(n_panels),
     )
     return modes
 
 
 @lean_kernel
 def _find_modes(
-    search: Search,
-    rule: Rule,
+    tables: ModeTables,
+    rule: PanelRule,
     people: Rows,
     shifts: Floats,
     precisions: Floats,
     modes: Modes,
     tile: Floats,
     opened: Ints,
-    work: Work,
+    work: Workspace,
 ) -> None:
-    rows, counts, scan, has_ratio = people.rows, people.n_rows, search.scan, len(search.numerator) > 0
-    edges, last, lower, upper = scan.edges, scan.n_panels, search.lower, search.upper
+    rows, counts, scan, has_ratio = people.rows, people.n_rows, tables.scan, len(tables.numerator) > 0
+    edges, last, lower, upper = scan.edges, scan.n_panels, tables.lower, tables.upper
     for person in range(len(counts)):
         own = person % len(tile)
         if own == 0:
             some = range(min(len(tile), len(counts) - person))
-            for chunk in range(last, len(search.score)):
-                fold_tile(search.score, chunk, rows[person:], counts[person:], some, tile, (chunk - last) * WIDTH)
+            for chunk in range(last, len(tables.score)):
+                sum_rows_of_tile(
+                    tables.score, chunk, rows[person:], counts[person:], some, tile, (chunk - last) * WIDTH
+                )
         sums, count = tile[own], counts[person]
         if count == 0:
             modes.theta[person], modes.status[person], modes.doubt[person] = np.nan, Status.NO_ANSWERS.value, SURE
@@ -95,40 +105,42 @@ def _find_modes(
         found, error = np.intp(0), 0.0
 
         if has_ratio:  # no table holds its integral, so every panel between the rivals is summed
-            to_lower = -(at_lower + scan.least_ratio[0]) >= lower.least_pull or not n_open
-            to_upper = at_upper + scan.most_ratio[last - 1] >= upper.least_pull or not n_open
+            to_lower = -(at_lower + scan.least_ratio[0]) >= lower.least_outward or not n_open
+            to_upper = at_upper + scan.most_ratio[last - 1] >= upper.least_outward or not n_open
             start, stop, level = 0 if to_lower else opened[0, 0], last if to_upper else opened[n_open - 1, 0] + 1, 0.0
             for panel in range(start, stop):
-                f = _pulled_score(search, panel, rows, person, count, shift, precision)
-                numerator = fold(search.numerator, panel, rows, person, count)
-                f = f + 0.5 * (numerator / fold(search.denominator, panel, rows, person, count))
-                if panel == 0 and (f <= -lower.least_pull) & 1:
-                    found = note_end(work.peaks, found, lower.theta, level)
-                found, area, doubt = note_peaks(rule, f, edges[panel], edges[panel + 1], level, True, work, found)
+                f = _penalised_score(tables, panel, rows, person, count, shift, precision)
+                numerator = sum_rows(tables.numerator, panel, rows, person, count)
+                f = f + 0.5 * (numerator / sum_rows(tables.denominator, panel, rows, person, count))
+                if panel == 0 and (f <= -lower.least_outward) & 1:
+                    found = record_end(work.peaks, found, lower.theta, level)
+                found, area, doubt = record_peaks(rule, f, edges[panel], edges[panel + 1], level, True, work, found)
                 level, error = level + area, error + doubt
-            if stop == last and work.values[WIDTH - 1] >= upper.least_pull:
-                found = note_end(work.peaks, found, upper.theta, level)
+            if stop == last and work.values[WIDTH - 1] >= upper.least_outward:
+                found = record_end(work.peaks, found, upper.theta, level)
         else:
             integrals = sums[scan.n_nodes * (last + 1) :]
-            if -at_lower >= lower.least_pull:
+            if -at_lower >= lower.least_outward:
                 level = log_posterior(integrals[0], edges[0], shift, precision)
-                found = note_end(work.peaks, found, lower.theta, level + lower.handicap)
+                found = record_end(work.peaks, found, lower.theta, level + lower.margin)
             for k in range(n_open):
-                panel, thorough = opened[k, 0], opened[k, 1] > 0 and not search.concave
-                f = _pulled_score(search, panel, rows, person, count, shift, precision)
+                panel, thorough = opened[k, 0], opened[k, 1] > 0 and not tables.concave
+                f = _penalised_score(tables, panel, rows, person, count, shift, precision)
                 if thorough or falls_after(f):
                     level = log_posterior(integrals[panel], edges[panel], shift, precision)
-                    found, _, doubt = note_peaks(rule, f, edges[panel], edges[panel + 1], level, thorough, work, found)
+                    found, _, doubt = record_peaks(
+                        rule, f, edges[panel], edges[panel + 1], level, thorough, work, found
+                    )
                     error += doubt
-            if at_upper >= upper.least_pull:
+            if at_upper >= upper.least_outward:
                 level = log_posterior(integrals[last], edges[last], shift, precision)
-                found = note_end(work.peaks, found, upper.theta, level + upper.handicap)
-        centre = shift / precision if precision else search.latent_mean
-        choose(work.peaks, found, error, centre, search.unit, modes, person)
+                found = record_end(work.peaks, found, upper.theta, level + upper.margin)
+        centre = shift / precision if precision else tables.latent_mean
+        choose(work.peaks, found, error, centre, tables.unit, modes, person)
 
 
 @inner
-def _pulled_score(
-    search: Search, panel: int, rows: Ints, person: int, count: int, shift: float, precision: float
+def _penalised_score(
+    tables: ModeTables, panel: int, rows: Ints, person: int, count: int, shift: float, precision: float
 ) -> Any:
-    return fold(search.score, panel, rows, person, count) + (shift - precision * load(search.nodes, panel * WIDTH))
+    return sum_rows(tables.score, panel, rows, person, count) + (shift - precision * load(tables.nodes, panel * WIDTH))

@@ -7,7 +7,7 @@ import numpy as np
 
 from pyirtbridge.arrays import Floats, Ints
 from pyirtbridge.items import ItemBank, Quantity
-from pyirtbridge.likelihood.mode_kernel import End, Search, find_modes
+from pyirtbridge.likelihood.mode_kernel import End, ModeTables, find_modes
 from pyirtbridge.likelihood.panels import Panels, axis_of, panels_of
 from pyirtbridge.likelihood.peaks import CHOICE_IN_DOUBT, ROOT_IN_DOUBT, Modes
 from pyirtbridge.likelihood.scan import scan_of
@@ -80,12 +80,12 @@ def solve(
     axis = axis_of(bank)
     reach = 2 * float(np.abs(linear.shift / linear.precision - axis.origin).max()) if linear.precision[0] else 0.0
     reach = axis.outward(reach)[-1]  # one of a few values, so that tables are reused
-    search = bank.remember(
-        ("search", equation, penalised, reach, split), lambda: _search(bank, equation, penalised, reach, split)
+    tables = bank.remember(
+        ("search", equation, penalised, reach, split), lambda: _mode_tables(bank, equation, penalised, reach, split)
     )
-    modes = find_modes(search, rows, *linear)
+    modes = find_modes(tables, rows, *linear)
     theta, status = modes.theta, modes.status
-    if search.concave:  # one peak, whatever rounding does on a plateau
+    if tables.concave:  # one peak, whatever rounding does on a plateau
         status[status == Status.MULTIMODAL.value] = Status.OK
     if not modes.doubt.any():
         return theta, status
@@ -101,7 +101,7 @@ def solve(
     return theta, status
 
 
-def _search(bank: ItemBank, equation: Equation, penalised: bool, reach: float, split: int) -> Search:
+def _mode_tables(bank: ItemBank, equation: Equation, penalised: bool, reach: float, split: int) -> ModeTables:
     panels = equation.panels or panels_of(bank)
     low, high = equation.bounds
     axis = axis_of(bank)
@@ -123,7 +123,7 @@ def _search(bank: ItemBank, equation: Equation, penalised: bool, reach: float, s
     ends = (End.at(end, can_level_off=not penalised and ratios is None) for end in equation.bounds)
     table = tabulate(bank, chunked(np.hstack([scores, sums]), 0.0))
     concave, latent_mean = bool(falling and ratios is None), float(getattr(bank.prior, "mean", 0.0))
-    return Search(scan, nodes, concave, latent_mean, _finest_unit(bank), table, *ratio_tables, *ends)
+    return ModeTables(scan, nodes, concave, latent_mean, _finest_unit(bank), table, *ratio_tables, *ends)
 
 
 def _finest_unit(bank: ItemBank) -> float:

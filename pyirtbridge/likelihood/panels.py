@@ -12,8 +12,8 @@ from pyirtbridge.arrays import Flags, Floats, Ints
 from pyirtbridge.items import ItemBank, Quantity, logit_width, quartiles
 from pyirtbridge.jit import kernel
 from pyirtbridge.likelihood.lanes import WIDTH, load, total
-from pyirtbridge.likelihood.series import LOBATTO, Rule, remainder
-from pyirtbridge.likelihood.tables import Rows, category_curves, check_size, exact_sum, fold, sweep, tabulate
+from pyirtbridge.likelihood.series import LOBATTO, PanelRule, interpolation_error
+from pyirtbridge.likelihood.tables import Rows, category_curves, check_size, exact_sum, sum_rows, sweep, tabulate
 from pyirtbridge.responses import Patterns
 
 _SCORE_TOLERANCE = 1e-8  # of one item's score function, times the panel's half-width
@@ -72,7 +72,7 @@ class Panels:
         """These panels cut off, or extended, at two ends."""
         return Panels(np.concatenate([[low], self.edges[(self.edges > low) & (self.edges < high)], [high]]))
 
-    def nodes(self, rule: Rule = LOBATTO) -> Floats:
+    def nodes(self, rule: PanelRule = LOBATTO) -> Floats:
         """[panel, node]. Neighbours share their common edge to the last bit."""
         return self.edges[:-1, None] * ((1 - rule.nodes) / 2) + self.edges[1:, None] * ((1 + rule.nodes) / 2)
 
@@ -108,7 +108,7 @@ def reach_of(bank: ItemBank) -> float:
 
 def score_error(scores: Floats, nodes: Floats) -> Floats:
     """On each panel, the largest error that interpolating one of the score functions puts in a log-likelihood."""
-    return remainder(scores.reshape(-1, *nodes.shape)).max(axis=0) * (nodes[:, -1] - nodes[:, 0]) / 2
+    return interpolation_error(scores.reshape(-1, *nodes.shape)).max(axis=0) * (nodes[:, -1] - nodes[:, 0]) / 2
 
 
 def panels_of(bank: ItemBank) -> Panels:
@@ -120,8 +120,8 @@ def panels_of(bank: ItemBank) -> Panels:
         for _, curves in sweep(bank, nodes.ravel()):
             error = np.maximum(error, score_error(curves.score, nodes))
             information += curves.information.sum(axis=0).reshape(nodes.shape)
-        relative = remainder(information) / information.min(axis=1)
-        return 1 + ((error > _SCORE_TOLERANCE) | (relative > _INFORMATION_TOLERANCE))
+        relative = interpolation_error(information) / information.min(axis=1)
+        return np.where((error > _SCORE_TOLERANCE) | (relative > _INFORMATION_TOLERANCE), 2, 1)
 
     def build() -> Panels:
         axis = axis_of(bank)
@@ -167,7 +167,7 @@ def _interpolate(
             panel = 0
             for k in range(1, len(edges) - 1):
                 panel += edges[np.uintp(k)] <= at
-            values = fold(table, panel, rows, person, count[person])
+            values = sum_rows(table, panel, rows, person, count[person])
             x = 2 * (at - edges[panel]) / (edges[panel + 1] - edges[panel]) - 1
             weights = load(rule, WIDTH) / (x - load(rule, 0) + 1e-100)  # on a node, that node's weight is all
             value = total(weights * values) / total(weights)

@@ -9,7 +9,7 @@ from pyirtbridge.arrays import Floats, Ints
 from pyirtbridge.jit import inner
 from pyirtbridge.likelihood.lanes import WIDTH, largest, load, magnitude, store, total
 from pyirtbridge.likelihood.series import (
-    Rule,
+    PanelRule,
     falling_root,
     last_terms,
     may_have_two_roots,
@@ -21,9 +21,11 @@ from pyirtbridge.likelihood.statuses import Status
 
 ROOT_TOLERANCE = 2e-7
 TIE = 1e-9
-RIVAL = 10.0  # a second peak is flagged if its height is within this of the highest
+RIVAL_MARGIN = 10.0  # a second peak is flagged if its log posterior is within this of the highest
 
 SURE, ROOT_IN_DOUBT, CHOICE_IN_DOUBT = range(3)
+# The columns of a list of peaks: θ, the log posterior there, the error of θ, and two points that enclose the root.
+_THETA, _LOG_POSTERIOR, _ERROR, _LOW, _HIGH = range(5)
 
 
 class Modes(NamedTuple):
@@ -34,31 +36,31 @@ class Modes(NamedTuple):
     high: Floats
 
 
-class Work(NamedTuple):
-    """Room for one thread."""
+class Workspace(NamedTuple):
+    """The arrays that one thread reuses from person to person."""
 
     values: Floats  # f on the last panel
     series: Floats
     integral: Floats
     piece: Floats
-    peaks: Floats  # [peak; θ, height, error of θ, and its bracket], in order of θ
+    peaks: Floats  # a row for each peak, in order of θ
 
     @classmethod
-    def over(cls, n_panels: int) -> "Work":
+    def over(cls, n_panels: int) -> "Workspace":
         values, series, integral, piece = np.empty((4, WIDTH))
         return cls(values, series, integral, piece, np.empty((2 * WIDTH * n_panels + 2, 5)))
 
 
 @inner
-def _note(peaks: Floats, found: int, theta: float, height: float, error: float, low: float, high: float) -> int:
-    peaks[found, 0], peaks[found, 1], peaks[found, 2] = theta, height, error
-    peaks[found, 3], peaks[found, 4] = low, high
+def _record(peaks: Floats, found: int, theta: float, value: float, error: float, low: float, high: float) -> int:
+    peaks[found, _THETA], peaks[found, _LOG_POSTERIOR], peaks[found, _ERROR] = theta, value, error
+    peaks[found, _LOW], peaks[found, _HIGH] = low, high
     return found + 1
 
 
 @inner
-def note_end(peaks: Floats, found: int, theta: float, height: float) -> int:
-    return _note(peaks, found, theta, height, 0.0, np.nan, np.nan)
+def record_end(peaks: Floats, found: int, theta: float, value: float) -> int:
+    return _record(peaks, found, theta, value, 0.0, np.nan, np.nan)
 
 
 @inner
@@ -68,10 +70,10 @@ def falls_after(f: Any) -> int:
 
 
 @inner
-def note_peaks(
-    rule: Rule, f: Any, left: float, right: float, level: float, thorough: bool, work: Work, found: int
+def record_peaks(
+    rule: PanelRule, f: Any, left: float, right: float, level: float, thorough: bool, work: Workspace, found: int
 ) -> tuple[int, float, float]:
-    """Note where f falls through 0 on a panel that starts at this level. Also returns its area and that one's error.
+    """Record where f falls through 0 on a panel that starts at this level. Also returns its area and that one's error.
 
     A thorough search also finds the peaks that the signs at the nodes do not show.
     """
@@ -79,16 +81,16 @@ def note_peaks(
     store(values, 0, f)
     store(series, 0, transform(values, 0, rule.to_series))
     noise = 10 * last_terms(series) + 1e-11 * largest(magnitude(f))  # well above the error of interpolating
-    falls, tangled = falls_after(f), thorough and may_have_two_roots(values, noise)
-    if falls or tangled:
+    falls, may_hide_roots = falls_after(f), thorough and may_have_two_roots(values, noise)
+    if falls or may_hide_roots:
         store(work.integral, 0, transform(values, 0, rule.to_integral))
-        node, stop = (0, WIDTH - 1) if tangled else (trailing_zeros(falls), 64 - leading_zeros(falls))
+        node, stop = (0, WIDTH - 1) if may_hide_roots else (trailing_zeros(falls), 64 - leading_zeros(falls))
         low, at_low = nodes[node], values[node]
-        parting, at_parting = simple_piece(series, -1.0, 0.0, noise, work.piece) if tangled else (1.0, 0.0)
+        divider, at_divider = simple_piece(series, -1.0, 0.0, noise, work.piece) if may_hide_roots else (1.0, 0.0)
         while node < stop:  # over the points whose sign is sure: the nodes, and those that part two roots
-            if parting < nodes[node + 1]:
-                high, at_high = parting, at_parting
-                parting, at_parting = simple_piece(series, high, 1.0, noise, work.piece)
+            if divider < nodes[node + 1]:
+                high, at_high = divider, at_divider
+                divider, at_divider = simple_piece(series, high, 1.0, noise, work.piece)
                 if abs(at_high) <= noise:
                     continue
             else:
@@ -96,12 +98,12 @@ def note_peaks(
                 high, at_high = nodes[node], values[node]
             if at_low >= 0 > at_high:
                 x, slope = falling_root(series, low, high, low + (high - low) * at_low / (at_low - at_high))
-                height, error = (
+                value, error = (
                     level + half * value_and_slope(work.integral, x)[0],
                     half * last_terms(series) / abs(slope),
                 )
                 mid = left + half
-                found = _note(work.peaks, found, mid + half * x, height, error, mid + half * low, mid + half * high)
+                found = _record(work.peaks, found, mid + half * x, value, error, mid + half * low, mid + half * high)
             low, at_low = high, at_high
     area = half * total(f * load(rule.weights, 0))
     if not abs(area) < np.inf:  # a ratio is 0/0 so far from the items that their information underflows
@@ -114,24 +116,25 @@ def choose(peaks: Floats, found: int, error: float, centre: float, unit: float, 
     """The highest peak wins; in a tie the one nearer the centre, then the lower. An end has NaN for its bracket."""
     top = second = -np.inf
     for k in range(found):
-        top, second = max(top, peaks[k, 1]), max(second, min(top, peaks[k, 1]))
+        top, second = max(top, peaks[k, _LOG_POSTERIOR]), max(second, min(top, peaks[k, _LOG_POSTERIOR]))
     best, rivals, infinities = -1, 0, 0
     for k in range(found):
-        theta, height = peaks[k, 0], peaks[k, 1]
-        rivals += height >= top - RIVAL and peaks[k, 3] == peaks[k, 3]
-        if height >= top - TIE:
+        theta, value = peaks[k, _THETA], peaks[k, _LOG_POSTERIOR]
+        rivals += value >= top - RIVAL_MARGIN and not np.isnan(peaks[k, _LOW])
+        if value >= top - TIE:
             infinities += abs(theta) == np.inf
-            if best < 0 or abs(theta - centre) < abs(peaks[best, 0] - centre) - 1e-6 * unit:
+            if best < 0 or abs(theta - centre) < abs(peaks[best, _THETA] - centre) - 1e-6 * unit:
                 best = k
 
     modes.doubt[person] = CHOICE_IN_DOUBT if error > TIE / 4 and top - second < error + TIE else SURE
-    if best < 0 or (infinities == 2 and abs(peaks[best, 0]) == np.inf):
+    if best < 0 or (infinities == 2 and abs(peaks[best, _THETA]) == np.inf):
         modes.theta[person], modes.status[person] = np.nan, Status.UNDEFINED.value
         return
-    modes.theta[person], modes.low[person], modes.high[person] = peaks[best, 0], peaks[best, 3], peaks[best, 4]
-    if peaks[best, 3] != peaks[best, 3]:
-        modes.status[person] = Status.INFINITE.value if abs(peaks[best, 0]) == np.inf else Status.CLIPPED.value
+    modes.theta[person] = peaks[best, _THETA]
+    modes.low[person], modes.high[person] = peaks[best, _LOW], peaks[best, _HIGH]
+    if np.isnan(peaks[best, _LOW]):
+        modes.status[person] = Status.INFINITE.value if abs(peaks[best, _THETA]) == np.inf else Status.CLIPPED.value
     else:
         modes.status[person] = Status.MULTIMODAL.value if rivals > 1 else Status.OK.value
-        if modes.doubt[person] == SURE and not peaks[best, 2] <= ROOT_TOLERANCE * unit:
+        if modes.doubt[person] == SURE and not peaks[best, _ERROR] <= ROOT_TOLERANCE * unit:
             modes.doubt[person] = ROOT_IN_DOUBT

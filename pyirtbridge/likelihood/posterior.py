@@ -87,19 +87,19 @@ def posterior_panels(bank: ItemBank, requirements: GridRequirements) -> Panels:
 
     def pieces_needed(nodes: Floats) -> Ints:
         error, steepness = np.zeros((2, len(nodes)))
-        bend, sharpest = np.zeros((2, nodes.size))
+        curvature, sharpest = np.zeros((2, nodes.size))
         for _, curves in sweep(bank, nodes.ravel()):
             error = np.maximum(error, score_error(curves.score, nodes))
             worst = curves.observed.max(axis=0)
-            bend, sharpest = bend + worst.sum(axis=0), np.maximum(sharpest, worst.max(axis=0))
+            curvature, sharpest = curvature + worst.sum(axis=0), np.maximum(sharpest, worst.max(axis=0))
             if isinstance(requirements.prior, Uniform):
                 steepness += np.abs(curves.score[..., ::WIDTH]).max(axis=0).sum(axis=0)
-        bend = np.minimum(bend, requirements.most_answers * sharpest).reshape(nodes.shape).max(axis=1)
+        curvature = np.minimum(curvature, requirements.most_answers * sharpest).reshape(nodes.shape).max(axis=1)
         width = nodes[:, -1] - nodes[:, 0]
-        pieces = np.ceil(width * np.sqrt(bend + requirements.precision) / _POSTERIOR_SDS)
+        pieces = np.ceil(width * np.sqrt(curvature + requirements.precision) / _POSTERIOR_SDS)
         at_end = (nodes[:, 0] == low) | (nodes[:, -1] == high)
         coarse = (error > _SCORE_TOLERANCE) | (at_end & (width * steepness > _STEEPEST_END))
-        return np.clip(pieces, 1 + coarse, 3).astype(int)
+        return np.clip(pieces, np.where(coarse, 2, 1), 3).astype(int)
 
     axis = axis_of(bank)
     distances = axis.outward(max(axis.origin - low, high - axis.origin))
@@ -216,7 +216,8 @@ def prior_nodes(bank: ItemBank, prior: Prior, quadrature: Quadrature | None = No
         nodes, log_weights = point_masses(prior, quadrature)
     else:
         nodes, log_weights = _gauss(posterior_panels(bank, requirements_of(bank, prior, len(bank))))
-        log_weights += 0 if isinstance(prior, Jeffreys) else prior.log_density(nodes)
+        if not isinstance(prior, Jeffreys):
+            log_weights += prior.log_density(nodes)
     if isinstance(prior, Jeffreys):
         log_weights = log_weights + np.log(bank.information(nodes) + 1e-300) / 2
     return nodes, log_weights - np.logaddexp.reduce(log_weights)

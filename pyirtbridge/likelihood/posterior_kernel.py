@@ -8,8 +8,8 @@ from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 from pyirtbridge.arrays import Flags, Floats, Ints
 from pyirtbridge.jit import inner, kernel, lean_kernel
 from pyirtbridge.likelihood.lanes import WIDTH, largest, load, splat, square_root, store, total
-from pyirtbridge.likelihood.series import Rule, falling_root, transform
-from pyirtbridge.likelihood.tables import fold, fold_tile, of_person, tile_for
+from pyirtbridge.likelihood.series import PanelRule, falling_root, transform
+from pyirtbridge.likelihood.tables import of_person, sum_rows, sum_rows_of_tile, tile_for
 
 _NEGLIGIBLE = 30.0  # a panel whose edges lie this far below the highest, in log density, holds no mass
 _AT_EDGE = 22.0  # an end of the grid within this of the highest means that mass may lie beyond it
@@ -76,7 +76,7 @@ def _fill(grid: Grid, rows: Ints, counts: Ints, first: int, means: Floats, preci
     rows, counts, spans = rows[first:], counts[first:], tile.spans
     size, start, stop = min(len(counts), len(spans)), len(grid.nodes), 0
     for at in range(len(grid.log_weights), len(grid.nodes), WIDTH):
-        fold_tile(grid.log_p, at // WIDTH, rows, counts, range(size), tile.curves, at)
+        sum_rows_of_tile(grid.log_p, at // WIDTH, rows, counts, range(size), tile.curves, at)
     for own in range(size):
         _locate(grid, tile.curves[own], of_person(means, first + own), of_person(precisions, first + own), spans[own])
         start, stop = min(start, spans[own, 0]), max(stop, spans[own, 1])
@@ -85,7 +85,7 @@ def _fill(grid: Grid, rows: Ints, counts: Ints, first: int, means: Floats, preci
         for own in range(size):
             tile.people[found] = own
             found += (spans[own, 0] <= at) & (at < spans[own, 1])
-        fold_tile(grid.log_p, at // WIDTH, rows, counts, tile.people[:found], tile.curves, at)
+        sum_rows_of_tile(grid.log_p, at // WIDTH, rows, counts, tile.people[:found], tile.curves, at)
     for own in range(size):
         mean, precision = of_person(means, first + own), of_person(precisions, first + own)
         _to_weights(grid, rows, own, counts[own], mean, precision, tile.curves[own], spans[own, 0], spans[own, 1])
@@ -106,7 +106,7 @@ def _to_weights(
     for at in range(start, stop, WIDTH):
         weight = _exp(load(curve, at) - top)
         if len(grid.information):
-            weight = weight * square_root(fold(grid.information, at // WIDTH, rows, person, count))
+            weight = weight * square_root(sum_rows(grid.information, at // WIDTH, rows, person, count))
         store(curve, at, weight)
     return top
 
@@ -115,7 +115,7 @@ def _to_weights(
 def weigh(grid: Grid, rows: Ints, person: int, count: int, weights: Floats) -> float:
     """Fill in one person's posterior on point masses, and return the log of the factor that it is divided by."""
     for at in range(0, len(grid.nodes), WIDTH):
-        store(weights, at, fold(grid.log_p, at // WIDTH, rows, person, count))
+        store(weights, at, sum_rows(grid.log_p, at // WIDTH, rows, person, count))
     return _to_weights(grid, rows, person, count, 0.0, 0.0, weights, 0, len(grid.nodes))
 
 
@@ -152,7 +152,7 @@ def find_moments(
 @kernel
 def find_quantiles(
     grid: Grid,
-    rule: Rule,
+    rule: PanelRule,
     rows: Ints,
     counts: Ints,
     means: Floats,

@@ -14,7 +14,7 @@ from pyirtbridge.arrays import Floats, Ints
 from pyirtbridge.jit import inner
 from pyirtbridge.likelihood.lanes import WIDTH, largest, load, splat
 from pyirtbridge.likelihood.panels import Axis, Panels
-from pyirtbridge.likelihood.peaks import RIVAL
+from pyirtbridge.likelihood.peaks import RIVAL_MARGIN
 from pyirtbridge.likelihood.series import LOBATTO, from_chord
 
 _NODES = (0, 7)  # of a panel; a falling score needs only the first
@@ -29,8 +29,8 @@ class Scan(NamedTuple):
     n_nodes: int
     edges: Floats  # one row
     theta: Floats
-    stray_of_all: Floats  # how far a score can stray from its chord to the next node
-    stray_of_one: Floats  # and how far for each answer
+    chord_error_of_all: Floats  # how far a score can stray from its chord to the next node
+    chord_error_of_one: Floats  # and how far for each answer
     least_ratio: Floats  # on each panel; empty if the equation has no ratio
     most_ratio: Floats
 
@@ -40,29 +40,32 @@ def scan_of(
 ) -> tuple[Scan, Floats]:
     """The scan, and each category's part in a person's sums.
 
-    That is its score at the nodes and, if there is no ratio, its integral to each edge and whether it ever pulls θ
-    up, and down. `scores` and `ratios` are [category, node], and each item's categories begin at `first`.
+    That is its score at the nodes and, if there is no ratio, its integral to each edge and whether it is ever
+    positive, and ever negative. `scores` and `ratios` are [category, node], and each item's categories
+    begin at `first`.
     """
     picks = _NODES[:1] if concave else _NODES
     at = np.minimum(np.add.outer(picks, np.arange(len(panels) + 1) * WIDTH), len(panels) * WIDTH - 1).ravel()
-    strays = np.zeros((len(first), len(picks), len(panels) + 1))
+    chord_errors = np.zeros((len(first), len(picks), len(panels) + 1))
     if not concave:
         distances = np.abs(scores.reshape(-1, WIDTH) @ _FROM_CHORDS).reshape(-1, WIDTH) @ np.ones(WIDTH)
-        strays[..., :-1] = np.maximum.reduceat(distances.reshape(len(scores), len(panels), -1), first).swapaxes(1, 2)
+        chord_errors[..., :-1] = np.maximum.reduceat(distances.reshape(len(scores), len(panels), -1), first).swapaxes(
+            1, 2
+        )
     scan = Scan(
         len(panels),
         len(picks),
         edges=_padded(panels.edges),
         theta=_padded(panels.nodes().ravel()[at]),
-        stray_of_all=_padded(strays.sum(axis=0)),
-        stray_of_one=_padded(strays.max(axis=0)),
+        chord_error_of_all=_padded(chord_errors.sum(axis=0)),
+        chord_error_of_one=_padded(chord_errors.max(axis=0)),
         least_ratio=np.empty(0) if ratios is None else -_largest_on_each_panel(-ratios, axis),
         most_ratio=np.empty(0) if ratios is None else _largest_on_each_panel(ratios, axis),
     )
     if ratios is not None:
         return scan, scores[:, at]
-    pulls = scores.max(axis=1) > 0, scores.min(axis=1) < 0
-    return scan, np.column_stack([scores[:, at], _integrals(scores, panels, axis), *pulls])
+    signs = scores.max(axis=1) > 0, scores.min(axis=1) < 0
+    return scan, np.column_stack([scores[:, at], _integrals(scores, panels, axis), *signs])
 
 
 def _largest_on_each_panel(ratios: Floats, axis: Axis) -> Floats:
@@ -93,10 +96,11 @@ def open_panels(scan: Scan, sums: Floats, n_answered: int, shift: float, precisi
     row, has_ratio = scan.n_panels + 1, len(scan.least_ratio) > 0
     integrals, top, count = scan.n_nodes * row, -np.inf, 0
     if not (has_ratio or shift or precision or (sums[integrals + row] and sums[integrals + row + 1])):
-        return 0  # every answer pulls the same way
-    for first in range(0, 0 if has_ratio else row, WIDTH):
-        heights = log_posterior(load(sums, integrals + first), load(scan.edges, first), shift, precision)
-        top = max(top, largest(max(heights, -np.inf)))
+        return 0  # every answer's score has one sign, so there is no finite peak
+    if not has_ratio:
+        for first in range(0, row, WIDTH):
+            at_edges = log_posterior(load(sums, integrals + first), load(scan.edges, first), shift, precision)
+            top = max(top, largest(max(at_edges, -np.inf)))
 
     for first in range(0, scan.n_panels, WIDTH):
         most = load(scan.most_ratio, first) if has_ratio else splat(0.0)
@@ -109,12 +113,12 @@ def open_panels(scan: Scan, sums: Floats, n_answered: int, shift: float, precisi
             there = here + row if node + 1 < scan.n_nodes else first + 1
             onward = load(scan.theta, there)
             f_onward = load(sums, there) + (shift - precision * onward)
-            stray = min(load(scan.stray_of_all, here), n_answered * load(scan.stray_of_one, here))
-            high, low = max(f, f_onward) + stray + most, min(f, f_onward) - stray + least
+            chord_error = min(load(scan.chord_error_of_all, here), n_answered * load(scan.chord_error_of_one, here))
+            high, low = max(f, f_onward) + chord_error + most, min(f, f_onward) - chord_error + least
             may_fall |= (low < 0.0) & (0.0 <= high)  # noqa: SIM300
             ceiling = ceiling + max(high, 0.0) * (onward - theta)
             theta, f = onward, f_onward
-        marks = may_fall if has_ratio else may_fall & (top - RIVAL <= ceiling)
+        marks = may_fall if has_ratio else may_fall & (top - RIVAL_MARGIN <= ceiling)
         marks &= (1 << min(scan.n_panels - first, WIDTH)) - 1
         while marks:
             lane = trailing_zeros(marks)

@@ -12,7 +12,7 @@ from pyirtbridge.jit import inner
 from pyirtbridge.likelihood.lanes import WIDTH, load, magnitude, splat, store
 
 
-class Rule(NamedTuple):
+class PanelRule(NamedTuple):
     """Nodes on [−1, 1], and the matrices that take a row of values at them to a series."""
 
     nodes: Floats
@@ -21,10 +21,10 @@ class Rule(NamedTuple):
     to_integral: Floats  # the series of the integral from −1
 
 
-def _rule(nodes: Floats) -> Rule:
+def _rule(nodes: Floats) -> PanelRule:
     to_series = np.linalg.inv(chebyshev.chebvander(nodes, WIDTH - 1))
     to_integral = chebyshev.chebint(to_series, lbnd=-1)
-    return Rule(nodes, to_integral.sum(axis=0), to_series.T.copy(), to_integral[:WIDTH].T.copy())
+    return PanelRule(nodes, to_integral.sum(axis=0), to_series.T.copy(), to_integral[:WIDTH].T.copy())
 
 
 LOBATTO = _rule(chebyshev.chebpts2(WIDTH))  # holds both ends: for interpolation
@@ -37,7 +37,7 @@ _TO_BERNSTEIN = np.linalg.inv(
 _SHORTEST_PIECE = 1e-5
 
 
-def remainder(values: Floats, rule: Rule = LOBATTO) -> Floats:
+def interpolation_error(values: Floats, rule: PanelRule = LOBATTO) -> Floats:
     """The size of the last two terms, which exceeds the error of interpolating along the last axis."""
     last = np.abs(values.reshape(-1, WIDTH) @ rule.to_series[:, -2:])
     return (last[:, 0] + last[:, 1]).reshape(values.shape[:-1])

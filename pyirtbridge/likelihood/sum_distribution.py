@@ -31,7 +31,7 @@ def sum_scores(bank: ItemBank, patterns: Patterns, reverse: Flags) -> Ints:
         (bank.n_categories - 1).astype(np.int8)[patterns.items] - patterns.codes,
         patterns.codes,
     )
-    return (points * (patterns.codes >= 0)).sum(axis=1)
+    return np.where(patterns.codes >= 0, points, 0).sum(axis=1)
 
 
 def sum_score_likelihood(bank: ItemBank, theta: Floats, reverse: Flags) -> Floats:

@@ -115,14 +115,16 @@ def _add_rows(curve: Any, table: Floats, chunk: int, rows: Ints, person: int, st
 
 
 @inner
-def fold(table: Floats, chunk: int, rows: Ints, person: int, count: int) -> Any:
+def sum_rows(table: Floats, chunk: int, rows: Ints, person: int, count: int) -> Any:
     """A person's curve on one chunk, as lanes."""
     return _add_rows(splat(0.0), table, chunk, rows, person, 0, count)
 
 
 @inner
-def fold_tile(table: Floats, chunk: int, rows: Ints, counts: Ints, people: Any, tile: Floats, column: int) -> None:
-    """`fold` for some people, into tile[person, column:]. They take each slab of the table while it is in the cache."""
+def sum_rows_of_tile(
+    table: Floats, chunk: int, rows: Ints, counts: Ints, people: Any, tile: Floats, column: int
+) -> None:
+    """`sum_rows` for some people, into tile[person, column:]. All take a slab of the table while it is cached."""
     for start in range(0, rows.shape[1], _SLAB):
         for person in people:
             at, stop = person * tile.shape[1] + column, min(start + _SLAB, counts[person])
@@ -136,7 +138,7 @@ def of_person(values: Floats, person: int) -> float:
 
 
 def tile_for(n_people: int, width: int) -> Floats:
-    """Room for the sums of the people who are folded together."""
+    """Room for the sums of the people who are summed together."""
     return np.zeros((max(min(n_people, _TILE_PEOPLE, _TILE_CELLS // width), 1), width))
 
 

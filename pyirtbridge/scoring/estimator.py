@@ -61,9 +61,11 @@ class Estimator(Options):
 
         `function(bank, codes)` returns each person's θ, or θ and its SE. `codes` is [person, item], with categories
         from 0 and −1 for a blank. It is called for a block of people at a time, perhaps on several threads.
+        People with the same answers may share one call's result, so it must depend on a person's answers alone.
         """
-        traits = users_method(function, name or getattr(function, "__name__", "function"))
-        return cls("ml")._with(method=traits.name, name=traits.name, traits=traits)
+        name = name or getattr(function, "__name__", None) or "function"
+        traits = users_method(function, name)
+        return cls("ml")._with(method=traits.name, name=name, traits=traits)
 
     def _with(self, **changes: Any) -> Estimator:
         """A copy with changes that need no check."""
@@ -136,7 +138,7 @@ class Estimator(Options):
     def described(self) -> dict[str, Any]:
         """The method and the options in force, as plain values."""
         values: dict[str, Any] = {"method": self.method} | self.stated
-        if self.name not in METHODS and self.name != self.method:
+        if self.name != self.method and not (self.convention and self.name == "wle"):  # mirt's WLE is a MAP
             values = {"name": self.name} | values
         if self.convention and self.method == "map" and isinstance(self.prior, Jeffreys):
             values["jeffreys_curvature"] = self.convention.jeffreys_curvature

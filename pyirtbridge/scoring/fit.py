@@ -61,27 +61,29 @@ def _statistics(bank: ItemBank, patterns: Patterns, theta: Floats, estimator: Es
     def summed(quantity: Quantity) -> Floats:
         return sum_at(bank, quantity, patterns, rows, theta)
 
-    surprise, variance = summed(_surprise), summed(_variance)
+    deviation, variance = summed(_centred_log_p), summed(_variance)
     if not estimator.traits.solves_score_equation:
-        return surprise / np.sqrt(variance), np.full(len(theta), np.nan)
+        return deviation / np.sqrt(variance), np.full(len(theta), np.nan)
     covariance, information = summed(_covariance), summed("information")
     term: Floats | float = 0.0
     if isinstance(estimator.prior, Normal):
         term = (estimator.prior.mean - theta) / estimator.prior.sd**2
     elif numerator := equation_of(estimator.method, estimator.prior).numerator:
         term = summed(numerator) / (2 * information)
-    left = variance - covariance**2 / information
-    left[left < 1e-6 * variance] = np.nan  # θ alone fixes l, as with one item or identical ones
-    return surprise / np.sqrt(variance), (surprise + term * covariance / information) / np.sqrt(left)
+    corrected_variance = variance - covariance**2 / information
+    corrected_variance[corrected_variance < 1e-6 * variance] = (
+        np.nan
+    )  # θ alone fixes l, as with one item or identical ones
+    return deviation / np.sqrt(variance), (deviation + term * covariance / information) / np.sqrt(corrected_variance)
 
 
-def _surprise(curves: Curves) -> Floats:
+def _centred_log_p(curves: Curves) -> Floats:
     return curves.log_p - (curves.p * curves.log_p).sum(axis=0)
 
 
 def _variance(curves: Curves) -> Floats:
-    return (curves.p * _surprise(curves) ** 2).sum(axis=0)
+    return (curves.p * _centred_log_p(curves) ** 2).sum(axis=0)
 
 
 def _covariance(curves: Curves) -> Floats:
-    return (curves.p * _surprise(curves) * curves.score).sum(axis=0)
+    return (curves.p * _centred_log_p(curves) * curves.score).sum(axis=0)

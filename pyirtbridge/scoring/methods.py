@@ -214,9 +214,9 @@ def robust_likelihood(job: Job, weighting: str) -> Scores:
     assert job.options.tuning is not None
     weight = robust.Weight(weighting, job.options.tuning)
     panels = robust.panels_for(job.bank, weight)
-    theta, status = job.solve(Equation(robust.Weighted(weight, "score"), bounds=job.bounds, panels=panels))
+    theta, status = job.solve(Equation(robust.WeightedQuantity(weight, "score"), bounds=job.bounds, panels=panels))
     once, twice = (
-        sum_at(job.bank, robust.Weighted(weight, "information", power), job.patterns, job.rows, theta, panels)
+        sum_at(job.bank, robust.WeightedQuantity(weight, "information", power), job.patterns, job.rows, theta, panels)
         for power in (1, 2)
     )
     se = np.sqrt(twice) / once
@@ -237,7 +237,7 @@ def biweight(job: Job) -> Scores:
 def users_method(function: Callable[..., Any], name: str) -> Method:
     """Nothing is known of a user's function, so it gets the traits that assume least."""
     compute = _UsersFunction(function, name)
-    return Method(name, compute, ("its own",), can_be_infinite=True, uses_likelihood=False)
+    return Method("function", compute, ("its own",), can_be_infinite=True, uses_likelihood=False)
 
 
 @dataclass(frozen=True)
@@ -249,7 +249,7 @@ class _UsersFunction:
         count = len(job.patterns)
         returned = self.function(job.bank, job.patterns.dense(len(job.bank))) if count else np.empty(0)
         parts = returned if isinstance(returned, tuple) else (returned, np.full(count, np.nan))
-        arrays = [as_numbers(f"What {self.name} returns", part) for part in parts]
+        arrays = [as_numbers(f"What {self.name} returns", part).copy() for part in parts]
         if [array.shape for array in arrays] != [(count,)] * 2:
             raise InputError(
                 f"{self.name} returned the shape {arrays[0].shape} for {count} people. Return a θ for each person, "

@@ -25,7 +25,7 @@ class Weight:
 
 
 @dataclass(frozen=True)
-class Weighted:
+class WeightedQuantity:
     """A quantity of the curves times a power of the weight."""
 
     weight: Weight
@@ -46,8 +46,10 @@ def panels_for(bank: ItemBank, weight: Weight) -> Panels:
         )
 
     def pieces_needed(nodes: Floats) -> Ints:
-        errors = [score_error(Weighted(weight, "score")(curves), nodes) for _, curves in sweep(bank, nodes.ravel())]
-        return 1 + (np.max(errors, axis=0) > 1e-8)
+        errors = [
+            score_error(WeightedQuantity(weight, "score")(curves), nodes) for _, curves in sweep(bank, nodes.ravel())
+        ]
+        return np.where(np.max(errors, axis=0) > 1e-8, 2, 1)
 
     def build() -> Panels:
         kinks = (np.array([[-1], [1]]) * weight.tuning - bank.intercepts[:, 1]) / bank.slopes[:, 1]

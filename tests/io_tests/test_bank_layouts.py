@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from pyirtbridge import InputError, ItemBank, Normal, read_bank, read_responses, read_scores, score
+from pyirtbridge.items import LAYOUTS, Layout
 from r_comparison.conversions import from_catr
 from tests.io_tests import legacy_files
 from tests.io_tests.test_bank_spellings import GPCM, GRM, THETA, graded, softmax
@@ -240,3 +241,15 @@ def test_bilogs_variants(saved):
     bank = read_bank(path, D=1, where={"calibrated": 1})
     assert (bank.names, bank.slopes[:, 1].tolist()) == (("ALG1", "GEO 1", "GEO2"), [1.25, 2.0, 0.5])
     assert "line" not in bank.attributes
+
+
+def test_a_layout_is_added_in_one_place(tmp_path, request):
+    def read(row, model):
+        return {"a": 1 / row.take("spread"), "b": row.take("midpoint")}
+
+    LAYOUTS.append(Layout("a toy program's", "midpoint spread", "midpoint|spread", read, D=1))
+    request.addfinalizer(LAYOUTS.pop)
+    (tmp_path / "toy.csv").write_text("My test\nItem;Spread;Midpoint\nx;0,5;-1\ny;2;0,25\n")
+    bank = read_bank(tmp_path / "toy.csv")
+    assert (bank.layout, bank.names) == ("a toy program's", ("x", "y"))
+    np.testing.assert_allclose(bank.probabilities(0)[:, 1], 1 / (1 + np.exp([-1 / 0.5, 0.25 / 2])))

@@ -30,15 +30,15 @@ def test_no_score_strays_further_from_its_chords_than_the_scan_allows(seed, mode
     )
     theta, of_all, of_one = (
         row[: scan.n_nodes * (len(panels) + 1)].reshape(scan.n_nodes, -1).T.ravel()[: scan.n_nodes * len(panels) + 1]
-        for row in (scan.theta, scan.stray_of_all, scan.stray_of_one)
+        for row in (scan.theta, scan.chord_error_of_all, scan.chord_error_of_one)
     )
     patterns = np.where(rng.random((12, 4)) < 0.5, np.nan, rng.integers(bank.n_categories, size=(12, 4)))
     dense = np.linspace(theta[:-1], theta[1:], 41, axis=1)
     scores = reference.sums(table, patterns, dense.ravel())["score"].reshape(12, *dense.shape)
-    strays = np.abs(scores - np.linspace(scores[..., 0], scores[..., -1], 41, axis=2)).max(axis=2)
+    chord_errors = np.abs(scores - np.linspace(scores[..., 0], scores[..., -1], 41, axis=2)).max(axis=2)
     allowed = np.minimum(of_all[:-1], np.outer(np.isfinite(patterns).sum(axis=1), of_one[:-1]))
     near = np.abs(dense).max(axis=1) < 12  # further out, the reference clips its logits
-    assert (strays <= allowed + 1e-7)[:, near].all()
+    assert (chord_errors <= allowed + 1e-7)[:, near].all()
 
 
 @njit

@@ -71,8 +71,9 @@ def _item(line: Line, model: int, values: list[float], form: str) -> dict[str, A
         return _nominal(line, int(categories), parameters)
     if model not in (1, 2) or categories < 2 or (model == 1 and categories != 2):
         line.refuse(f"model {model} with {categories:g} categories is not an item that flexMIRT writes")
-    if len(parameters) != categories + (model == 1):
-        line.refuse(f"the item should have {categories + (model == 1):g} parameters, but has {len(parameters)}")
+    expected = categories + 1 if model == 1 else categories  # a 3PL item also has its lower asymptote
+    if len(parameters) != expected:
+        line.refuse(f"the item should have {expected:g} parameters, but has {len(parameters)}")
     row: dict[str, Any] = {"model": "2PL" if categories == 2 else "GRM"}
     if model == 1:
         row = {"model": "3PL", "c": 1 / (1 + math.exp(min(-parameters.pop(0), 700)))}

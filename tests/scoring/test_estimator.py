@@ -1,0 +1,125 @@
+"""An `Estimator` stands wherever a method's name does, and a user's function is one too."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import pyirtbridge as irt
+from pyirtbridge import Estimator, InputError
+from pyirtbridge.scoring import METHODS, Method
+from tests import reference
+from tests.banks import random_bank, random_table
+
+TABLE, BANK = random_table(["2PL", "GRM"], 6), random_bank(["2PL", "GRM"], 6)
+
+
+@pytest.fixture(scope="module")
+def responses():
+    answers = irt.simulate_responses(BANK, np.linspace(-2, 2, 30), rng=1).astype(float)
+    answers.iloc[::4, 2] = answers.iloc[5] = np.nan
+    return answers
+
+
+def points(bank, codes):
+    return np.where(codes >= 0, codes, 0).sum(axis=1) / 4 - 1
+
+
+def test_its_options_take_effect(responses):
+    wide = Estimator("map", prior="normal(0.5, 2)", name="wide MAP")
+    scores = irt.score(BANK, responses, wide)
+    np.testing.assert_allclose(scores.theta, reference.score(TABLE, responses, "map", (0.5, 2)).theta, atol=1e-6)
+    assert scores.attrs["settings"] == {
+        "name": "wide MAP",
+        "method": "map",
+        "prior": "normal(0.5, 2)",
+        "se": "expected",
+    }
+
+
+def test_keywords_complete_it_and_never_overrule_it(responses):
+    wide = Estimator("map", prior="normal(0, 2)")
+    bounded = irt.score(BANK, responses, wide, bounds=(-1, 1), prior="normal(0, 2)")
+    expected = reference.score(TABLE, responses, "map", (0, 2)).theta.clip(-1, 1)
+    np.testing.assert_allclose(bounded.theta, expected, atol=1e-6)
+    with pytest.raises(InputError, match="prior is given both"):
+        irt.score(BANK, responses, wide, prior="normal(0, 1)")
+
+
+def test_it_is_a_value():
+    wide = Estimator("MAP", prior="normal(0, 2)", bounds=[-4, 4], name="wide")
+    assert eval(repr(wide)) == pickle.loads(pickle.dumps(wide)) == wide
+    assert len({wide, wide.replace(), wide.replace(bounds=None)}) == 2
+    with pytest.raises(AttributeError):
+        wide.prior = None
+
+
+@pytest.mark.parametrize(
+    ("method", "options", "message"),
+    [
+        ("ml", {"prior": "normal(0, 2)"}, "ml uses no prior"),
+        ("map", {"quadrature": "even(-4, 4, 9)"}, "map uses no quadrature"),
+        ("eap", {"tuning": 2}, "eap uses no tuning"),
+        ("wle", {"se": "posterior"}, "For wle, se"),
+        ("huber", {"like": "mirt"}, "With like='mirt'"),
+        ("eap", {"priors": "jeffreys"}, "Did you mean 'prior'"),
+    ],
+)
+def test_an_option_without_effect_is_refused_when_it_is_made(method, options, message):
+    with pytest.raises(InputError, match=message):
+        Estimator(method, **options)
+
+
+def test_a_function_gets_the_banks_order_and_categories_from_0(responses):
+    from_one = (responses + 1).iloc[:, ::-1]
+    scores = irt.score(BANK, from_one, Estimator.from_function(points), first_category=1)
+    np.testing.assert_allclose(scores.theta, responses.sum(axis=1, min_count=1) / 4 - 1)
+    assert scores.se.isna().all()
+    assert list(scores.status[4:6]) == ["ok", "no_answers"]
+
+
+def test_a_function_scores_long_responses_and_files(responses, tmp_path):
+    mine, expected = Estimator.from_function(points), responses.sum(axis=1, min_count=1) / 4 - 1
+    long = responses.stack().dropna().reset_index()
+    scores = irt.score(BANK, irt.LongResponses(*(long[name] for name in long)), mine)
+    np.testing.assert_allclose(scores.theta, expected.dropna())
+    responses.rename_axis("id").to_csv(tmp_path / "answers.csv")
+    irt.score_file(BANK, tmp_path / "answers.csv", tmp_path / "scores.csv", mine)
+    np.testing.assert_allclose(pd.read_csv(tmp_path / "scores.csv").theta, expected)
+
+
+def test_a_functions_results_get_statuses_and_are_not_changed_in_place():
+    theta = pd.Series([0.5, np.inf, np.nan, 3.0])
+    mine = Estimator.from_function(lambda bank, codes: (theta, np.ones(4)), name="fixed")
+    answers = np.zeros((4, len(BANK)))
+    assert list(irt.score(BANK, answers, mine).status) == ["ok", "infinite", "undefined", "ok"]
+    np.testing.assert_array_equal(irt.score(BANK, answers, mine, bounds=(-2, 2)).theta, [0.5, 2, np.nan, 2])
+    assert theta[3] == 3
+
+
+def test_a_function_named_like_a_method_does_not_pass_for_it(responses):
+    mine = Estimator.from_function(points, name="wle")
+    assert irt.score(BANK, responses, mine).attrs["settings"]["method"] == "function"
+    assert irt.person_fit(BANK, responses, mine).lz_star.isna().all()
+    with pytest.raises(InputError, match="With like='mirt'"):
+        irt.score(BANK, responses, mine, like="mirt")
+
+
+@pytest.mark.parametrize("returned", [0.0, np.zeros(3), np.zeros((30, 2)), (np.zeros(30),), None, ["high"] * 30])
+def test_a_function_that_returns_something_else_is_refused(responses, returned):
+    with pytest.raises(InputError, match="mine"):
+        irt.score(BANK, responses, Estimator.from_function(lambda bank, codes: returned, name="mine"))
+
+
+def test_a_method_is_added_in_one_place(responses, monkeypatch):
+    def shrunken(job):
+        theta, se, status = METHODS["wle"].compute(job)
+        return 0.9 * theta, 0.9 * se, status
+
+    monkeypatch.setitem(METHODS, "shrunken", Method("shrunken", shrunken))
+    expected = 0.9 * reference.score(TABLE, responses, "wle").theta
+    np.testing.assert_allclose(irt.score(BANK, responses, "shrunken").theta, expected, atol=1e-6)
+    means = irt.audit(BANK, theta=[-1, 1], methods=["wle", "shrunken"], source="exact").table.set_index("method")
+    means = means.bias + means.theta
+    np.testing.assert_allclose(means["shrunken"], 0.9 * means["wle"])
