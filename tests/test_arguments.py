@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import pyirtbridge as irt
-from pyirtbridge.io.declarations import Declarations
+from pyirtbridge.io.response_files.declarations import Declarations
 from pyirtbridge.validation import compare_scores
 
 ITEMS, ANSWERS = irt.examples.path("items.csv"), irt.examples.path("answers.csv")

@@ -1,14 +1,14 @@
 """Tables and legacy programs' files in, results out."""
 
-from pyirtbridge.io import cells
 from pyirtbridge.io.banks import check_bank_output, read_bank, refuse_several, write_bank
-from pyirtbridge.io.cells import BLANKS, FORM_COLUMNS, PERSON_COLUMNS, first_named
-from pyirtbridge.io.columns import Long
-from pyirtbridge.io.output import is_standard_output, write_table, writer_for
-from pyirtbridge.io.responses import ResponseFile, read_responses
+from pyirtbridge.io.response_files.api import ResponseFile, read_responses
+from pyirtbridge.io.response_files.columns import Long
 from pyirtbridge.io.scores import TRUE_THETA, is_measure, read_scores
 from pyirtbridge.io.streaming import score_file
-from pyirtbridge.io.tables import read_table
+from pyirtbridge.io.tabular import cells
+from pyirtbridge.io.tabular.cells import BLANKS, FORM_COLUMNS, PERSON_COLUMNS, first_named
+from pyirtbridge.io.tabular.output import is_standard_output, write_table, writer_for
+from pyirtbridge.io.tabular.tables import read_table
 
 __all__ = [
     "BLANKS",

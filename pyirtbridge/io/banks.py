@@ -13,11 +13,12 @@ from numpy.typing import ArrayLike
 from pyirtbridge.arguments import checked
 from pyirtbridge.errors import InputError, UnusedOption, choose, listed
 from pyirtbridge.files import PathLike
-from pyirtbridge.io import cells, legacy
-from pyirtbridge.io.layout import Expected
-from pyirtbridge.io.output import write_table, writer_for
-from pyirtbridge.io.source import Source
-from pyirtbridge.io.tables import Where, as_frame, open_table, rows_where
+from pyirtbridge.io import legacy
+from pyirtbridge.io.tabular import cells
+from pyirtbridge.io.tabular.headers import Expected
+from pyirtbridge.io.tabular.output import write_table, writer_for
+from pyirtbridge.io.tabular.source import Source
+from pyirtbridge.io.tabular.tables import Where, as_frame, open_table, rows_where
 from pyirtbridge.items import (
     ATTRIBUTE_MARK,
     MOST_ITEMS,

@@ -13,11 +13,12 @@ import pyarrow.compute as pc
 from pyirtbridge.arguments import checked
 from pyirtbridge.errors import UnusedOption, choose, listed
 from pyirtbridge.files import PathLike
-from pyirtbridge.io import cells, legacy
-from pyirtbridge.io.labels import are_floats, ids, refuse_summary
-from pyirtbridge.io.layout import Expected
-from pyirtbridge.io.source import Source
-from pyirtbridge.io.tables import Batch, Table, Where, numbers, open_table
+from pyirtbridge.io import legacy
+from pyirtbridge.io.tabular import cells
+from pyirtbridge.io.tabular.headers import Expected
+from pyirtbridge.io.tabular.labels import are_floats, ids, refuse_summary
+from pyirtbridge.io.tabular.source import Source
+from pyirtbridge.io.tabular.tables import Batch, Table, Where, numbers, open_table
 from pyirtbridge.items import plain
 
 TRUE_THETA = "true_theta"

@@ -16,12 +16,12 @@ from pyirtbridge.arguments import checked
 from pyirtbridge.arrays import Floats
 from pyirtbridge.errors import InputError
 from pyirtbridge.files import PathLike, check_output
-from pyirtbridge.io import cells
-from pyirtbridge.io.blocks import PeopleBlock
-from pyirtbridge.io.declarations import KEY_KINDS
-from pyirtbridge.io.output import is_standard_output, is_text, write_table, writer_for
-from pyirtbridge.io.responses import ResponseFile
-from pyirtbridge.io.tables import numbers
+from pyirtbridge.io.response_files.api import ResponseFile
+from pyirtbridge.io.response_files.blocks import PeopleBlock
+from pyirtbridge.io.response_files.declarations import KEY_KINDS
+from pyirtbridge.io.tabular import cells
+from pyirtbridge.io.tabular.output import is_standard_output, is_text, write_table, writer_for
+from pyirtbridge.io.tabular.tables import numbers
 from pyirtbridge.items import ItemBank, prior_for
 from pyirtbridge.likelihood import Pair
 from pyirtbridge.parallel import Seed

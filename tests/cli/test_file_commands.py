@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import pyirtbridge as irt
 from pyirtbridge.examples import path
-from pyirtbridge.io import source
+from pyirtbridge.io.tabular import source
 from pyirtbridge.scoring.methods import METHODS
 from tests.io_tests import legacy_files
 

@@ -1,6 +1,6 @@
 import pytest
 
-from pyirtbridge.io import source
+from pyirtbridge.io.tabular import source
 
 
 @pytest.fixture(scope="session")

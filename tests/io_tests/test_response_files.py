@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from pyirtbridge import InputError, ItemBank, LongResponses, read_responses, score
-from pyirtbridge.io.fixed_width import parse_format
+from pyirtbridge.io.response_files.fixed_width import parse_format
 
 pytestmark = pytest.mark.usefixtures("chunks")
 

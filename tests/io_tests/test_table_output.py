@@ -11,7 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pyirtbridge import InputError, ItemBank, read_bank, read_scores, write_bank
-from pyirtbridge.io import output, write_table
+from pyirtbridge.io import write_table
+from pyirtbridge.io.tabular import output
 
 FORMULAS = ["=1+1", "+SUM(A1)", "-1+2", "@x", "'=1", "''@"]
 

@@ -12,7 +12,7 @@ import pyirtbridge as irt
 from pyirtbridge import InputError, read_bank, read_responses, read_scores, read_table
 from pyirtbridge.cli import main
 from pyirtbridge.cli.options import BankOptions
-from pyirtbridge.io import source
+from pyirtbridge.io.tabular import source
 
 BANK = irt.ItemBank.from_frame({"item": ["q1", "q2"], "a": [1, 1.5], "b": [-1, 0.5], "D": 1})
 ITEMS, PEOPLE = "item,a,b,D\nq1,1,-1,1\nq2,1.5,0.5,1\n", "id,q1,q2\na,1,0\nb,0,0\n"

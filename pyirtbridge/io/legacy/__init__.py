@@ -14,8 +14,8 @@ import pyarrow as pa
 from pyirtbridge.errors import listed
 from pyirtbridge.io.legacy import bilog, flexmirt, multilog, parscale, winsteps
 from pyirtbridge.io.legacy.lines import Lines
-from pyirtbridge.io.source import Source
-from pyirtbridge.io.tables import Batch, Table, Where, rows_where
+from pyirtbridge.io.tabular.source import Source
+from pyirtbridge.io.tabular.tables import Batch, Table, Where, rows_where
 from pyirtbridge.items import is_known
 
 PROGRAMS: dict[str, Any] = {"bilog": bilog, "parscale": parscale, "flexmirt": flexmirt, "multilog": multilog}

@@ -10,8 +10,8 @@ import numpy as np
 
 from pyirtbridge.arrays import Floats
 from pyirtbridge.errors import choose
-from pyirtbridge.io.cells import number, token
 from pyirtbridge.io.legacy.lines import DECIMAL, Line, Lines
+from pyirtbridge.io.tabular.cells import number, token
 from pyirtbridge.items import MOST_CATEGORIES, from_logits
 from pyirtbridge.priors import Histogram, Normal, Prior
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple, NoReturn
 
-from pyirtbridge.io.source import Source
+from pyirtbridge.io.tabular.source import Source
 
 DECIMAL = re.compile(r" *[-+]?(\d+\.\d*|\.\d+)([eE][-+]?\d+)?")
 _WHOLE = re.compile(r" *\d+")

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from pyirtbridge.errors import InputError
-from pyirtbridge.io.cells import several
 from pyirtbridge.io.legacy.lines import Line, Lines, score_fields
+from pyirtbridge.io.tabular.cells import several
 from pyirtbridge.items import MOST_CATEGORIES, MOST_ITEMS
 
 NAME = "MULTILOG"

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from pyirtbridge.io.cells import number
 from pyirtbridge.io.legacy.lines import Lines
+from pyirtbridge.io.tabular.cells import number
 
 NAME = "Winsteps"
 BANK = re.compile(r"^;? *ENTRY +MEASURE +ST\w* .* NAME *$", re.MULTILINE | re.IGNORECASE)

@@ -13,9 +13,9 @@ import numpy as np
 import pyarrow as pa
 
 from pyirtbridge.errors import InputError, listed, suggestion
-from pyirtbridge.io.cells import number, text
-from pyirtbridge.io.layout import Row
-from pyirtbridge.io.source import Source
+from pyirtbridge.io.tabular.cells import number, text
+from pyirtbridge.io.tabular.headers import Row
+from pyirtbridge.io.tabular.source import Source
 
 Batches = Callable[[], Iterator[tuple[list[pa.Array], float]]]
 MOST_SHEET_CELLS = 50_000_000

@@ -10,9 +10,9 @@ import numpy as np
 from pyirtbridge.arguments import check_arguments
 from pyirtbridge.errors import InputError, choose, listed
 from pyirtbridge.files import PathLike
-from pyirtbridge.io.cells import find_column, several, text
-from pyirtbridge.io.coding import AnswerCoding, Codes, by_item, codes, right_options, valid_options
-from pyirtbridge.io.tables import Where
+from pyirtbridge.io.response_files.coding import AnswerCoding, Codes, by_item, codes, right_options, valid_options
+from pyirtbridge.io.tabular.cells import find_column, several, text
+from pyirtbridge.io.tabular.tables import Where
 from pyirtbridge.items import MOST_CATEGORIES, ItemBank, folded
 
 KEY_KINDS = ("key", "omit", "not_presented")

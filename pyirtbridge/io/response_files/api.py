@@ -12,14 +12,14 @@ from pyirtbridge import parallel
 from pyirtbridge.arguments import checked
 from pyirtbridge.errors import InputError, listed
 from pyirtbridge.files import PathLike
-from pyirtbridge.io import cells
-from pyirtbridge.io.blocks import AnswerCounts, PeopleBlock, Reader, column_label
-from pyirtbridge.io.columns import Long, WideColumns, arrange
-from pyirtbridge.io.declarations import Declarations
-from pyirtbridge.io.long_files import LongReader
-from pyirtbridge.io.source import Source
-from pyirtbridge.io.tables import Table
-from pyirtbridge.io.wide_files import WideReader
+from pyirtbridge.io.response_files.blocks import AnswerCounts, PeopleBlock, Reader, column_label
+from pyirtbridge.io.response_files.columns import Long, WideColumns, arrange
+from pyirtbridge.io.response_files.declarations import Declarations
+from pyirtbridge.io.response_files.long import LongReader
+from pyirtbridge.io.response_files.wide import WideReader
+from pyirtbridge.io.tabular import cells
+from pyirtbridge.io.tabular.source import Source
+from pyirtbridge.io.tabular.tables import Table
 from pyirtbridge.items import ItemBank, check_bank
 from pyirtbridge.responses import LongResponses
 

@@ -12,11 +12,12 @@ import pyarrow as pa
 from pyirtbridge import parallel
 from pyirtbridge.arrays import Ints
 from pyirtbridge.errors import UnusedOption, listed, suggestion
-from pyirtbridge.io import carried, cells
-from pyirtbridge.io.coding import AnswerCoding, Categories
-from pyirtbridge.io.columns import Long, WideColumns
-from pyirtbridge.io.declarations import Declarations
-from pyirtbridge.io.tables import Batch
+from pyirtbridge.io.response_files import carried
+from pyirtbridge.io.response_files.coding import AnswerCoding, Categories
+from pyirtbridge.io.response_files.columns import Long, WideColumns
+from pyirtbridge.io.response_files.declarations import Declarations
+from pyirtbridge.io.tabular import cells
+from pyirtbridge.io.tabular.tables import Batch
 from pyirtbridge.items import ItemBank
 
 

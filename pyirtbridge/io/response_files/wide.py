@@ -9,14 +9,14 @@ import pandas as pd
 
 from pyirtbridge.arrays import Flags
 from pyirtbridge.errors import listed
-from pyirtbridge.io import cells
-from pyirtbridge.io.blocks import AnswerCounts, PeopleBlock, Reader, as_series
-from pyirtbridge.io.coding import INVALID, AnswerCoding, Categories, distinct
-from pyirtbridge.io.columns import WideColumns
-from pyirtbridge.io.declarations import Declarations
-from pyirtbridge.io.keys import read_key_rows
-from pyirtbridge.io.labels import ids, refuse_summary
-from pyirtbridge.io.tables import Batch
+from pyirtbridge.io.response_files.blocks import AnswerCounts, PeopleBlock, Reader, as_series
+from pyirtbridge.io.response_files.coding import INVALID, AnswerCoding, Categories, distinct
+from pyirtbridge.io.response_files.columns import WideColumns
+from pyirtbridge.io.response_files.declarations import Declarations
+from pyirtbridge.io.response_files.keys import read_key_rows
+from pyirtbridge.io.tabular import cells
+from pyirtbridge.io.tabular.labels import ids, refuse_summary
+from pyirtbridge.io.tabular.tables import Batch
 from pyirtbridge.items import ItemBank
 
 

@@ -8,14 +8,14 @@ import numpy as np
 import pyarrow as pa
 
 from pyirtbridge.errors import InputError, listed, suggestion
-from pyirtbridge.io import cells
-from pyirtbridge.io.coding import symbols
-from pyirtbridge.io.declarations import Declarations
-from pyirtbridge.io.fixed_width import open_fixed, spread_strings
-from pyirtbridge.io.labels import are_floats, could_be_ids, count_rows, weakness_of
-from pyirtbridge.io.layout import SAMPLE_ROWS, Expected
-from pyirtbridge.io.source import Source
-from pyirtbridge.io.tables import Table, open_table
+from pyirtbridge.io.response_files.coding import symbols
+from pyirtbridge.io.response_files.declarations import Declarations
+from pyirtbridge.io.response_files.fixed_width import open_fixed, spread_strings
+from pyirtbridge.io.tabular import cells
+from pyirtbridge.io.tabular.headers import SAMPLE_ROWS, Expected
+from pyirtbridge.io.tabular.labels import are_floats, could_be_ids, count_rows, weakness_of
+from pyirtbridge.io.tabular.source import Source
+from pyirtbridge.io.tabular.tables import Table, open_table
 from pyirtbridge.items import ItemBank, is_row_names, item_finder, plain, refuse_unused_names
 
 _ITEM_COLUMNS = ("item", "itemid", "itemname", "question", "questionid")

@@ -14,9 +14,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from pyirtbridge.errors import InputError
-from pyirtbridge.io import cells
-from pyirtbridge.io.source import Chunk, Source
-from pyirtbridge.io.tables import Batch, Table
+from pyirtbridge.io.tabular import cells
+from pyirtbridge.io.tabular.source import Chunk, Source
+from pyirtbridge.io.tabular.tables import Batch, Table
 from pyirtbridge.items import MOST_ITEMS
 
 _WIDEST = 1_000_000

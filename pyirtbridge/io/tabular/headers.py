@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from pyirtbridge.io.cells import PADDING, TRUTHS, is_blank, number, token
-from pyirtbridge.io.source import LONGEST_LINE, Chunk, Source
+from pyirtbridge.io.tabular.cells import PADDING, TRUTHS, is_blank, number, token
+from pyirtbridge.io.tabular.source import LONGEST_LINE, Chunk, Source
 
 Row = tuple[int, list[str]]  # its line, and its cells
 SAMPLE_ROWS = 200

@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from pyirtbridge.errors import listed
-from pyirtbridge.io import cells
-from pyirtbridge.io.columns import WideColumns, arrange
-from pyirtbridge.io.declarations import Declarations
-from pyirtbridge.io.source import Source
-from pyirtbridge.io.tables import Batch
+from pyirtbridge.io.response_files.columns import WideColumns, arrange
+from pyirtbridge.io.response_files.declarations import Declarations
+from pyirtbridge.io.tabular import cells
+from pyirtbridge.io.tabular.source import Source
+from pyirtbridge.io.tabular.tables import Batch
 from pyirtbridge.items import ItemBank
 
 MOST_FORMS = 1000

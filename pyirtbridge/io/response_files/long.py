@@ -12,13 +12,13 @@ import pyarrow.compute as pc
 
 from pyirtbridge.arrays import Ints
 from pyirtbridge.errors import InputError, listed, suggestion
-from pyirtbridge.io import cells
-from pyirtbridge.io.blocks import AnswerCounts, PeopleBlock, Reader, column_label
-from pyirtbridge.io.coding import INVALID, Categories, distinct
-from pyirtbridge.io.columns import NAME_LONG_COLUMNS, Long
-from pyirtbridge.io.declarations import Declarations
-from pyirtbridge.io.labels import ids, refuse_lookalikes
-from pyirtbridge.io.tables import Batch
+from pyirtbridge.io.response_files.blocks import AnswerCounts, PeopleBlock, Reader, column_label
+from pyirtbridge.io.response_files.coding import INVALID, Categories, distinct
+from pyirtbridge.io.response_files.columns import NAME_LONG_COLUMNS, Long
+from pyirtbridge.io.response_files.declarations import Declarations
+from pyirtbridge.io.tabular import cells
+from pyirtbridge.io.tabular.labels import ids, refuse_lookalikes
+from pyirtbridge.io.tabular.tables import Batch
 from pyirtbridge.items import ItemBank, item_finder, refuse_unused_names
 from pyirtbridge.progress import progress
 from pyirtbridge.responses import LongResponses

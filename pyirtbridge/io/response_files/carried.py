@@ -7,8 +7,8 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pyirtbridge.io import cells
-from pyirtbridge.io.tables import Table
+from pyirtbridge.io.tabular import cells
+from pyirtbridge.io.tabular.tables import Table
 
 _DAY = r"\d{4}-\d\d-\d\d"
 

@@ -21,7 +21,7 @@ import pyarrow.csv
 from pyirtbridge.arguments import checked
 from pyirtbridge.errors import InputError, listed
 from pyirtbridge.files import PathLike, replacing
-from pyirtbridge.io.cells import guarded
+from pyirtbridge.io.tabular.cells import guarded
 
 SHEET_ROWS, SHEET_COLUMNS, CELL_CHARACTERS = 1_048_576, 16_384, 32_767
 

@@ -18,10 +18,10 @@ from pyirtbridge.arguments import checked
 from pyirtbridge.arrays import Flags, Floats, Ints
 from pyirtbridge.errors import UnusedOption
 from pyirtbridge.files import PathLike
-from pyirtbridge.io import cells, containers
-from pyirtbridge.io.labels import refuse_summary
-from pyirtbridge.io.layout import SAMPLE_ROWS, Expected, Row, find_header, find_separator, split, usual_width
-from pyirtbridge.io.source import Chunk, Source
+from pyirtbridge.io.tabular import cells, containers
+from pyirtbridge.io.tabular.headers import SAMPLE_ROWS, Expected, Row, find_header, find_separator, split, usual_width
+from pyirtbridge.io.tabular.labels import refuse_summary
+from pyirtbridge.io.tabular.source import Chunk, Source
 from pyirtbridge.items import is_label, plain
 
 CELLS_AT_ONCE = 1 << 21

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pyirtbridge.arrays import Ints
-from pyirtbridge.io import cells
-from pyirtbridge.io.source import Source
+from pyirtbridge.io.tabular import cells
+from pyirtbridge.io.tabular.source import Source
 from pyirtbridge.items import plain
 
 _TIME = re.compile(r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?|\d\d?:\d\d)(?!\d)")

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from pyirtbridge.arrays import Ints
 from pyirtbridge.errors import InputError, listed, suggestion
-from pyirtbridge.io.cells import BLANKS, TRUTHS, number, several, text, token
+from pyirtbridge.io.tabular.cells import BLANKS, TRUTHS, number, several, text, token
 from pyirtbridge.items import item_finder
 
 INVALID = -np.inf

@@ -1,0 +1,1 @@
+"""Files of answers: what each column is, and what each code means."""
