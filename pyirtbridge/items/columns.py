@@ -116,8 +116,8 @@ class BankColumns:
             if heading == self.headings[0] and not meaning_of(heading) and _holds_names(column):
                 self.assign("item", heading, column)
         if "model" in self.found:
-            spelled = {cell: MODEL_NAMES.get(plain(cell), cell) for cell in set(self.found["model"].dropna())}
-            self.found["model"] = self.found["model"].map(spelled)
+            spelled = [MODEL_NAMES.get(plain(cell), cell) for cell in self.found["model"].tolist()]
+            self.found["model"] = pd.Series(spelled, dtype=object)
 
     def _undeclared(self) -> list[str]:
         """The headings that a layout may claim. Beside a1 in lower case, D is our constant and not mirt's d."""

@@ -55,7 +55,7 @@ def parse(
     named = "item" in columns
     names = _names(columns.pop("item"), where) if named else [f"item{k + 1}" for k in range(len(frame))]
     places = [f"{where}, item {name!r}" for name in names]
-    stated = columns.pop("model", [None] * len(names))
+    stated = columns.pop("model").tolist() if "model" in columns else [None] * len(names)
     if isinstance(first_category, pd.Series):
         first_category = in_order("first_category", first_category, pd.Index(names), "items")
     origin = _first_category(first_category, columns.pop("first_category", None), places)
@@ -69,8 +69,10 @@ def parse(
     models, items = [], []
     for k, values in enumerate(np.column_stack(list(numbers.values())).tolist()):
         row = Row(places[k], dict(zip(numbers, values, strict=True)))
-        blank = pd.isna(stated[k]) or not str(stated[k]).strip()
-        kind = _infer(row, default, has_slopes) if blank else model_named(stated[k], f"{places[k]}: the model")
+        if pd.isna(stated[k]) or not str(stated[k]).strip():
+            kind = _infer(row, default, has_slopes)
+        else:
+            kind = MODELS.get(str(stated[k])) or model_named(stated[k], f"{places[k]}: the model")
         if row.form == "threshold" and "D" not in row.cells:
             raise MissingD(f"{places[k]}: {_ASK_FOR_D}.")
         items.append(kind.read(row))
@@ -101,7 +103,7 @@ def item_name(label: Any) -> str:
 
 def _names(labels: Any, where: str) -> list[str]:
     rows: dict[str, int] = {}
-    for row, label in enumerate(labels, start=1):
+    for row, label in enumerate(labels.tolist(), start=1):
         name = "" if pd.isna(label) else item_name(label)
         if not name:
             raise InputError(f"{where}: the item in row {row} has no name. Name every item.")

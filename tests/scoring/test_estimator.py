@@ -120,6 +120,8 @@ def test_a_method_is_added_in_one_place(responses, monkeypatch):
     monkeypatch.setitem(METHODS, "shrunken", Method("shrunken", shrunken))
     expected = 0.9 * reference.score(TABLE, responses, "wle").theta
     np.testing.assert_allclose(irt.score(BANK, responses, "shrunken").theta, expected, atol=1e-6)
-    means = irt.audit(BANK, theta=[-1, 1], methods=["wle", "shrunken"], source="exact").table.set_index("method")
+    means = (
+        irt.audit(BANK, theta=[-1, 1], methods=["wle", "shrunken"]).table.query("source == 'exact'").set_index("method")
+    )
     means = means.bias + means.theta
     np.testing.assert_allclose(means["shrunken"], 0.9 * means["wle"])
