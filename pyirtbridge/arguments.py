@@ -93,11 +93,14 @@ def check_arguments(function: Callable[..., Any], keywords: Mapping[str, Any], p
     for name, value in (*zip(signature.positional, positional, strict=False), *keywords.items()):
         if (kinds := signature.kinds.get(name)) is None:
             if not signature.open:
-                hint = suggestion(name, signature.kinds) or f" The keywords are {', '.join(signature.kinds)}."
+                known = [keyword for keyword in signature.kinds if keyword not in ("self", "cls")]
+                hint = suggestion(name, known) or f" The keywords are {', '.join(known)}."
                 raise InputError(f"There is no keyword {name!r}.{hint}")
         elif not any(kind.fits(value) for kind in kinds):
             shown = repr(value) if isinstance(value, str | Real | None) else f"a {type(value).__name__}"
             wanted = " or ".join(dict.fromkeys(kind.name for kind in kinds if kind.name))
+            if callable(value) and "Estimator" in wanted:
+                wanted = "Estimator.from_function(your function)"
             raise InputError(f"{name} is {shown:.80}. Give {wanted}.")
 
 

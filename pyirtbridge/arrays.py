@@ -37,6 +37,8 @@ def frozen(array: NDArray[Any]) -> NDArray[Any]:
 
 def as_numbers(name: str, values: ArrayLike) -> Floats:
     try:
+        if np.ma.isMaskedArray(values):
+            return np.ma.filled(np.ma.array(values, dtype=float, copy=True), np.nan)
         return np.array(values, dtype=float)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must hold numbers: {error}.") from None

@@ -28,7 +28,7 @@ from pyirtbridge.parallel import Seed
 from pyirtbridge.priors import Normal, Prior, as_prior
 from pyirtbridge.progress import progress
 from pyirtbridge.responses import check_origin, match
-from pyirtbridge.scoring import OPTIONS, Estimator, as_estimator, checked_scale
+from pyirtbridge.scoring import OPTIONS, Estimator, as_estimator
 
 
 @checked
@@ -84,7 +84,7 @@ def score_file(
     first = next(blocks)
     everyone = chain([first], file.blocks(workers) if isinstance(first.answers, pd.DataFrame) else ())
     shared: dict[str, Any] = {"first_category": _first_category(bank, file, everyone), "workers": workers}
-    generator, (mean, sd) = parallel.generator(rng), checked_scale(scale)
+    generator = parallel.generator(rng)
     done: dict[str, Any] = {"status": Counter()}
 
     def results(answers: Any, latent: Prior | None) -> Iterator[pd.DataFrame]:
@@ -105,9 +105,7 @@ def score_file(
         if plausible_values is not None:
             yield scoring.plausible_values(bank, answers, n=plausible_values, rng=generator, **posterior)
         if person_fit:
-            theta = (scores["theta"].to_numpy() - mean) / sd
-            fit = scoring.person_fit(bank, answers, own, theta=theta, **shared)
-            yield fit.drop(columns="theta")
+            yield scoring.person_fit(bank, answers, own, **shared).drop(columns="theta")
 
     def tables() -> Iterator[pd.DataFrame]:
         with progress("Scoring", 1.0) as advance:
@@ -115,10 +113,8 @@ def score_file(
             for block in chain([first], blocks):
                 parts = results(block.answers, prior_of(block))
                 columns = {name: column.array for part in parts for name, column in part.items()}
-                carried = {
-                    f"input_{name}" if name == "person" or name in columns else name: block.kept[name].array
-                    for name in map(file.column_name, keep)
-                }
+                kept = list(map(file.column_name, keep))
+                carried = {_free_name(name, ["person", *columns], kept): block.kept[name].array for name in kept}
                 yield pd.DataFrame(carried | columns, index=block.answers.index.rename("person"), copy=False)
                 advance(block.done - read)
                 read = block.done
@@ -126,6 +122,14 @@ def score_file(
     write_table(tables(), output)
     status = +done["status"]
     return done | {"people": status.total(), "status": dict(status), "items": file.items, "unused": file.unused}
+
+
+def _free_name(name: str, results: list[str], kept: list[str]) -> str:
+    """What to call a kept column, so that it displaces neither a result nor another kept column."""
+    free = name
+    while free in results or (free != name and free in kept):
+        free = f"input_{free}"
+    return free
 
 
 def _priors(
@@ -136,6 +140,8 @@ def _priors(
         raise InputError("A file is scored in blocks. Name its columns of priors with prior_mean and prior_sd.")
     if not (mean or sd):
         return lambda block: prior
+    if mean and sd and prior is not None:
+        raise InputError("prior_mean and prior_sd give each person's whole prior. Leave prior (--prior) out.")
     rest = Normal() if mean and sd else prior_for(bank, prior)
     if not isinstance(rest, Normal):
         raise InputError("The common prior is not normal. Give columns for both the mean and the SD.")

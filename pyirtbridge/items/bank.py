@@ -17,8 +17,9 @@ from pyirtbridge.arrays import Flags, Floats, Ints, as_numbers, finite, frozen, 
 from pyirtbridge.errors import InputError, UnusedOption, choose, listed, suggestion
 from pyirtbridge.items import editing
 from pyirtbridge.items.families import Curves, Quantity
+from pyirtbridge.items.item_range import meets_range, quartiles_of, thresholds_of
 from pyirtbridge.items.layouts import Steps
-from pyirtbridge.items.models import MODELS, PARAMETER, Form
+from pyirtbridge.items.models import MODELS, PARAMETER, Dichotomous, Form, model_named
 from pyirtbridge.items.spellings import standardise
 from pyirtbridge.items.table import Parsed, item_name, parse
 from pyirtbridge.priors import Normal, Prior
@@ -149,13 +150,16 @@ class ItemBank:
         """A bank from its parameters, each one number for all items or one for each.
 
         Thresholds `b`, and the `intercept` or `slope` of each category from 1 on, are [item, category], padded
-        with NaN. The other arguments are those of `from_frame`.
+        with NaN. A pandas object with the items' names as its index is matched by those. The other arguments
+        are those of `from_frame`.
         """
-        table = editing.table_of({"a": a, "b": b, "c": c, "d": d, "slope": slope, "intercept": intercept})
-        if names is not None:
-            if len(names := list(names)) != len(table):
-                raise InputError(f"There are {len(names)} names for {len(table)} items. Give one an item.")
-            table.insert(0, "item", names)
+        parameters = {"a": a, "b": b, "c": c, "d": d, "slope": slope, "intercept": intercept}
+        table = editing.table_of(parameters, names)
+        one_each = not table.columns.str.fullmatch(r"(b|intercept)\d+").any()
+        if model is not None and one_each and not isinstance(model_named(model, "model"), Dichotomous):
+            raise InputError(
+                f"model is {model!r}, but each item has one threshold. Give a row for each item, as b=[[-1, 0, 1]]."
+            )
         return cls(parse(table, D=D, model=model, first_category=first_category, prior=prior, source=None))
 
     @checked
@@ -206,7 +210,7 @@ class ItemBank:
 
         For example, `bank.with_parameters(a=1.0, b={"q7": 0.4})`.
         """
-        table = self._parsed.table.copy()
+        table = editing.with_slopes(self._parsed.table)
         for name, values in parameters.items():
             if not (PARAMETER.fullmatch(name) and name in table):
                 own = listed((column for column in table.columns if PARAMETER.fullmatch(column)), 20)
@@ -228,25 +232,30 @@ class ItemBank:
         """The same items on the scale θ* = slope·θ + intercept. The prior moves with them, the default one too."""
         slope, intercept = positive("slope", slope), float(finite("intercept", intercept))
         table = editing.rescaled(self._parsed.table, slope, intercept)
-        return self._from_table(table, self.first_category, (self.prior or Normal()).rescaled(slope, intercept))
+        prior = self.prior
+        if prior is None and meets_range(quartiles_of(thresholds_of(self.models, self.slopes, self.intercepts)), 0, 0):
+            prior = Normal()  # the default, which holds only near the items
+        return self._from_table(table, self.first_category, prior and prior.rescaled(slope, intercept))
 
     def join(self, *others: ItemBank) -> ItemBank:
-        """This bank's items, then those of other banks on the same scale. Either all have names, or none."""
+        """This bank's items, then those of other banks on the same scale. All must have the same prior, or none."""
         banks = [self, *others]
         for other in others:
             check_bank(other, "A bank to join")
-        for differs, what, remedy in (
-            ({bank.named for bank in banks}, "have names", "Give each a column item"),
-            ({bank.first_category is None for bank in banks}, "state first_category", "State it with replace"),
-            ({_REVERSED in bank._parsed.table for bank in banks}, "state reverse", "State it with replace"),
-        ):
-            if len(differs) > 1:
-                raise InputError(f"Only some of the banks to join {what}. {remedy}.")
-        if len(priors := {bank.prior for bank in banks} - {None}) > 1:
-            raise InputError(f"The banks to join have the priors {listed(priors)}. Give them one, with replace.")
+        if len({bank.named for bank in banks}) > 1:
+            raise InputError("Only some of the banks to join have names. Give each a column item.")
+        if len({bank.first_category is None for bank in banks}) > 1:
+            raise InputError("Only some of the banks to join state first_category. State it with replace.")
+        if len({_REVERSED in bank._parsed.table for bank in banks}) > 1:
+            raise InputError("Only some of the banks to join state reverse. State it with replace.")
+        if len(priors := dict.fromkeys(bank.prior for bank in banks)) > 1:
+            raise InputError(
+                f"The banks to join have the priors {listed(priors)}, and so may be on different scales. Move one "
+                "with rescale or, if they share a scale, give them one prior with replace."
+            )
         table = pd.concat([bank._parsed.table for bank in banks], ignore_index=True)
         origins = None if self.first_category is None else np.concatenate([bank.first_category for bank in banks])
-        return self._from_table(table, origins, next(iter(priors), None))
+        return self._from_table(table, origins, self.prior)
 
     def parameters_only(self) -> ItemBank:
         """The items without their names, attributes and prior, and with categories from 0. Any such banks `join`."""

@@ -8,30 +8,16 @@ import numpy as np
 from pyirtbridge.arrays import Floats
 from pyirtbridge.errors import InputError
 from pyirtbridge.items.bank import ItemBank
-from pyirtbridge.items.families import DivideByTotal
+from pyirtbridge.items.item_range import meets_range, quartiles_of, thresholds_of
 from pyirtbridge.priors import Histogram, Jeffreys, Normal, Prior, Uniform, as_prior
 
-_LEAST_MARGIN = 5.0  # so that a bank of similar items still spans the standard scale
 _PRIOR_SDS = 4.0
 _STANDARD_NORMAL = Normal()
 
 
 def thresholds(bank: ItemBank) -> Floats:
-    """Each item's b or thresholds, padded with NaN. A nominal item has one: where its two end categories cross."""
-
-    def build() -> Floats:
-        slopes, intercepts = bank.slopes[:, 1:].copy(), bank.intercepts[:, 1:].copy()
-        for part in bank.parts:
-            if part.family is DivideByTotal:
-                slopes[part.items] = np.diff(bank.slopes[part.items])
-                intercepts[part.items] = np.diff(bank.intercepts[part.items])
-        for item in np.flatnonzero(np.equal(bank.models, "NRM")):
-            ends = [np.nanargmin(bank.slopes[item]), np.nanargmax(bank.slopes[item])]
-            slopes[item], intercepts[item] = np.diff(bank.slopes[item, ends]), np.nan
-            intercepts[item, :1] = np.diff(bank.intercepts[item, ends])
-        return -intercepts / slopes
-
-    return bank.remember("thresholds", build)
+    """Each item's b or thresholds, padded with NaN."""
+    return bank.remember("thresholds", lambda: thresholds_of(bank.models, bank.slopes, bank.intercepts))
 
 
 def locations(bank: ItemBank) -> Floats:
@@ -40,14 +26,8 @@ def locations(bank: ItemBank) -> Floats:
 
 
 def quartiles(bank: ItemBank) -> list[float]:
-    """The three quartiles of all the thresholds. The remote b of a few flat items does not move them."""
-
-    def build() -> list[float]:
-        ordered = np.sort(thresholds(bank)[np.isfinite(thresholds(bank))])
-        places = (len(ordered) - 1) * np.array([0.25, 0.5, 0.75])
-        return list(map(float, np.interp(places, np.arange(len(ordered)), ordered)))
-
-    return bank.remember("quartiles", build)
+    """The three quartiles of all the thresholds."""
+    return bank.remember("quartiles", lambda: quartiles_of(thresholds(bank)))
 
 
 def logit_width(bank: ItemBank) -> float:
@@ -57,13 +37,8 @@ def logit_width(bank: ItemBank) -> float:
 
 
 def is_near(bank: ItemBank, low: float, high: float, priors: Iterable[object] = ()) -> bool:
-    """Whether an interval meets the items' range, or comes within 4 SDs of the mean of one of these priors.
-
-    The items' range is the middle half of their thresholds, widened on each side by its own width, and by 5 at least.
-    """
-    first, _, third = quartiles(bank)
-    margin = max(third - first, _LEAST_MARGIN)
-    if low <= third + margin and first - margin <= high:
+    """Whether an interval meets the items' range, or comes within 4 SDs of the mean of one of these priors."""
+    if meets_range(quartiles(bank), low, high):
         return True
     return any(
         np.any((low <= prior.mean + _PRIOR_SDS * prior.sd) & (prior.mean - _PRIOR_SDS * prior.sd <= high))

@@ -110,8 +110,8 @@ class _Wide(Answers):
         else:
             unnamed = "its columns have" if bank.named else "the bank's items have"
             raise InputError(
-                f"{where} has {width} answers a person, but the bank has {len(bank)} items. As {unnamed} no names, "
-                "they are matched by position: give one column for each item, or name both."
+                f"{where}: there are {width} answers a person, but the bank has {len(bank)} items. As {unnamed} no "
+                "names, they are matched by position: give one column for each item, or name both."
             )
         self.order = None if (self.items[1:] > self.items[:-1]).all() else np.argsort(self.items)
 
@@ -206,8 +206,7 @@ def match(bank: ItemBank, responses: Any) -> Answers:
     if isinstance(responses, LongResponses):
         return _Long(bank, responses, where)
     if isinstance(responses, Mapping):
-        columns = any(map(pd.api.types.is_list_like, responses.values()))
-        responses = pd.DataFrame(responses) if columns else pd.Series(responses, dtype=None if responses else float)
+        responses = _from_mapping(responses, where)
     if isinstance(responses, pd.DataFrame):
         return _Wide(bank, responses, responses.columns, responses.index, where)
     if isinstance(responses, pd.Series):
@@ -226,6 +225,16 @@ def match(bank: ItemBank, responses: Any) -> Answers:
         )
     table = np.atleast_2d(table)
     return _Wide(bank, table, None, pd.RangeIndex(len(table)), where)
+
+
+def _from_mapping(responses: Mapping[Any, Any], where: str) -> pd.DataFrame | pd.Series:
+    """A column of answers for each item, or one person's answer to each."""
+    if not any(map(pd.api.types.is_list_like, responses.values())):
+        return pd.Series(responses, dtype=None if responses else float)
+    try:
+        return pd.DataFrame(responses)
+    except ValueError:
+        raise InputError(f"{where} have columns of different lengths. Fill them out with None for no answer.") from None
 
 
 def align(bank: ItemBank, responses: Any, first_category: ArrayLike | None = None) -> Answers:

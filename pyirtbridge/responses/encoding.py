@@ -18,6 +18,7 @@ def numbers(cells: Any) -> np.ndarray:
     """A NumPy or pandas array as numbers, with NaN for a blank and −inf for what is no number."""
     if not isinstance(cells, np.ndarray):
         cells = cells.to_numpy(np.float64, na_value=np.nan) if cells.dtype.kind in "biuf" else np.asarray(cells)
+    cells = cells.astype(cells.dtype.newbyteorder("="), copy=False)
     if cells.dtype == np.int32 and cells.min(initial=0) == _R_MISSING:
         return np.where(cells == _R_MISSING, np.nan, cells)
     if cells.dtype.kind in "iu" or cells.dtype in (np.float32, np.float64):

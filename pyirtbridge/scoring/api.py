@@ -23,6 +23,8 @@ from pyirtbridge.scoring.options import EstimatorKeywords, checked_scale
 
 STATUS_TYPE = pd.CategoricalDtype(pd.Index(STATUSES, dtype=object))  # reticulate makes this a factor
 _FEW_TO_REPEAT = 500
+_FAR_THETA = 1e12  # stands for infinity: every curve that has a finite limit has reached it
+_STILL_FALLING = -1e6  # a log-likelihood below this at so far a θ has no finite limit
 
 
 @checked
@@ -121,8 +123,8 @@ def log_likelihood(
 
     def work(patterns: Patterns, people: slice) -> Sequence[np.ndarray]:
         at = abilities[people]
-        values = exact_sum(bank, "log_p", patterns, np.clip(at, -1e12, 1e12))
-        return [np.where(np.isinf(at) & (values < -1e6), -np.inf, values)]
+        values = exact_sum(bank, "log_p", patterns, np.clip(at, -_FAR_THETA, _FAR_THETA))
+        return [np.where(np.isinf(at) & (values < _STILL_FALLING), -np.inf, values)]
 
     return pd.Series(each_block(answers, work)[0], index=answers.index, name="log_likelihood")
 

@@ -87,6 +87,8 @@ class Estimator(Options):
         """This estimator with every default filled in, and checked against the bank's scale."""
         check_bank(bank)
         traits, quadrature = self.traits, self.quadrature
+        if quadrature is not None and quadrature.masses is not None:
+            return self._with(prior=quadrature.masses, quadrature=None).for_bank(bank)
         prior = prior_for(bank, self.prior) if traits.uses_prior else None
         if isinstance(prior, Histogram) and (not traits.is_posterior_mean or quadrature is not None):
             whose = "The bank's" if self.prior is None else "The"
@@ -166,16 +168,17 @@ def _checked_options(traits: Method, given: Mapping[str, Any]) -> dict[str, Any]
     for name, value in given.items():
         if value is None:
             continue
+        if traits.name not in METHODS and name != "bounds" and value != traits.standard_errors[0]:
+            raise InputError(f"Your own function decides its {name}. Leave {name} out.")
         if name != "se" and not traits.takes(name, value):
             takers = " or ".join(method.name for method in METHODS.values() if method.takes(name, value))
             raise InputError(f"{traits.name} uses no {name}. Leave {name} out, or choose {takers}.")
         options[name] = (
             choose(f"For {traits.name}, se", value, traits.standard_errors) if name == "se" else _READERS[name](value)
         )
-    if (quadrature := options["quadrature"]) is not None and quadrature.masses is not None:
-        if options["prior"] is not None:
-            raise InputError("The quadrature's weights are the prior. Give the nodes alone, or leave the prior out.")
-        options["prior"], options["quadrature"] = quadrature.masses, None
+    quadrature = options["quadrature"]
+    if quadrature is not None and quadrature.masses is not None and options["prior"] is not None:
+        raise InputError("The quadrature's weights are the prior. Give the nodes alone, or leave the prior out.")
     if (program := options["like"]) is not None:
         choose(f"With like={program!r}, method", traits.name, CONVENTIONS[program].methods)
     return options

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -12,12 +12,13 @@ from numpy.typing import ArrayLike
 from pyirtbridge.arguments import checked
 from pyirtbridge.arrays import Floats
 from pyirtbridge.items import Curves, ItemBank, Quantity
-from pyirtbridge.likelihood import rows_of, sum_at
-from pyirtbridge.priors import Normal, Prior
+from pyirtbridge.likelihood import Status, rows_of, sum_at
+from pyirtbridge.priors import Normal
 from pyirtbridge.responses import Patterns, align
 from pyirtbridge.scoring.api import each_block, per_person, per_row
 from pyirtbridge.scoring.estimator import Estimator, as_estimator
 from pyirtbridge.scoring.methods import equation_of
+from pyirtbridge.scoring.options import EstimatorKeywords
 
 
 @checked
@@ -27,9 +28,9 @@ def person_fit(
     method: Estimator | str = "ml",
     *,
     theta: ArrayLike | None = None,
-    prior: Prior | str | None = None,
     first_category: ArrayLike | None = None,
     workers: int | None = None,
+    **options: Unpack[EstimatorKeywords],
 ) -> pd.DataFrame:
     """Each person's `theta`, `lz` and `lz_star`. Values well below 0 mark unlikely patterns.
 
@@ -37,19 +38,22 @@ def person_fit(
     C = Cov[l, l′] and r the term that the estimator adds to l′, Snijders' (2001) correction is
     lz* = (l − E[l] + r·C/I) / √(Var[l] − C²/I). For polytomous items this is Sinharay's (2016) form.
 
-    θ is estimated by `method`, or passed as `theta` if that method gave it. lz* needs ML, MAP or WLE, and is NaN
-    for the others. Both are NaN where θ is infinite. R: lz is the Zh of mirt's personfit.
+    θ is estimated by `method`, or passed as `theta` if that method gave it. lz* needs a root of the equation of ML,
+    MAP or WLE, so it is NaN for other methods and for a clipped or adjusted θ. The options are those of `score`.
+    Both are NaN where θ is infinite. R: lz is the Zh of mirt's personfit.
     """
-    estimator = as_estimator(method, prior=prior).for_bank(bank)
+    estimator = as_estimator(method, **options).for_bank(bank)
     answers = align(bank, responses, first_category)
     estimator = estimator.for_people(answers.index)
     given = None if theta is None else per_row("theta", theta, answers)
 
     def work(patterns: Patterns, people: slice) -> Sequence[np.ndarray]:
         own = estimator.of(people)
-        at = own.estimate(bank, patterns).theta if given is None else given[people]
+        estimates = own.estimate(bank, patterns)
+        at = estimates.theta if given is None else given[people]
         with np.errstate(invalid="ignore", divide="ignore"):
-            return at, *_statistics(bank, patterns, at, own)
+            lz, lz_star = _statistics(bank, patterns, at, own)
+        return at, lz, np.where(np.isin(estimates.status, (Status.CLIPPED, Status.ADJUSTED)), np.nan, lz_star)
 
     columns = dict(zip(("theta", "lz", "lz_star"), each_block(answers, work, workers), strict=True))
     return per_person(columns, answers, estimator)
@@ -71,9 +75,8 @@ def _statistics(bank: ItemBank, patterns: Patterns, theta: Floats, estimator: Es
     elif numerator := equation_of(estimator.method, estimator.prior).numerator:
         term = summed(numerator) / (2 * information)
     corrected_variance = variance - covariance**2 / information
-    corrected_variance[corrected_variance < 1e-6 * variance] = (
-        np.nan
-    )  # θ alone fixes l, as with one item or identical ones
+    # It vanishes where θ alone fixes l, as with one item or identical ones.
+    corrected_variance[corrected_variance < 1e-6 * variance] = np.nan
     return deviation / np.sqrt(variance), (deviation + term * covariance / information) / np.sqrt(corrected_variance)
 
 

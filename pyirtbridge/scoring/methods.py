@@ -215,13 +215,13 @@ def robust_likelihood(job: Job, weighting: str) -> Scores:
     weight = robust.Weight(weighting, job.options.tuning)
     panels = robust.panels_for(job.bank, weight)
     theta, status = job.solve(Equation(robust.WeightedQuantity(weight, "score"), bounds=job.bounds, panels=panels))
-    once, twice = (
+    weighted, squared_weighted = (
         sum_at(job.bank, robust.WeightedQuantity(weight, "information", power), job.patterns, job.rows, theta, panels)
         for power in (1, 2)
     )
-    se = np.sqrt(twice) / once
+    se = np.sqrt(squared_weighted) / weighted
     if weight.can_vanish:
-        weightless = once <= _LEAST_WEIGHT * sum_at(job.bank, "information", job.patterns, job.rows, theta)
+        weightless = weighted <= _LEAST_WEIGHT * sum_at(job.bank, "information", job.patterns, job.rows, theta)
         se[weightless], status[weightless & (status != Status.CLIPPED)] = np.nan, Status.UNSTABLE
     return theta, se, status
 
@@ -247,15 +247,19 @@ class _UsersFunction:
 
     def __call__(self, job: Job) -> Scores:
         count = len(job.patterns)
-        returned = self.function(job.bank, job.patterns.dense(len(job.bank))) if count else np.empty(0)
+        codes = job.patterns.dense(len(job.bank)).astype(np.int64)  # in which a user's sums cannot overflow
+        returned = self.function(job.bank, codes) if count else np.empty(0)
         parts = returned if isinstance(returned, tuple) else (returned, np.full(count, np.nan))
-        arrays = [as_numbers(f"What {self.name} returns", part).copy() for part in parts]
+        arrays = [as_numbers(f"What {self.name} returns", part) for part in parts]
         if [array.shape for array in arrays] != [(count,)] * 2:
+            shapes = " and ".join(str(array.shape) for array in arrays) if isinstance(returned, tuple) else None
             raise InputError(
-                f"{self.name} returned the shape {arrays[0].shape} for {count} people. Return a θ for each person, "
-                "or a tuple of those and their SEs."
+                f"{self.name} returned the shape {shapes or np.shape(returned)} for {count} people. Return a θ for "
+                "each person, or a tuple of those and an SE for each."
             )
         theta, se = arrays
+        if (se < 0).any():
+            raise InputError(f"{self.name} returned the SE {se[se < 0][0]:g}. An SE cannot be negative.")
         status = np.select([np.isnan(theta), np.isinf(theta)], [Status.UNDEFINED, Status.INFINITE]).astype(np.int8)
         job.clip(theta, status)
         return theta, se, status

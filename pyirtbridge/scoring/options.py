@@ -48,7 +48,7 @@ class Options:
 
 def _pair(name: str, value: Any, example: str) -> Pair:
     try:
-        first, second = map(float, value)
+        first, second = map(float, [value] if isinstance(value, str) else value)
     except (TypeError, ValueError):
         raise InputError(f"{name} is {value!r}. Give two numbers, such as {example}.") from None
     return first, second

@@ -9,7 +9,7 @@ import pyreadstat
 import pytest
 from numpy.testing import assert_array_equal
 
-from pyirtbridge import InputError, ItemBank, read_responses, read_scores, read_table, score_file
+from pyirtbridge import InputError, ItemBank, read_responses, read_scores, read_table, score, score_file
 
 PARAMETERS = {"a": [1.0, 1.5], "b": [-1.0, 0.5], "D": 1}
 BANK, UNNAMED = ItemBank.from_frame(PARAMETERS | {"item": ["q1", "q2"]}), ItemBank.from_frame(PARAMETERS)
@@ -183,3 +183,31 @@ def test_carried_numbers_and_dates_stay_what_they_are(tmp_path, chunks, source):
         assert {name: cells_of(output)[name] for name in CARRIED} == CARRIED, suffix
     score_file(BANK, path, output := tmp_path / "out.csv", keep=list(CARRIED))
     assert np.array_equal(pd.read_csv(output)["gain"], CARRIED["gain"])
+
+
+def test_options_that_would_be_lost_or_arbitrary_are_refused(tmp_path):
+    bank = ItemBank.from_arrays(b=[0, 1], D=1, names=["x", "y"], first_category=0)
+    (file := tmp_path / "answers.csv").write_text("id,x,y,m,s\na,1,1,0.5,1.5\n")
+    with pytest.raises(InputError, match="the bank says 0"):
+        read_responses(file, bank, first_category=1, ignore=["m", "s"])
+    with pytest.raises(InputError, match="more than one entry for item 'x'"):
+        read_responses(file, bank, key={"x": 1, "y": 1, "X": 2}, ignore=["m", "s"])
+    with pytest.raises(InputError, match="no order"):
+        read_responses(file, bank, key={1, 2}, ignore=["m", "s"])
+    with pytest.raises(InputError, match="whole prior"):
+        score_file(bank, file, tmp_path / "scores.csv", prior="normal(0, 2)", prior_mean="m", prior_sd="s")
+
+
+def test_scores_that_were_kept_twice_all_stay(tmp_path):
+    bank = ItemBank.from_arrays(b=[0, 1], D=1, names=["x", "y"])
+    (tmp_path / "answers.csv").write_text("id,x,y,theta,input_theta\na,1,0,0.25,0.75\n")
+    score_file(bank, tmp_path / "answers.csv", tmp_path / "scores.csv", keep=["theta", "input_theta"])
+    kept = pd.read_csv(tmp_path / "scores.csv").filter(like="input_").iloc[0]
+    assert kept.to_dict() == {"input_input_theta": 0.25, "input_theta": 0.75}
+
+
+def test_arrays_in_either_byte_order_and_uneven_columns():
+    bank = ItemBank.from_arrays(b=[0, 1], D=1, names=["x", "y"])
+    assert score(bank, np.array([[1, 0]], ">i4")).equals(score(bank, np.array([[1, 0]], "<i4")))
+    with pytest.raises(InputError, match="different lengths"):
+        score(bank, {"x": [1, 0], "y": [1]})

@@ -56,7 +56,7 @@ def test_arrays_give_the_bank_of_their_table():
 def test_joined_banks_keep_each_item_as_it_was():
     first, second = random_table("GRM", 3, 1), random_table(["3PL", "NRM"], 4, 2, D=1)
     second["item"] = list("wxyz")
-    bank = ItemBank.from_frame(first, first_category=1).join(
+    bank = ItemBank.from_frame(first, first_category=1, prior="normal(1, 2)").join(
         ItemBank.from_frame(second, first_category=0, prior="normal(1, 2)")
     )
     assert_has_curves(bank, pd.concat([first, second]))
@@ -70,6 +70,24 @@ def test_a_changed_parameter_leaves_the_original_alone():
     assert_has_curves(bank, table)
 
 
+def test_a_nominal_items_lowest_category_is_rescaled_too():
+    bank = ItemBank.from_frame({"slope0": [-0.5], "slope1": 1, "intercept1": 0.2, "slope2": 2, "intercept2": -0.4})
+    np.testing.assert_allclose(bank.rescale(2, 1).probabilities(2 * THETA + 1), bank.probabilities(THETA))
+
+
+def test_no_prior_is_invented_for_a_scale_that_had_none():
+    assert ItemBank.from_arrays(a=0.1, b=[45, 55], D=1).rescale(0.1, -5).prior is None
+
+
+def test_labelled_arrays_are_matched_by_name():
+    bank = ItemBank.from_arrays(a=pd.Series({"y": 2, "x": 1}), b=pd.Series({"x": -1, "y": 1}), D=1)
+    assert bank.to_frame()[["item", "a", "b"]].to_numpy().tolist() == [["y", 2, 1], ["x", 1, -1]]
+
+
+def test_a_slope_that_was_left_out_can_be_changed():
+    assert ItemBank.from_arrays(b=[0, 1], D=1).with_parameters(a=2).slopes[:, 1].tolist() == [2, 2]
+
+
 BANK = random_bank("2PL", 3)
 
 
@@ -80,6 +98,11 @@ BANK = random_bank("2PL", 3)
         (lambda: BANK.join(BANK), "'q1' is repeated"),
         (lambda: BANK.join(ItemBank.from_arrays(b=[0], D=1, first_category=0)), "Only some .* have names"),
         (lambda: BANK[:1].replace(prior="normal(0, 2)").join(BANK[1:].rescale(10, 50)), "priors"),
+        (lambda: BANK[:1].join(BANK[1:].rescale(10, 50)), "different scales"),
+        (lambda: ItemBank.from_arrays(a=1, b=[-1, 0, 1], D=1, model="GRM"), "each item has one threshold"),
+        (lambda: ItemBank.from_arrays(b=pd.Series({"x": 0}), D=1, names=["y"]), "by its labels"),
+        (lambda: ItemBank.from_arrays(b=[0, 1], D=1, names={"x", "y"}), "no order"),
+        (lambda: ItemBank.from_arrays(b=np.ma.masked_equal([0, 9], 9), D=1), "b is blank"),
         (lambda: BANK.with_parameters(c=0.2), "no parameter 'c'"),
         (lambda: BANK.with_parameters(a=[1, 2]), "2 values for 3 items"),
         (lambda: BANK.with_parameters(a={"q9": 1}), "no item 'q9'"),

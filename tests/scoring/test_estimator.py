@@ -102,11 +102,14 @@ def test_a_function_named_like_a_method_does_not_pass_for_it(responses):
     mine = Estimator.from_function(points, name="wle")
     assert irt.score(BANK, responses, mine).attrs["settings"]["method"] == "function"
     assert irt.person_fit(BANK, responses, mine).lz_star.isna().all()
-    with pytest.raises(InputError, match="With like='mirt'"):
+    with pytest.raises(InputError, match="Your own function decides its like"):
         irt.score(BANK, responses, mine, like="mirt")
 
 
-@pytest.mark.parametrize("returned", [0.0, np.zeros(3), np.zeros((30, 2)), (np.zeros(30),), None, ["high"] * 30])
+@pytest.mark.parametrize(
+    "returned",
+    [0.0, np.zeros(3), np.zeros((30, 2)), (np.zeros(30),), None, (), ["high"] * 30, (np.zeros(30), -np.ones(30))],
+)
 def test_a_function_that_returns_something_else_is_refused(responses, returned):
     with pytest.raises(InputError, match="mine"):
         irt.score(BANK, responses, Estimator.from_function(lambda bank, codes: returned, name="mine"))
@@ -125,3 +128,27 @@ def test_a_method_is_added_in_one_place(responses, monkeypatch):
     )
     means = means.bias + means.theta
     np.testing.assert_allclose(means["shrunken"], 0.9 * means["wle"])
+
+
+def test_a_functions_sums_do_not_overflow():
+    mine = Estimator.from_function(lambda bank, codes: codes @ np.full(len(bank), 100, np.int8))
+    assert irt.score(BANK, [1] * 6, mine).theta[0] == 600
+
+
+def test_a_weighted_quadrature_can_be_taken_away_again(responses):
+    gridded = Estimator("eap", quadrature=irt.Quadrature([-1, 0, 1], [0.2, 0.5, 0.3]))
+    scores = irt.score(BANK, responses, gridded.replace(quadrature=None))
+    np.testing.assert_allclose(scores.theta, reference.score(TABLE, responses, "eap").theta, atol=1e-6)
+
+
+def test_lz_star_needs_a_root_of_the_likelihood_equation(responses):
+    inside = reference.score(TABLE, responses, "ml").theta.abs() < 1
+    fit = irt.person_fit(BANK, responses, "ml", bounds=(-1, 1))
+    assert 5 < inside.sum() < 25
+    assert fit.lz_star.notna().tolist() == inside.tolist()
+
+
+@pytest.mark.parametrize("options", [{"bounds": "14"}, {"scale": "51"}])
+def test_text_is_no_pair_of_numbers(responses, options):
+    with pytest.raises(InputError, match="Give two numbers"):
+        irt.score(BANK, responses, **options)

@@ -63,6 +63,17 @@ def read_responses(path: PathLike, bank: ItemBank | None = None, **options: Any)
     return ResponseFile(path, bank, **options).whole()
 
 
+def _check_first_category(stated: int | None, bank: ItemBank | None) -> None:
+    """Answers keep the file's codes, and `score` reads them by the bank's, so the two must agree."""
+    if stated is None or bank is None or bank.first_category is None:
+        return
+    if len(others := bank.first_category[bank.first_category != stated]):
+        raise InputError(
+            f"first_category is {stated}, but the bank says {others[0]}, and would be used to score these answers. "
+            f"Use bank.replace(first_category={stated}) both to read and to score them."
+        )
+
+
 class ResponseFile:
     """A response file whose layout is settled. Its answers are read as `blocks` is gone through. See `Reader`."""
 
@@ -70,6 +81,7 @@ class ResponseFile:
         if bank is not None:
             check_bank(bank)
         self.stated = Declarations.of(options)
+        _check_first_category(self.stated.first_category, bank)
         self.source = Source(path, self.stated.encoding)
         arranged = arrange(self.source, bank, self.stated, self._people)
         self._reader: Reader = (

@@ -1,6 +1,6 @@
 """From what a file holds for an answer (a score, an option, a code for none) to the answer's category."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
 from string import ascii_lowercase
@@ -112,13 +112,19 @@ def by_item(listing: Any, items: Sequence[str], what: str) -> dict[str, str]:
         listing = listing.to_dict()
     if isinstance(listing, Mapping):
         find = item_finder(items)
-        entries = {find(text(name)): text(entry) for name, entry in listing.items()}
+        entries: dict[str | None, str] = {}
+        for name, entry in listing.items():
+            if (item := find(text(name))) and item in entries:
+                raise InputError(f"{what} has more than one entry for item {item!r}. Keep one.")
+            entries[item] = text(entry)
         if lacking := [name for name in items if name not in entries]:
             raise InputError(
                 f"{what} has no entry for {listed(lacking)}.{suggestion(lacking[0], map(text, listing))} "
                 "Add one, or '-' for an item that is already scored."
             )
         return {name: entries[name] for name in items}
+    if isinstance(listing, Set):
+        raise InputError(f"{what} is a set, which has no order. Give a list, or a dict by item.")
     if len(listed_entries := symbols(listing)) != len(items):
         raise InputError(
             f"{what} has {len(listed_entries)} entries for {len(items)} items. Give one for each, in the order of "
