@@ -4,7 +4,17 @@ from pyirtbridge.items.bank import ItemBank, check_bank, column_order
 from pyirtbridge.items.families import Cumulative, Curves, DivideByTotal, Logistic, Quantity
 from pyirtbridge.items.layouts import Steps, from_logits, is_known, layout_of
 from pyirtbridge.items.matching import folded, item_finder, refuse_unused_names
-from pyirtbridge.items.models import MODELS, MOST_CATEGORIES, PARAMETER, Form, Logits, Model
+from pyirtbridge.items.models import (
+    MODELS,
+    MOST_CATEGORIES,
+    PARAMETER,
+    Dichotomous,
+    Form,
+    Logits,
+    Model,
+    Parameter,
+    Row,
+)
 from pyirtbridge.items.scale import (
     check_stated,
     is_near,
@@ -29,6 +39,7 @@ __all__ = [
     "PARAMETER",
     "Cumulative",
     "Curves",
+    "Dichotomous",
     "DivideByTotal",
     "Form",
     "ItemBank",
@@ -36,8 +47,10 @@ __all__ = [
     "Logits",
     "MissingD",
     "Model",
+    "Parameter",
     "Parsed",
     "Quantity",
+    "Row",
     "Steps",
     "check_bank",
     "check_stated",

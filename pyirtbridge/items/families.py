@@ -61,15 +61,15 @@ class Curves:
 
     @cached_property
     def parameter_score(self) -> Floats:
-        """∂log P/∂x as [x, category, ...], where x is each logit from z[1] on, then any lower asymptote."""
+        """∂log P/∂x as [x, category, ...], where x is each logit from z[1] on, then any asymptotes."""
         raise NotImplementedError
 
     def parameter_curvature(self, counts: Floats) -> Floats:
         """−∂²(Σ counts·log P)/∂x∂y as [x, y, ...], for the parameters of `parameter_score`."""
         score = self.parameter_score
-        return np.einsum("xk...,yk...->xy...", score * counts, score) - self._bend(counts)
+        return np.einsum("xk...,yk...->xy...", score * counts, score) - self._second_derivatives(counts)
 
-    def _bend(self, counts: Floats) -> Floats:
+    def _second_derivatives(self, counts: Floats) -> Floats:
         """Σ counts·(∂²P/∂x∂y)/P."""
         raise NotImplementedError
 
@@ -95,7 +95,7 @@ class Logistic(Curves):
     """P(right) = lower + (upper − lower)·σ(z)."""
 
     @cached_property
-    def _toward(self) -> Floats:
+    def _of_answer(self) -> Floats:
         """σ(−z) for a wrong answer, σ(z) for a right one."""
         return np.concatenate(self._sigmoids[::-1])
 
@@ -105,31 +105,33 @@ class Logistic(Curves):
 
     @cached_property
     def p(self) -> Floats:
-        return self._floor + (self.upper - self.lower) * self._toward
+        return self._floor + (self.upper - self.lower) * self._of_answer
 
     @cached_property
     def log_p(self) -> Floats:
-        return np.log(self.p) + (self._floor == 0) * np.concatenate(self._log_excess[::-1])
+        return np.log(self.p) + np.where(self._floor == 0, np.concatenate(self._log_excess[::-1]), 0.0)
 
     @cached_property
     def score(self) -> Floats:
         signed = np.stack([-self.slopes[1], self.slopes[1]]) * (self.upper - self.lower)
-        return signed * (self._toward / self.p) * self._toward[::-1]
+        return signed * (self._of_answer / self.p) * self._of_answer[::-1]
 
     @cached_property
     def observed(self) -> Floats:
-        bend = self._toward - self._toward[::-1] * self._floor / self.p
-        return np.abs(self.slopes[1] * self.score) * bend
+        factor = self._of_answer - self._of_answer[::-1] * self._floor / self.p
+        return np.abs(self.slopes[1] * self.score) * factor
 
     @cached_property
     def parameter_score(self) -> Floats:
-        signed = np.concatenate([-self._sigmoids[1], self._sigmoids[1]]) / self.p
-        return np.stack([signed * (self.upper - self.lower) * self._sigmoids[0], signed])
+        rising, falling = self._sigmoids
+        by_lower, by_upper = np.concatenate([-falling, falling]) / self.p, np.concatenate([-rising, rising]) / self.p
+        return np.stack([by_lower * (self.upper - self.lower) * rising, by_lower, by_upper])
 
-    def _bend(self, counts: Floats) -> Floats:
-        pull = (counts * self.parameter_score[0]).sum(axis=0)
-        mixed = -pull / (self.upper - self.lower)
-        return np.array([[pull * (self._toward[0] - self._toward[1]), mixed], [mixed, np.zeros_like(pull)]])
+    def _second_derivatives(self, counts: Floats) -> Floats:
+        gradient = (counts * self.parameter_score[0]).sum(axis=0)
+        by_logit = gradient * (self._of_answer[0] - self._of_answer[1])
+        mixed, zero = gradient / (self.upper - self.lower), np.zeros_like(gradient)
+        return np.array([[by_logit, -mixed, mixed], [-mixed, zero, zero], [mixed, zero, zero]])
 
 
 class Cumulative(Curves):
@@ -167,7 +169,7 @@ class Cumulative(Curves):
         score[k, k + 1] = falling / (_padded(falling[1:], after=1) * self._gaps[1:])
         return score
 
-    def _bend(self, counts: Floats) -> Floats:
+    def _second_derivatives(self, counts: Floats) -> Floats:
         rising, falling = self._sigmoids
         return _diagonal((counts * self.parameter_score).sum(axis=1) * (falling - rising))
 
@@ -217,5 +219,7 @@ def _diagonal(array: Floats) -> Floats:
 
 def _padded(array: Floats, before: float | None = None, after: float | None = None) -> Floats:
     """The array with a constant category added at either end."""
-    ends = [np.full((int(end is not None), *array.shape[1:]), end or 0.0) for end in (before, after)]
-    return np.concatenate([ends[0], array, ends[1]])
+    shape = (1, *array.shape[1:])
+    first = [] if before is None else [np.full(shape, float(before))]
+    last = [] if after is None else [np.full(shape, float(after))]
+    return np.concatenate([*first, array, *last])

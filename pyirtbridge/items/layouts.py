@@ -153,7 +153,7 @@ def _tam_item(row: Row, model: str | None) -> Cells:
 
 def _tam_xsi(values: dict[str, float], model: str | None, where: str) -> list[Cells]:
     """The rows are items; or thresholds, as q1_Cat1; or items, then their own steps or ones that all share."""
-    if model not in ("1PL", "PCM", "RSM"):
+    if model not in ("Rasch", "1PL", "PCM", "RSM"):
         raise InputError(
             f"{where} is TAM's xsi, which holds no slopes. If they are all 1, as with tam.mml, pass model='Rasch' "
             "or 'PCM' (--model). Otherwise give the model's $item table."

@@ -142,7 +142,8 @@ def _check_stated_model(stated: Model, models: list[str], where: str) -> None:
     """The rows of a model's kind, dichotomous or polytomous, must not all name other ones."""
     dichotomous = isinstance(stated, Dichotomous)
     rivals = {name for name in models if isinstance(MODELS[name], Dichotomous) == dichotomous}
-    agree = stated.name in rivals if dichotomous else any(MODELS[name].family is stated.family for name in rivals)
+    names = {"Rasch", "1PL"} if stated.unit_slope else {stated.name}  # in a table, these two mean the same
+    agree = names & rivals if dichotomous else any(MODELS[name].family is stated.family for name in rivals)
     if rivals and not agree:
         raise UnusedOption(
             "model", f"{where} holds {listed(sorted(rivals))} items, but model is {stated.name!r}. Leave model out."
