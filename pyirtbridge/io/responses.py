@@ -21,7 +21,7 @@ from pyirtbridge.io.source import Source
 from pyirtbridge.io.tables import Table
 from pyirtbridge.io.wide_files import WideReader
 from pyirtbridge.items import ItemBank, check_bank
-from pyirtbridge.responses import LongResponses
+from pyirtbridge.responses import LongResponses, marked_if_incomplete
 
 MOST_THREADS = 4  # each holds a few chunks of the file, so more would only add memory
 
@@ -107,6 +107,7 @@ class ResponseFile:
             frame = frame.set_index(
                 [pd.concat([block.kept[name] for block in blocks]) for name in self.arranged.kept], append=True
             )
+        frame = marked_if_incomplete(frame, self.unused)
         frame.attrs = {"source": self.source.name, "unused": self.unused}
         return frame
 

@@ -4,16 +4,19 @@ from pyirtbridge.responses.answers import Answers, align, check_origin, lowest_c
 from pyirtbridge.responses.links import first_answered, linked_by
 from pyirtbridge.responses.long import LongResponses
 from pyirtbridge.responses.patterns import BLANK, Patterns
+from pyirtbridge.responses.scoring_only import ScoringOnlyResponses, marked_if_incomplete
 
 __all__ = [
     "BLANK",
     "Answers",
     "LongResponses",
     "Patterns",
+    "ScoringOnlyResponses",
     "align",
     "check_origin",
     "first_answered",
     "linked_by",
     "lowest_codes",
+    "marked_if_incomplete",
     "match",
 ]
