@@ -14,7 +14,7 @@ grid_arguments <- function(grid) {
   list(technical = list(customTheta = matrix(grid$nodes), customPriorFun = weigh))
 }
 
-fit <- function(answers, types, categories, anchors, anchored, plan, shared, grid, weights, arguments) {
+fit <- function(answers, types, categories, anchors, anchored, plan, grid, weights, arguments) {
   suppressPackageStartupMessages(library(mirt))
   colnames(answers) <- paste0("item", seq_along(types))
   fixed <- list(
@@ -38,7 +38,8 @@ fit <- function(answers, types, categories, anchors, anchored, plan, shared, gri
   for (item in plan$item[plan$prior == "expbeta"]) {
     table[find_rows(table, item, "u"), PRIOR_COLUMNS] <- list("norm", LOGIT_OF_ONE, 1 / sqrt(2 * pi))
   }
-  if (length(shared) > 1) call$constrain <- list(table$parnum[find_rows(table, shared, "a1")])
+  shared <- plan$equal >= 0
+  if (any(shared)) call$constrain <- unname(split(table$parnum[rows[shared]], plan$equal[shared]))
 
   model <- do.call(mirt, c(call, list(pars = table)))
   errors <- rep(NA_real_, nrow(table))

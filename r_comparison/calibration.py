@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyirtbridge.calibration import GUESSING, LATENT, SD, SLOPE, ItemPrior, Kind, Solution
+from pyirtbridge.calibration import LATENT_NAME, ItemPrior, Specification
+from pyirtbridge.likelihood import point_masses
 from pyirtbridge.priors import Normal, parse_call
 from pyirtbridge.validation import CalibrationReply, CalibrationRequest, Unsupported
 from r_comparison import packages, session
@@ -15,7 +16,8 @@ from r_comparison.parameters import item_types, mirt_items
 
 TIGHT = {"TOL": 1e-8, "SE": True, "technical": {"NCYCLES": 20_000}}
 
-_TYPES = {"3PL": "3PL", "GRM": "graded", "PCM": "gpcm", "GPCM": "gpcm"}
+_TYPES = {"Rasch": "2PL", "1PL": "2PL", "2PL": "2PL", "3PL": "3PL", "GRM": "graded", "PCM": "gpcm", "GPCM": "gpcm"}
+_NAMES = {"slope": "a1", "c": "g", "mean": "MEAN_1", "sd": "COV_11"}  # and d, d1, d2, ... for the intercepts
 _SLIPS = {
     "lnorm": "mirt's curvature of a lognormal prior has a term of the wrong sign",
     "expbeta": "mirt differentiates a beta prior by g, though its parameter is logit g",
@@ -24,85 +26,83 @@ _TIMEOUT = 3600.0
 
 
 def calibrate(request: CalibrationRequest) -> CalibrationReply:
-    version, solution = packages.require("mirt"), request.calibration.solution
-    sample, parameters = solution.sample, solution.parameters
-    if (sample.counts > 0).sum() < sample.shape.n_categories.sum():
+    version, model = packages.require("mirt"), request.specification
+    if (model.answers.nunique() < model.items["n_categories"]).any():
         raise Unsupported("an anchor has an empty category, which it would close up")
-    plan, arguments = _plan(solution), TIGHT | dict(request.arguments)
-    types = np.array([_TYPES.get(model, "2PL") for model in sample.models], dtype=object)
-    types[parameters.anchored] = [] if sample.anchors is None else item_types(sample.anchors)
-    codes, counted = sample.dense(), sample.n_answered > 0
+    types, plan, arguments = _types(model), _plan(model), TIGHT | dict(request.arguments)
     reply = session.call(
         "calibration.R",
         "fit",
         {
-            "answers": np.where(codes < 0, np.nan, codes)[counted],
+            "answers": model.answers.to_numpy(),
             "types": types,
-            "categories": sample.shape.n_categories,
-            "anchors": None if sample.anchors is None else mirt_items(sample.anchors),
-            "anchored": parameters.anchored + 1,
+            "categories": model.items["n_categories"].to_numpy(),
+            "anchors": None if model.anchors is None else mirt_items(model.anchors),
+            "anchored": np.flatnonzero(model.items["is_anchor"]) + 1,
             "plan": {name: column.to_numpy() for name, column in plan.items()},
-            "shared": parameters.sharing + 1,
-            "grid": _grid(solution),
-            "weights": sample.weights[counted] if request.calibration.settings["weighted"] else None,
+            "grid": _grid(model),
+            "weights": None if model.weights is None else model.weights.to_numpy(),
             "arguments": arguments,
         },
         timeout=_TIMEOUT,
     )
-    found, place = reply.value, (plan["item"] - 1, plan["slot"])
-    values, se = solution.values.copy(), np.full(solution.values.shape, np.nan)
-    values[place], se[place] = found["value"], found["se"]
-    guessing = np.append(sample.models, "") == "3PL"
-    se[guessing, GUESSING] *= values[guessing, GUESSING] * (1 - values[guessing, GUESSING])  # it is of the logit
-    values[LATENT, SD] **= 0.5
-    se[LATENT, SD] /= 2 * values[LATENT, SD]
-    on_a = sum(len(kind.items) for prior, kind in solution.point.objective.priors.terms if prior.parameter == "a")
+    found = reply.value
+    priors_on_a = sum(prior.parameter == "a" for prior in model.parameters["prior"].dropna())
     return CalibrationReply(
-        values,
-        se,
-        found["objective"].item() + log(parameters.D) * on_a,  # its densities are of the slope, D·a
-        bool(found["converged"].item()),
-        int(found["iterations"].item()),
-        version,
-        r_call("mirt", arguments),
-        reply.warnings,
-        " and ".join(slip for name, slip in _SLIPS.items() if name in set(plan["prior"])),
+        table=_estimates(plan, found["value"], found["se"]),
+        objective=found["objective"].item() + log(model.D) * priors_on_a,  # its densities are of the slope, D·a
+        converged=bool(found["converged"].item()),
+        iterations=int(found["iterations"].item()),
+        version=version,
+        call=r_call("mirt", arguments),
+        warnings=reply.warnings,
+        doubtful_se=" and ".join(slip for name, slip in _SLIPS.items() if name in set(plan["prior"])),
     )
 
 
-def _names(kind: Kind) -> list[str]:
-    if kind.name not in ("GRM", "PCM", "GPCM"):
-        return ["a1", "d", "g"][: kind.width]
-    return ["a1", *(f"d{k}" for k in range(1, kind.n_categories))]
+def _types(model: Specification) -> np.ndarray:
+    estimated = model.items.loc[~model.items["is_anchor"], "model"]
+    if unknown := sorted(set(estimated) - _TYPES.keys()):
+        raise Unsupported(f"it is not set up for the model {unknown[0]}")
+    types = {item: _TYPES[name] for item, name in estimated.items()}
+    if model.anchors is not None:
+        types.update(zip(model.anchors.names, item_types(model.anchors), strict=True))
+    return np.array([types[item] for item in model.items.index], dtype=object)
 
 
-def _plan(solution: Solution) -> pd.DataFrame:
-    """For each slot: mirt's name for it, whether it is free, its value unless mirt is to choose a start, its prior."""
-    parameters, last = solution.parameters, len(solution.values) - 1
-    start = parameters.start
-    rows: dict[tuple[int, int], dict[str, Any]] = {
-        (item, slot): {"name": name, "value": np.nan}
-        for kind in parameters.kinds
-        for item in kind.items.tolist()
-        for slot, name in enumerate(_names(kind))
-    }
-    for (item, slot), row in rows.items():
-        if slot == SLOPE and (not parameters.free[item, slot] or item in parameters.sharing):
-            row["value"] = start[item, slot]
-    rows[last, 0] = {"name": "MEAN_1", "value": start[LATENT, 0]}
-    rows[last, SD] = {"name": "COV_11", "value": start[LATENT, SD] ** 2}
-    for (item, slot), row in rows.items():
-        row |= {"item": item + 1, "slot": slot, "free": parameters.free[item, slot]}
-        row |= {"prior": "none", "first": np.nan, "second": np.nan}
-    for prior, kind in solution.point.objective.priors.terms:
-        slots = {"a": [SLOPE], "slope": [SLOPE], "intercept": range(1, kind.n_categories)}
-        for item in kind.items.tolist():
-            for slot in slots.get(prior.parameter, [GUESSING]):
-                rows[item, slot] |= _prior(prior, parameters.D)
-    return pd.DataFrame(rows.values())
+def _plan(model: Specification) -> pd.DataFrame:
+    """For each parameter: mirt's item number and name, its constraint and prior, and a value unless mirt chooses it."""
+    numbers = {item: number for number, item in enumerate([*model.items.index, LATENT_NAME], start=1)}
+    rows = []
+    for (item, name), row in zip(model.parameters.index, model.parameters.to_dict("records"), strict=True):
+        is_given = row["fixed"] or row["equal"] >= 0 or item == LATENT_NAME
+        value = row["start"] ** 2 if name == "sd" else row["start"]
+        rows.append(
+            {
+                "item": numbers[item],
+                "name": _NAMES.get(name, name.replace("intercept", "d")),
+                "value": value if is_given else np.nan,
+                "free": not row["fixed"],
+                "equal": row["equal"],
+                **_prior(row["prior"], model.D),
+            }
+        )
+    return pd.DataFrame(rows, index=model.parameters.index)
 
 
-def _prior(prior: ItemPrior, D: float) -> dict[str, Any]:
+def _estimates(plan: pd.DataFrame, values: np.ndarray, errors: np.ndarray) -> pd.DataFrame:
+    """mirt gives the latent variance in place of the SD, and the SE of logit g in place of g's."""
+    table = pd.DataFrame({"estimate": values, "se": errors}, index=plan.index)
+    is_guessing, is_variance = plan["name"] == "g", plan["name"] == "COV_11"
+    table.loc[is_guessing, "se"] *= table["estimate"] * (1 - table["estimate"])
+    table.loc[is_variance, "estimate"] **= 0.5
+    table.loc[is_variance, "se"] /= 2 * table["estimate"]
+    return table
+
+
+def _prior(prior: ItemPrior | None, D: float) -> dict[str, Any]:
+    if prior is None:
+        return {"prior": "none", "first": np.nan, "second": np.nan}
     first, second = prior.first, prior.second
     if prior.parameter == "b" or (prior.parameter, prior.family) == ("c", "normal"):
         raise Unsupported(f"it has no {prior.family} prior on {prior.parameter}")
@@ -112,12 +112,11 @@ def _prior(prior: ItemPrior, D: float) -> dict[str, Any]:
     return {"prior": name, "first": first, "second": second}
 
 
-def _grid(solution: Solution) -> dict[str, Any]:
-    objective = solution.point.objective
-    match parse_call(objective.quadrature):
-        case ("even", numbers) if isinstance(solution.latent, Normal):
+def _grid(model: Specification) -> dict[str, Any]:
+    match parse_call(model.quadrature):
+        case ("even", numbers) if isinstance(model.latent, Normal):
             return {"even": numbers}
-    if solution.parameters.free[LATENT].any():
+    if LATENT_NAME in model.parameters.query("not fixed").index.get_level_values("item"):
         raise Unsupported("it estimates the latent distribution only on even nodes")
-    own = slice(objective.n_nodes)
-    return {"nodes": objective.nodes[own], "weights": np.exp(solution.point.grid.log_weights[own])}
+    nodes, log_weights = point_masses(model.latent, model.quadrature)
+    return {"nodes": nodes, "weights": np.exp(log_weights - np.logaddexp.reduce(log_weights))}

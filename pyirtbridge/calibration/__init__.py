@@ -1,24 +1,23 @@
 """Item parameters from answers, by marginal maximum likelihood."""
 
 from pyirtbridge.calibration.api import CalibrationWarning, calibrate
+from pyirtbridge.calibration.exchange import Specification, estimated_parameters, objective_at, specification
 from pyirtbridge.calibration.item_priors import ItemPrior
-from pyirtbridge.calibration.parameters import GUESSING, LATENT, SD, SLOPE, Kind
+from pyirtbridge.calibration.latent import LATENT_NAME
+from pyirtbridge.calibration.preparation import has_answers
 from pyirtbridge.calibration.ratio import LikelihoodRatio
 from pyirtbridge.calibration.result import Calibration
-from pyirtbridge.calibration.sample import POLYTOMOUS
-from pyirtbridge.calibration.solution import Solution
 
 __all__ = [
-    "GUESSING",
-    "LATENT",
-    "POLYTOMOUS",
-    "SD",
-    "SLOPE",
+    "LATENT_NAME",
     "Calibration",
     "CalibrationWarning",
     "ItemPrior",
-    "Kind",
     "LikelihoodRatio",
-    "Solution",
+    "Specification",
     "calibrate",
+    "estimated_parameters",
+    "has_answers",
+    "objective_at",
+    "specification",
 ]

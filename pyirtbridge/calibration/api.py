@@ -10,11 +10,12 @@ from typing import Any, get_args
 from pyirtbridge.arguments import checked
 from pyirtbridge.arrays import positive, whole
 from pyirtbridge.calibration.covariance import MOST_PARAMETERS, StandardError
-from pyirtbridge.calibration.fitting import climb, highest
+from pyirtbridge.calibration.data import CalibrationData
+from pyirtbridge.calibration.fitting import best_fit, fit_from
 from pyirtbridge.calibration.item_priors import ItemPriors
-from pyirtbridge.calibration.parameters import LATENT, Parameters
+from pyirtbridge.calibration.parameters import Parameters
+from pyirtbridge.calibration.preparation import prepare
 from pyirtbridge.calibration.result import Calibration
-from pyirtbridge.calibration.sample import Sample, gather
 from pyirtbridge.calibration.solution import Solution
 from pyirtbridge.calibration.weights import WeightType
 from pyirtbridge.errors import InputError, choose
@@ -81,10 +82,9 @@ def calibrate(
     """
     tolerance, max_iterations = positive("tolerance", tolerance), whole("max_iterations", max_iterations)
     D = None if D is None else positive("D", D)
-    kind = None if se is None else choose("se", str(se).replace("-", "_"), get_args(StandardError))
+    se_type = None if se is None else choose("se", str(se).replace("-", "_"), get_args(StandardError))
     latent, grid = _latent_and_grid(prior, quadrature)
-    _refuse_passed_over(responses, weights)
-    sample = gather(
+    data = prepare(
         responses,
         model,
         anchors=anchors,
@@ -93,13 +93,14 @@ def calibrate(
         first_category=first_category,
         n_categories=n_categories,
     )
-    parameters = Parameters(sample, latent, float(D or (sample.anchors and sample.anchors.D) or 1.0))
+    anchors_D = None if data.anchors is None else data.anchors.D
+    parameters = Parameters(data, latent, float(D or anchors_D or 1.0))
     priors = ItemPriors(item_priors, parameters)
-    kind = kind or _default_se(sample)
-    _check(parameters, grid, kind)
+    se_type = se_type or _default_se(data)
+    _check(parameters, grid, se_type)
     with progress("Calibrating", None) as advance:
-        climb_from = partial(
-            climb,
+        fit_from_values = partial(
+            fit_from,
             parameters,
             priors,
             grid,
@@ -108,22 +109,12 @@ def calibrate(
             workers=workers,
             advance=advance,
         )
-        found = highest(climb_from, parameters.start)
-        solution = Solution(found, kind, automatic=grid is None, unanswered_anchors=_unanswered(anchors, sample))
+        fit = best_fit(fit_from_values, parameters.start)
+        solution = Solution(fit, se_type, automatic_grid=grid is None, unanswered_anchors=_unanswered(anchors, data))
     result = Calibration.of(solution, tolerance=tolerance, max_iterations=max_iterations)
     if result.problems:
         warnings.warn(" ".join(result.problems), CalibrationWarning, stacklevel=3)
     return result
-
-
-def _refuse_passed_over(responses: Any, weights: Any) -> None:
-    """`read_responses` leaves out a weight or a group when it reads with a bank, since no score depends on them."""
-    for name in getattr(responses, "attrs", {}).get("unused", ()):
-        if name == "group" or (name == "weight" and weights is None):
-            raise InputError(
-                f"The responses were read without their column {name!r}, which would change a calibration. Read them "
-                "with keep='weight' and pass weights='weight', choose one group with where=, or pass ignore=."
-            )
 
 
 def _latent_and_grid(
@@ -143,22 +134,23 @@ def _latent_and_grid(
     return latent, grid
 
 
-def _default_se(sample: Sample) -> StandardError:
-    return "sandwich" if sample.weight_type == "sampling" else "observed"
+def _default_se(data: CalibrationData) -> StandardError:
+    return "sandwich" if data.weight_type == "sampling" else "observed"
 
 
 def _check(parameters: Parameters, grid: Quadrature | None, se: StandardError) -> None:
-    if se != "none" and parameters.free.sum() > MOST_PARAMETERS:
+    count = parameters.constraints.estimated.sum()
+    if se != "none" and count > MOST_PARAMETERS:
         raise InputError(
-            f"There are {parameters.free.sum():,} parameters, and standard errors are limited to {MOST_PARAMETERS:,}. "
+            f"There are {count:,} parameters, and standard errors are limited to {MOST_PARAMETERS:,}. "
             "Pass se='none' (--se none), or calibrate in parts that anchors link."
         )
-    if parameters.free[LATENT].any() and str(grid).startswith("gauss"):
+    if parameters.estimates_latent and str(grid).startswith("gauss"):
         raise InputError(
             "Gauss-Hermite nodes would move with the latent distribution, which is estimated here. "
             "Use even nodes, or leave the quadrature out."
         )
 
 
-def _unanswered(anchors: ItemBank | None, sample: Sample) -> tuple[str, ...]:
-    return () if anchors is None else tuple(name for name in anchors.names if name not in sample.shape.position)
+def _unanswered(anchors: ItemBank | None, data: CalibrationData) -> tuple[str, ...]:
+    return () if anchors is None else tuple(name for name in anchors.names if name not in data.shape.position)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from pyirtbridge.arrays import Floats, Ints
 from pyirtbridge.calibration.correlations import ItemCorrelations
-from pyirtbridge.calibration.sample import Sample
+from pyirtbridge.calibration.data import CalibrationData
 
 FEWEST_IN_BOOKLET = 50
 MOST_BOOKLETS = 100
@@ -32,39 +32,39 @@ class Booklet(NamedTuple):
         return float(shares @ (values - shares @ values) ** 2)
 
 
-def booklets(sample: Sample) -> list[Booklet]:
+def booklets(data: CalibrationData) -> list[Booklet]:
     """The commonest sets of two or more answered items, the largest first. Complete data are one booklet."""
-    keys = np.random.default_rng(0).integers(2**64, size=len(sample.shape), dtype=np.uint64)
-    signs = [(keys[block.patterns.items] * (block.patterns.codes >= 0)).sum(axis=1) for block in sample.blocks]
-    which, distinct = pd.factorize(np.concatenate(signs))
-    people = sample.weights > 0 if sample.weight_type == "sampling" else sample.weights
-    sizes = np.bincount(which, np.where(sample.n_answered > 1, people, 0), len(distinct))
+    keys = np.random.default_rng(0).integers(2**64, size=len(data.shape), dtype=np.uint64)
+    hashes = [np.where(block.patterns.codes >= 0, keys[block.patterns.items], 0).sum(axis=1) for block in data.blocks]
+    which, distinct = pd.factorize(np.concatenate(hashes))
+    people = data.weights > 0 if data.weight_type == "sampling" else data.weights
+    sizes = np.bincount(which, np.where(data.n_answered > 1, people, 0), len(distinct))
     largest = np.argsort(-sizes, kind="stable")[:MOST_BOOKLETS]
     found = []
-    for booklet in largest[sizes[largest] >= min(FEWEST_IN_BOOKLET, sample.size)]:
-        parts = [block.patterns[which[block.people] == booklet] for block in sample.blocks]
+    for booklet in largest[sizes[largest] >= min(FEWEST_IN_BOOKLET, data.n_people)]:
+        parts = [block.patterns[which[block.people] == booklet] for block in data.blocks]
         parts = [part for part in parts if len(part)]
         codes = np.concatenate([part.codes[part.codes >= 0].reshape(len(part), -1) for part in parts])
-        found.append(Booklet(parts[0][:1].entries()[1], np.asfortranarray(codes), sample.weights[which == booklet]))
+        found.append(Booklet(parts[0][:1].entries()[1], np.asfortranarray(codes), data.weights[which == booklet]))
     return found
 
 
-def item_statistics(sample: Sample) -> pd.DataFrame:
+def item_statistics(data: CalibrationData) -> pd.DataFrame:
     """Each item's weighted answers, mean points from 0, their share of the most, and item-rest correlation.
 
     The rest is the share of the possible points on the other items that the person answered. With no blanks, that
     gives the usual correlation with the rest score.
     """
-    most = sample.shape.n_categories - 1
+    most = data.shape.n_categories - 1
     correlations = ItemCorrelations(len(most))
-    for block in sample.blocks:
+    for block in data.blocks:
         person, item, codes = block.patterns.entries()
         points, people = codes.astype(float), len(block.weights)
         possible = np.bincount(person, most[item], people)[person] - most[item]
         rest = (np.bincount(person, points, people)[person] - points) / np.maximum(possible, 1)
         correlations.add(item, points, rest, np.where(possible > 0, block.weights[person], 0))
     with np.errstate(divide="ignore", invalid="ignore"):
-        answers = sample.counts.sum(axis=1)
-        mean = sample.counts @ np.arange(sample.counts.shape[1]) / answers
+        answers = data.counts.sum(axis=1)
+        mean = data.counts @ np.arange(data.counts.shape[1]) / answers
     columns = {"n": answers, "mean": mean, "proportion": mean / most, "item_rest": correlations.values}
-    return pd.DataFrame(columns, index=pd.Index(sample.shape.names, name="item"))
+    return pd.DataFrame(columns, index=pd.Index(data.shape.names, name="item"))

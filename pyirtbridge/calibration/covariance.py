@@ -12,9 +12,8 @@ import numpy as np
 from pyirtbridge import parallel
 from pyirtbridge.arrays import Flags, Floats
 from pyirtbridge.calibration import kernels
+from pyirtbridge.calibration.data import Block
 from pyirtbridge.calibration.objective import Point
-from pyirtbridge.calibration.parameters import GUESSING, LATENT, Parameters
-from pyirtbridge.calibration.sample import Block
 from pyirtbridge.likelihood import aligned_zeros
 
 StandardError = Literal["observed", "cross_product", "sandwich", "none"]
@@ -29,32 +28,39 @@ _UNDETERMINED = 1e-4  # a direction that keeps less of its complete-data informa
 
 class Covariance(NamedTuple):
     matrix: Floats  # NaN for the parameters that are held or not identified
-    unidentified: Flags  # for each row
+    unidentified: Flags  # for each parameter
 
 
-def covariance(point: Point, kind: StandardError, held: Flags) -> Covariance:
+def covariance(point: Point, se_type: StandardError, held: Flags) -> Covariance:
     """The covariance of the free parameters, given those that are `held` at a limit."""
     parameters = point.objective.parameters
-    pairs, cross, *meat = _sums(point, kind)
-    prior_gradient, prior = point.prior_derivatives[0], point.prior_derivatives[1].copy()
-    if kind == "cross_product":
-        # This sum does not cancel the prior's gradient, so the metric matters: flexMIRT's is logit c.
-        rows = parameters.owner[parameters.guessing[~held[parameters.guessing]]]
-        c = point.values[rows, GUESSING]
-        prior[rows, GUESSING, GUESSING] -= prior_gradient[rows, GUESSING] * (1 - 2 * c) / (c * (1 - c))
-        information = cross + _spread(parameters, prior)
-    else:
-        information = _spread(parameters, point.complete_information(observed=True) + prior) - pairs + cross
+    constraints, matrices = parameters.constraints, parameters.matrices
 
-    kept = np.ix_(~held, ~held)
-    complete = _joined(parameters, _spread(parameters, point.complete_information()))[kept]
-    inverse, lost = _inverse(_joined(parameters, information)[kept], complete)
-    if kind == "sandwich":
-        inverse = inverse @ _joined(parameters, meat[0] + _spread(parameters, prior))[kept] @ inverse
-    unidentified = np.bincount(parameters.owner[~held], lost, len(point.values)) > 0.02 * lost.max(initial=0)
+    def dense(block_diagonal: Floats) -> Floats:
+        return matrices.dense(block_diagonal, constraints.estimated)
+
+    def of_free(matrix: Floats) -> Floats:
+        return constraints.summed_matrix(matrix)[np.ix_(~held, ~held)]
+
+    score_products, cross_products, *with_squared_weights = _sums(point, se_type)
+    prior_gradient, prior = point.prior_derivatives[0], point.prior_derivatives[1].copy()
+    if se_type == "cross_product":
+        # This sum does not cancel the prior's gradient, so the metric matters: flexMIRT's is logit c.
+        rows = np.flatnonzero(parameters.is_asymptote & constraints.for_all(~held, False))
+        c = point.values[rows]
+        prior[rows, matrices.diagonal[1][rows]] -= prior_gradient[rows] * (1 - 2 * c) / (c * (1 - c))
+        information = cross_products + dense(prior)
+    else:
+        information = dense(point.complete_information(observed=True) + prior) - score_products + cross_products
+
+    inverse, undetermined = _inverse(of_free(information), of_free(dense(point.complete_information())))
+    if se_type == "sandwich":
+        inverse = inverse @ of_free(with_squared_weights[0] + dense(prior)) @ inverse
+    by_block = np.bincount(constraints.free(matrices.block)[~held], undetermined, matrices.n_blocks)
+    unidentified = (by_block > 0.02 * undetermined.max(initial=0))[matrices.block]
     matrix = np.full((len(held), len(held)), np.nan)
-    matrix[kept] = inverse
-    matrix[unidentified[parameters.owner]] = matrix[:, unidentified[parameters.owner]] = np.nan
+    matrix[np.ix_(~held, ~held)] = inverse
+    matrix[constraints.free(unidentified)] = matrix[:, constraints.free(unidentified)] = np.nan
     return Covariance(matrix, unidentified)
 
 
@@ -72,38 +78,23 @@ def _inverse(information: Floats, complete: Floats) -> tuple[Floats, Floats]:
         return sound / shares[shares > _UNDETERMINED] @ sound.T, np.abs((flat * (complete @ flat)).sum(axis=1))
 
 
-def _spread(parameters: Parameters, by_row: Floats) -> Floats:
-    """[row, slot, slot] as a block-diagonal matrix over the slots that are not fixed."""
-    free = parameters.free
-    column = np.cumsum(free).reshape(free.shape) - 1
-    row, one, other = np.nonzero(free[:, None] & free[..., None])
-    matrix = np.zeros((free.sum(), free.sum()))
-    matrix[column[row, one], column[row, other]] = by_row[row, one, other]
-    return matrix
-
-
-def _joined(parameters: Parameters, matrix: Floats) -> Floats:
-    """A matrix over the slots as one over the free parameters, which sums the slots that share one."""
-    if len(matrix) == len(parameters):
-        return matrix
-    index = parameters.index[parameters.free]
-    cells = (index[:, None] * len(parameters) + index).ravel()
-    return np.bincount(cells, matrix.ravel()).reshape(len(parameters), -1).astype(float)
-
-
 def _scores(point: Point) -> kernels.Scores:
+    """The kernels take the latent distribution as one more item, with one category that everyone is in."""
     objective, parameters = point.objective, point.objective.parameters
-    widths = parameters.free.sum(axis=1)
-    n_categories = np.append(objective.sample.shape.n_categories, 1)
+    estimated, matrices = parameters.constraints.estimated, parameters.matrices
+    widths = np.bincount(matrices.block[estimated], minlength=matrices.n_blocks)
+    n_categories = np.append(objective.data.shape.n_categories, 1)
     width = np.append(0, np.repeat(widths, n_categories))
     column = np.append(0, np.repeat(np.cumsum(widths) - widths, n_categories))
     entry = np.cumsum(width) - width
     values = aligned_zeros(width.sum(), len(objective.nodes))
-    for kind, scores in zip(parameters.kinds, point.scores, strict=True):
-        own = scores[parameters.free[kind.items[0], : kind.width]]
-        values[entry[objective.categories(kind)] + np.arange(len(own))[:, None, None]] = own
-    values[entry[-1] :] = point.latent_scores[parameters.free[LATENT, :2]]
-    return kernels.Scores(values, entry, column, width, objective.sample.members)
+    for item_set, scores in zip(parameters.item_sets, point.item_scores, strict=True):
+        own = estimated[item_set.positions.T]
+        rank = np.cumsum(own, axis=1) - 1
+        entries = entry[objective.categories(item_set).T][:, None] + rank[..., None]  # [item, parameter, category]
+        values[entries[own]] = scores[own]
+    values[entry[-1] :] = point.latent_scores[estimated[parameters.latent.positions]]
+    return kernels.Scores(values, entry, column, width, objective.data.members)
 
 
 def _batches(blocks: list[Block], people: float) -> Iterator[list[Block]]:
@@ -131,22 +122,22 @@ def _lists(matrix: Any) -> kernels.Lists:
     return kernels.Lists(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32))
 
 
-def _sums(point: Point, kind: StandardError) -> Floats:
-    """Over the slots: Σ w·E[score·score′], Σ w·gradient·gradient′ and, for the sandwich, the same with w²."""
-    sample, scores = point.objective.sample, _scores(point)
-    size = int(point.objective.parameters.free.sum())
-    cells_a_person = len(point.grid.nodes) + sample.n_answered.mean() * scores.width.max()
-    batches = list(_batches(sample.blocks, np.clip(40 * size**2, *_BATCH_CELLS) / cells_a_person))
+def _sums(point: Point, se_type: StandardError) -> Floats:
+    """Σ w·E[score·score′], Σ w·gradient·gradient′ and, for the sandwich, the latter with w²."""
+    data, scores = point.objective.data, _scores(point)
+    size = int(point.objective.parameters.constraints.estimated.sum())
+    cells_a_person = len(point.grid.nodes) + data.n_answered.mean() * scores.width.max()
+    batches = list(_batches(data.blocks, np.clip(40 * size**2, *_BATCH_CELLS) / cells_a_person))
     threads = 1 if size > _MOST_FOR_THREADS else min(point.objective.workers or parallel.cores(), _MOST_THREADS)
-    sums = np.zeros((2 + (kind == "sandwich"), size, size))
-    for part in parallel.run(partial(_batch_sums, point, kind, scores, sums.shape), batches, workers=threads):
+    sums = np.zeros((3 if se_type == "sandwich" else 2, size, size))
+    for part in parallel.run(partial(_batch_sums, point, se_type, scores, sums.shape), batches, workers=threads):
         sums += part
-    sums[0] = (np.triu(sums[0]) + np.triu(sums[0], 1).T) * sample.weights.mean()
+    sums[0] = (np.triu(sums[0]) + np.triu(sums[0], 1).T) * data.weights.mean()
     return sums
 
 
 def _batch_sums(
-    point: Point, kind: StandardError, scores: kernels.Scores, shape: tuple[int, ...], batch: list[Block]
+    point: Point, se_type: StandardError, scores: kernels.Scores, shape: tuple[int, ...], batch: list[Block]
 ) -> Floats:
     from scipy.sparse import csr_array
 
@@ -162,8 +153,8 @@ def _batch_sums(
     gradients = csr_array((values, columns, starts), shape=(len(weights), shape[1]))
     for total, factors in zip(sums[1:], (np.sqrt(weights), weights), strict=False):
         total += _gram(gradients, factors)
-    if kind != "cross_product":
-        posteriors *= weights[:, None] / point.objective.sample.weights.mean()  # as the kernel skips what is tiny
+    if se_type != "cross_product":
+        posteriors *= weights[:, None] / point.objective.data.weights.mean()  # as the kernel skips what is tiny
         kernels.add_products(scores, rows, _lists(incidence.tocsc()), posteriors, sums[0])
     return sums
 

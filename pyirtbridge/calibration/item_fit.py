@@ -1,5 +1,6 @@
 """How well each item fits: S-X², and observed against fitted curves."""
 
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -7,9 +8,8 @@ import pandas as pd
 
 from pyirtbridge.arrays import Floats
 from pyirtbridge.calibration.classical import Booklet
+from pyirtbridge.calibration.data import bank_of
 from pyirtbridge.calibration.objective import Point
-from pyirtbridge.calibration.parameters import LATENT
-from pyirtbridge.calibration.sample import bank_of
 from pyirtbridge.items import ItemBank
 from pyirtbridge.likelihood import layout_of, sum_score_likelihood, sum_scores
 from pyirtbridge.responses import Patterns
@@ -30,7 +30,11 @@ def sum_score_fit(point: Point, booklets: list[Booklet], least_expected: float =
     from scipy.special import chdtrc
 
     parameters = point.objective.parameters
-    names, (models, logits) = parameters.sample.shape.names, parameters.items(point.values)
+    names, models, logits = (
+        parameters.data.shape.names,
+        parameters.data.response_models,
+        parameters.logits(point.values),
+    )
     nodes, masses = point.grid.nodes, np.exp(point.grid.log_weights)
 
     def some(items: list[int]) -> ItemBank:
@@ -44,7 +48,7 @@ def sum_score_fit(point: Point, booklets: list[Booklet], least_expected: float =
         bank = some(items)
         totals, curves = sum_scores(bank, Patterns(booklet.codes), bank.reverse_keyed), bank.probabilities(nodes)
         to_effective = np.ones((bank.n_categories - 1).sum() + 1)
-        if parameters.sample.weight_type == "sampling":
+        if parameters.data.weight_type == "sampling":
             sums, squares = (np.bincount(totals, booklet.weights**power, len(to_effective)) for power in (1, 2))
             np.divide(sums, squares, out=to_effective, where=squares > 0)
         people[items] += booklet.weights @ to_effective[totals]
@@ -61,8 +65,8 @@ def sum_score_fit(point: Point, booklets: list[Booklet], least_expected: float =
             expected = joint * (observed.sum(axis=1) / np.maximum(joint.sum(axis=1), 1e-300))[:, None]
             value, free = _chi_square(observed[1:-1], expected[1:-1], least_expected)  # the ends can only fit
             statistic[item], cells[item] = statistic[item] + value, cells[item] + free
-    own = parameters.free[:LATENT].sum(axis=1)
-    own[parameters.sharing] -= len(parameters.sharing) > 1  # a common slope costs one item next to nothing
+    constraints = parameters.constraints
+    own = parameters.sum_by_item(constraints.estimated & ~constraints.shared)  # a shared one costs next to nothing
     df = np.where(cells > own, cells - own, np.nan)
     statistic = np.where(cells > own, statistic, np.nan)
     rmsea = np.sqrt(np.maximum(statistic / df - 1, 0) / np.maximum(people - 1, 1))
@@ -81,19 +85,19 @@ def _chi_square(observed: Floats, expected: Floats, least: float) -> tuple[float
     if groups:
         groups[-1] = groups[-1] + pending
     cells = [cell for group in groups for cell in _merged(group, least)]
-    return sum((seen - due) ** 2 / due for seen, due in cells), len(cells) - len(groups)
+    return sum((count - expectation) ** 2 / expectation for count, expectation in cells), len(cells) - len(groups)
 
 
 def _merged(group: Floats, least: float) -> list[list[float]]:
     """The [observed, expected] cells of one group, with neighbouring categories merged until each expects enough."""
-    cells, seen, due = [], 0.0, 0.0
-    for observed, expected in group.T.tolist():
-        seen, due = seen + observed, due + expected
-        if due >= least and due > 0:
-            cells.append([seen, due])
-            seen = due = 0.0
+    cells, observed, expected = [], 0.0, 0.0
+    for count, expectation in group.T.tolist():
+        observed, expected = observed + count, expected + expectation
+        if expected >= least and expected > 0:
+            cells.append([observed, expected])
+            observed = expected = 0.0
     if cells:
-        cells[-1] = [cells[-1][0] + seen, cells[-1][1] + due]
+        cells[-1] = [cells[-1][0] + observed, cells[-1][1] + expected]
     return cells
 
 
@@ -102,14 +106,14 @@ def observed_curve(point: Point, item: int) -> tuple[Floats, Floats]:
 
     Each person is spread over θ by their posterior. If the model holds, the shares lie on the fitted curves.
     """
-    shape, nodes = point.objective.sample.shape, point.grid.nodes
+    shape, nodes = point.objective.data.shape, point.grid.nodes
     counts = point.counts[layout_of(shape).first[item] + np.arange(shape.n_categories[item])]
     people = counts.sum(axis=0)
     if not people.any():
         return np.empty(0), np.empty((len(counts), 0))
     below = np.cumsum(people) / people.sum()
     first, last = np.searchsorted(below, [0.004, 0.996])
-    starts = np.arange(first, last + 1, -(-(last + 1 - first) // _BINS))
+    starts = np.arange(first, last + 1, ceil((last + 1 - first) / _BINS))
     sums = np.add.reduceat(np.vstack([people * nodes, counts])[:, : last + 1], starts, axis=1)
     shares = sums / sums[1:].sum(axis=0)
     return shares[0], shares[1:]

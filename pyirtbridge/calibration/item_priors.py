@@ -3,15 +3,19 @@
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass
+from functools import partial
 from math import isfinite, lgamma, log, pi
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyirtbridge.arrays import Floats, number_text
-from pyirtbridge.calibration.parameters import SLOPE, Kind, Parameters, complex_steps, stepped
-from pyirtbridge.calibration.sample import given_by_name, per_item
+from pyirtbridge.arrays import Flags, Floats, number_text
+from pyirtbridge.calibration.complex_step import difference_steps, differentiate
+from pyirtbridge.calibration.item_sets import ItemSet
+from pyirtbridge.calibration.parameters import Parameters
+from pyirtbridge.calibration.per_item import given_by_name, per_item
 from pyirtbridge.errors import InputError, choose, listed
+from pyirtbridge.items import Parameter
 from pyirtbridge.priors import parse_call
 
 DEFAULT_GUESSING = "beta(5, 17)"
@@ -24,7 +28,8 @@ _FAMILIES = {
     "c": ("beta", "normal"),
     "logit_c": ("normal",),
 }
-_SAME_SLOT = (("a", "slope"), ("b", "intercept"), ("c", "logit_c"))
+_SAME_PARAMETER = (("a", "slope"), ("b", "intercept"), ("c", "logit_c"))
+_ROLES = {"a": "slope", "slope": "slope", "b": "location", "intercept": "location"}
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,8 @@ class ItemPrior:
     def parse(cls, parameter: str, text: Any) -> "ItemPrior":
         match parse_call(text):
             case (family, [first, second]) if family in _FAMILIES[parameter] and isfinite(first + second):
-                if min(first, second) >= 1 if family == "beta" else second > 0:
+                is_proper = min(first, second) >= 1 if family == "beta" else second > 0
+                if is_proper:
                     return cls(parameter, family, first, second)
         forms = {"beta": "beta(α, β) with both at least 1"}
         choices = " or ".join(forms.get(name, f"{name}(mean, sd)") for name in _FAMILIES[parameter])
@@ -54,21 +60,27 @@ class ItemPrior:
             return rising + (second - 1) * np.log(1 - x) + lgamma(first + second) - lgamma(first) - lgamma(second)
         if self.parameter == "logit_c":
             x = np.log(x / (1 - x))
-        if lognormal := self.family == "lognormal":
-            x = np.log(x)
-        return -(((x - first) / second) ** 2) / 2 - log(2 * pi * second**2) / 2 - (x if lognormal else 0)
+        if self.family == "lognormal":
+            return self._log_normal_density(np.log(x)) - np.log(x)
+        return self._log_normal_density(x)
+
+    def _log_normal_density(self, x: Any) -> Any:
+        mean, sd = self.first, self.second
+        return -(((x - mean) / sd) ** 2) / 2 - log(2 * pi * sd**2) / 2
 
     def __str__(self) -> str:
         return f"{self.family}({number_text(self.first)}, {number_text(self.second)})"
 
 
-class Term(NamedTuple):
-    prior: ItemPrior
-    kind: Kind  # of just the items that have it
+class PriorTerm(NamedTuple):
+    """One prior, and the items that have it."""
 
-    def log_density(self, slots: Any, D: float) -> Any:
+    prior: ItemPrior
+    item_set: ItemSet
+
+    def log_density(self, own: Any, D: float) -> Any:
         stem = self.prior.parameter.removeprefix("logit_")
-        columns = self.kind.columns(slots, "threshold" if stem in ("a", "b") else "intercept", D)
+        columns = self.item_set.columns(own, "threshold" if stem in ("a", "b") else "intercept", D)
         return sum(self.prior.log_density(x) for name, x in columns.items() if name.rstrip("0123456789") == stem)
 
 
@@ -81,37 +93,39 @@ class ItemPriors:
                 f"item_priors is {stated!r}. Give a dict such as {{'a': 'lognormal(0, 0.5)'}}; "
                 "{'c': None} switches off the default prior on guessing."
             )
-        self.D, names = parameters.D, parameters.sample.shape.names
+        self.parameters, names = parameters, parameters.data.shape.names
         given = {choose("A key of item_priors", key, _FAMILIES): value for key, value in (stated or {}).items()}
-        for one, other in _SAME_SLOT:
+        for one, other in _SAME_PARAMETER:
             if given.get(one) is not None and given.get(other) is not None:
                 raise InputError(f"item_priors has both {one} and {other}, which are one parameter. Keep one.")
         if "logit_c" not in given:
             guessing = given.get("c", DEFAULT_GUESSING)
             given["c"] = {"*": DEFAULT_GUESSING, **guessing} if isinstance(guessing, Mapping) else guessing
 
-        self.terms: list[Term] = []
-        for parameter, value in given.items():
-            texts = per_item(f"The prior on {parameter}", value, names)
-            priors = {str(text): ItemPrior.parse(parameter, text) for text in texts if str(text).lower() != "none"}
+        self.terms: list[PriorTerm] = []
+        for key, value in given.items():
+            entries = per_item(f"The prior on {key}", value, names)
+            texts = np.array([str(entry) for entry in entries], dtype=object)
+            distinct = dict(zip(texts, entries, strict=True))
+            priors = {text: ItemPrior.parse(key, entry) for text, entry in distinct.items() if text.lower() != "none"}
+            takes_it = _items_that_estimate(key, parameters)
             terms = [
-                Term(prior, Kind(kind.name, kind.n_categories, np.array(items)))
-                for kind in parameters.kinds
+                PriorTerm(prior, item_set.subset(chosen))
+                for item_set in parameters.item_sets
                 for text, prior in priors.items()
-                if (items := [k for k in _having(parameter, kind, parameters) if str(texts[k]) == text])
+                if (chosen := takes_it[item_set.items] & (texts[item_set.items] == text)).any()
             ]
-            if priors and not terms and parameter in (stated or {}):
-                raise InputError(f"item_priors has a prior on {parameter}, which no item here estimates. Remove it.")
-            able = {names[k] for kind in parameters.kinds for k in _having(parameter, kind, parameters)}
-            unable = {name for name, text in zip(names, texts, strict=True) if str(text) in priors} - able
+            if priors and not terms and key in (stated or {}):
+                raise InputError(f"item_priors has a prior on {key}, which no item here estimates. Remove it.")
+            unable = {names[k] for k in np.flatnonzero(~takes_it) if texts[k] in priors}
             if idle := [name for name in given_by_name(value) if name in unable]:
                 raise InputError(
-                    f"item_priors has a prior on {parameter} for item {listed(idle)}, which estimates no {parameter} "
+                    f"item_priors has a prior on {key} for item {listed(idle)}, which estimates no {key} "
                     "of its own. Remove it."
                 )
             self.terms += terms
 
-    def including(self, term: Term) -> "ItemPriors":
+    def including(self, term: PriorTerm) -> "ItemPriors":
         more = copy(self)
         more.terms = [*self.terms, term]
         return more
@@ -122,32 +136,46 @@ class ItemPriors:
             found.setdefault(prior.parameter, {})[str(prior)] = None
         return {parameter: " or ".join(texts) for parameter, texts in found.items()}
 
+    def by_parameter(self) -> list[ItemPrior | None]:
+        """The prior of each parameter, which may be stated in another form: on a for the slope, say."""
+        found: list[ItemPrior | None] = [None] * len(self.parameters.start)
+        for prior, item_set in self.terms:
+            for parameter, positions in zip(item_set.parameters, item_set.positions, strict=True):
+                if _is_about(prior.parameter, parameter):
+                    for position in positions:
+                        found[position] = prior
+        return found
+
     def log_density(self, values: Floats) -> Floats:
-        """For each row."""
-        density = np.zeros(len(values))
+        """For each item."""
+        density = np.zeros(self.parameters.n_items)
         with np.errstate(divide="ignore", invalid="ignore"):
             for term in self.terms:
-                density[term.kind.items] += term.log_density(term.kind.slots(values), self.D)
+                density[term.item_set.items] += term.log_density(values[term.item_set.positions], self.parameters.D)
         return density
 
     def derivatives(self, values: Floats) -> tuple[Floats, Floats]:
-        """The gradient [row, slot], exactly, and the negative Hessian [row, slot, slot] from its differences."""
-        gradient, curvature = np.zeros(values.shape), np.zeros((*values.shape, values.shape[1]))
+        """The gradient, exactly, and the block-diagonal negative Hessian from its differences."""
+        gradient, curvature = np.zeros(len(values)), self.parameters.matrices.zeros()
         for term in self.terms:
-            slots, items, width = term.kind.slots(values), term.kind.items, term.kind.width
-            steps = 1e-7 * (np.abs(slots) + 0.01)
-            moved = slots[:, None] + steps[:, None] * np.eye(width, width + 1, 1)[..., None]
-            slopes = stepped(term.log_density(complex_steps(moved), self.D))
-            gradient[items, :width] += slopes[:, 0].T
-            bend = ((slopes[:, :1] - slopes[:, 1:]) / steps).T
-            curvature[items, :width, :width] += (bend + bend.swapaxes(1, 2)) / 2
+            own = values[term.item_set.positions]
+            steps = difference_steps(own)
+            # Along the second axis: the values as they are, then with each parameter moved in turn.
+            moved = own[:, None] + steps[:, None] * np.eye(len(own), len(own) + 1, 1)[..., None]
+            gradients = differentiate(partial(term.log_density, D=self.parameters.D), moved)
+            gradient[term.item_set.positions] += gradients[:, 0]
+            differences = ((gradients[:, :1] - gradients[:, 1:]) / steps).T
+            curvature[term.item_set.blocks] += (differences + differences.swapaxes(1, 2)) / 2
         return gradient, curvature
 
 
-def _having(parameter: str, kind: Kind, parameters: Parameters) -> list[int]:
-    if parameter in ("c", "logit_c") and kind.name != "3PL":
-        return []
-    if parameter in ("a", "slope"):
-        items = kind.items[parameters.free[kind.items, SLOPE]]
-        return (items[:1] if kind.name == "1PL" else items).tolist()
-    return kind.items.tolist()
+def _is_about(key: str, parameter: Parameter) -> bool:
+    return parameter.role == _ROLES[key] if key in _ROLES else parameter.name == key.removeprefix("logit_")
+
+
+def _items_that_estimate(key: str, parameters: Parameters) -> Flags:
+    """Of the items that share a parameter, only the first counts."""
+    about = np.zeros(len(parameters.start), dtype=bool)
+    for item_set in parameters.item_sets:
+        about[item_set.positions[[_is_about(key, parameter) for parameter in item_set.parameters]]] = True
+    return parameters.items_with(about & np.isin(np.arange(len(about)), parameters.constraints.first))

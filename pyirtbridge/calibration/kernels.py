@@ -100,9 +100,11 @@ def find_gradients(scores: Scores, rows: Lists, posteriors: Floats, columns: Int
         for k in range(rows.starts[person], rows.starts[person + 1]):
             for member in range(scores.members.shape[1]):
                 category = np.uintp(scores.members[rows.values[k], member])
-                for slot in range(scores.width[category]):
-                    columns[np.uintp(found)] = scores.column[category] + slot
-                    values[np.uintp(found)] = _dot(posteriors, person, scores.values, scores.entry[category] + slot)
+                for parameter in range(scores.width[category]):
+                    columns[np.uintp(found)] = scores.column[category] + parameter
+                    values[np.uintp(found)] = _dot(
+                        posteriors, person, scores.values, scores.entry[category] + parameter
+                    )
                     found += 1
 
 
@@ -139,9 +141,9 @@ def add_products(scores: Scores, rows: Lists, people: Lists, weighted: Floats, p
             if used[column]:
                 for member in range(scores.members.shape[1]):
                     category = scores.members[row, member]
-                    for slot in range(scores.width[category]):
-                        product = _dot(later, column, scores.values, scores.entry[category] + slot)
-                        products[scores.column[category] + slot, column] += product
+                    for parameter in range(scores.width[category]):
+                        product = _dot(later, column, scores.values, scores.entry[category] + parameter)
+                        products[scores.column[category] + parameter, column] += product
                 for at in range(0, n_nodes, WIDTH):
                     store(later, column * n_nodes + at, splat(0.0))
                 used[column] = False
@@ -156,8 +158,8 @@ def _move(scores: Scores, row: int, together: Floats, later: Floats, used: np.nd
         store(together, row * n_nodes + at, splat(0.0))
         for member in range(scores.members.shape[1]):
             category = scores.members[row, member]
-            for slot in range(scores.width[category]):
-                column = scores.column[category] + slot
-                score = load(scores.values, (scores.entry[category] + slot) * n_nodes + at)
+            for parameter in range(scores.width[category]):
+                column = scores.column[category] + parameter
+                score = load(scores.values, (scores.entry[category] + parameter) * n_nodes + at)
                 store(later, column * n_nodes + at, load(later, column * n_nodes + at) + share * score)
                 used[column] = True

@@ -3,16 +3,19 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from math import ceil
 
 import numpy as np
 
 from pyirtbridge import parallel
-from pyirtbridge.arrays import Flags, Floats
+from pyirtbridge.arrays import Flags, Floats, Ints
 from pyirtbridge.calibration import kernels
+from pyirtbridge.calibration.data import Block
 from pyirtbridge.calibration.item_priors import ItemPriors
-from pyirtbridge.calibration.parameters import LATENT, MEAN, SD, SLOPE, Kind, Parameters
-from pyirtbridge.calibration.sample import Block
-from pyirtbridge.items import Curves
+from pyirtbridge.calibration.item_sets import ItemSet
+from pyirtbridge.calibration.latent import Distribution
+from pyirtbridge.calibration.parameters import Parameters
+from pyirtbridge.items import Curves, ItemBank
 from pyirtbridge.likelihood import (
     NO_TABLE,
     WIDTH,
@@ -28,8 +31,6 @@ from pyirtbridge.likelihood import (
 )
 
 _TASKS = 16  # fixed, so that the order of the sums does not depend on the threads
-_LARGEST_SCORE = 1e30  # of c near 0, where a right answer is all but impossible
-_FLATTEST = 1e-10  # an item's smallest curvature, as a share of those of its slots
 
 
 class Objective:
@@ -37,45 +38,51 @@ class Objective:
         self, parameters: Parameters, priors: ItemPriors, quadrature: Quadrature | None, workers: int | None
     ) -> None:
         self.parameters, self.priors, self.quadrature, self.workers = parameters, priors, quadrature, workers
-        self.sample = sample = parameters.sample
-        nodes = point_masses(parameters.latent(parameters.start), quadrature)[0]
+        self.data = data = parameters.data
+        nodes = point_masses(parameters.latent.distribution(parameters.start), quadrature)[0]
         self.n_nodes, self.nodes = len(nodes), chunked(nodes, nodes[-1])
-        check_size(sample.shape, len(self.nodes))
-        self._anchors = np.zeros((sample.shape.n_categories.sum() + 1, len(self.nodes)))
-        if sample.anchors is not None:
-            anchored = np.repeat(np.isin(np.arange(len(sample.shape)), parameters.anchored), sample.shape.n_categories)
-            self._anchors[1:][anchored] = category_curves(sample.anchors, "log_p", self.nodes)[1:]
+        check_size(data.shape, len(self.nodes))
+        self._anchors = np.zeros((data.shape.n_categories.sum() + 1, len(self.nodes)))
+        if data.anchors is not None:
+            anchored = np.repeat(data.is_anchor, data.shape.n_categories)
+            self._anchors[1:][anchored] = category_curves(data.anchors, "log_p", self.nodes)[1:]
 
-    def categories(self, kind: Kind) -> np.ndarray:
-        """Where the [category, item] of a kind are in the list of all categories."""
-        return layout_of(self.sample.shape).first[kind.items] + np.arange(kind.n_categories)[:, None]
+    def categories(self, item_set: ItemSet) -> Ints:
+        """Where the [category, item] of some items are in the list of all categories."""
+        return layout_of(self.data.shape).first[item_set.items] + np.arange(item_set.n_categories)[:, None]
+
+    def impossible(self, values: Floats) -> Flags:
+        """Whether each parameter belongs to an item that its model or its prior rules out."""
+        valid = self.parameters.valid_items(values) & np.isfinite(self.priors.log_density(values))
+        return self.parameters.of_items(~valid)
 
     def admits(self, x: Floats) -> Flags:
-        """Whether each row's values are possible."""
-        values = self.parameters.values(x)
-        return self.parameters.ordered(values) & np.isfinite(self.priors.log_density(values))
+        """Whether each free parameter leaves all of its items possible."""
+        constraints = self.parameters.constraints
+        return constraints.summed(self.impossible(constraints.values(x))) == 0
 
     def at(self, x: Floats) -> "Point":
         """One E-step."""
-        values, log_p = self.parameters.values(x), self._anchors.copy()
-        curves = [kind.curves(values, self.nodes) for kind in self.parameters.kinds]
-        for kind, own in zip(self.parameters.kinds, curves, strict=True):
-            log_p[self.categories(kind)] = own.log_p
-        log_weights = point_masses(self.parameters.latent(values), self.quadrature)[1]
+        values, log_p = self.parameters.constraints.values(x), self._anchors.copy()
+        curves = [item_set.curves(values, self.nodes) for item_set in self.parameters.item_sets]
+        for item_set, own in zip(self.parameters.item_sets, curves, strict=True):
+            log_p[self.categories(item_set)] = own.log_p
+        latent = self.parameters.latent.distribution(values)
+        log_weights = point_masses(latent, self.quadrature)[1]
         log_weights = chunked(log_weights - np.logaddexp.reduce(log_weights), -np.inf)
-        table = tabulate(self.sample.shape, log_p)
+        table = tabulate(self.data.shape, log_p)
         grid = Grid(self.nodes, log_weights, table, NO_TABLE, False, np.inf)
 
-        blocks, by_person = self.sample.blocks, np.empty(len(self.sample.weights))
-        tasks = [blocks[part] for part in parallel.blocks(len(blocks), -(-len(blocks) // _TASKS))]
+        blocks, by_person = self.data.blocks, np.empty(len(self.data.weights))
+        tasks = [blocks[part] for part in parallel.blocks(len(blocks), ceil(len(blocks) / _TASKS))]
         expected = sum(parallel.run(lambda task: self.expect(grid, task, by_person), tasks, workers=self.workers))
         counts = np.zeros((len(log_p) + 1, len(self.nodes)))
-        kernels.ungroup(expected, self.sample.members, counts)
-        return Point(self, x, values, curves, grid, counts, by_person)
+        kernels.ungroup(expected, self.data.members, counts)
+        return Point(self, x, values, latent, curves, grid, counts, by_person)
 
     def expect(self, grid: Grid, blocks: list[Block], by_person: Floats, posteriors: Floats | None = None) -> Floats:
         """The expected counts of some blocks, as a table. `posteriors` begins at their first person."""
-        table = aligned_zeros(len(grid.log_p), len(self.sample.members), WIDTH)
+        table = aligned_zeros(len(grid.log_p), len(self.data.members), WIDTH)
         for people, _, rows, weights in blocks:
             start = people.start - blocks[0].people.start
             kept = np.empty((0, 0)) if posteriors is None else posteriors[start : start + len(weights)]
@@ -85,85 +92,96 @@ class Objective:
 
 @dataclass(frozen=True, eq=False)
 class Point:
-    """The objective at one x, with the expected counts [category, node], whose last row is everyone."""
+    """The objective at one value of the free parameters, x, with all that its E-step gave."""
 
     objective: Objective
     x: Floats
     values: Floats
-    curves: list[Curves]
+    latent: Distribution
+    curves: list[Curves]  # of each item set
     grid: Grid
-    counts: Floats
-    by_person: Floats
+    counts: Floats  # the expected people in each [category, node]. Row 0 is for blanks, and the last for everyone
+    by_person: Floats  # log-likelihoods
+
+    @cached_property
+    def items(self) -> ItemBank:
+        return self.objective.parameters.bank(self.values)
 
     @cached_property
     def log_likelihood(self) -> float:
-        return float((self.objective.sample.weights * self.by_person).sum())
+        return float((self.objective.data.weights * self.by_person).sum())
 
     @cached_property
     def log_prior(self) -> float:
         return float(self.objective.priors.log_density(self.values).sum())
 
     @property
-    def height(self) -> float:
+    def log_posterior(self) -> float:
         return self.log_likelihood + self.log_prior
+
+    @property
+    def people_by_node(self) -> Floats:
+        return self.counts[-1]
+
+    def counts_of(self, item_set: ItemSet) -> Floats:
+        """The expected people in each [category, item, node]."""
+        return self.counts[self.objective.categories(item_set)]
 
     @cached_property
     def trends(self) -> Floats:
         """For each item, the correlation of its points with θ in the expected counts, times √people: a z."""
-        sample, nodes = self.objective.sample, self.grid.nodes
-        first = layout_of(sample.shape).first - 1
-        points = np.arange(len(self.counts) - 2) - np.repeat(first, sample.shape.n_categories)
-        moments = self.counts[1:-1] @ (nodes[:, None] - self.values[LATENT, MEAN]) ** np.arange(3)
-        (n, t, tt), (x, xt, _), (xx, _, _) = (np.add.reduceat(moments.T * points**k, first, axis=1) for k in range(3))
+        shape, counts = self.objective.data.shape, self.counts[1:-1]
+        first = layout_of(shape).first - 1
+        points = np.arange(len(counts)) - np.repeat(first, shape.n_categories)
+        moments = (counts @ (self.grid.nodes[:, None] - self.latent.mean) ** np.arange(3)).T
+        # Sums over each item's people, of t = θ and x = the points.
+        n, t, tt = np.add.reduceat(moments, first, axis=1)
+        x, xt = np.add.reduceat(moments[:2] * points, first, axis=1)
+        xx = np.add.reduceat(moments[0] * points**2, first)
         with np.errstate(divide="ignore", invalid="ignore"):  # an anchor that nobody answered, or all alike
             return (n * xt - x * t) / np.sqrt((n * xx - x * x) * (n * tt - t * t) / n)
 
     @cached_property
     def prior_derivatives(self) -> tuple[Floats, Floats]:
+        """The log prior's gradient and its block-diagonal curvature."""
         return self.objective.priors.derivatives(self.values)
 
     @cached_property
-    def scores(self) -> list[Floats]:
-        """∂log P/∂slot of each kind, as [slot, category, item, node]."""
-        return [
-            kind.by_slot(curves.parameter_score, self.grid.nodes).clip(-_LARGEST_SCORE, _LARGEST_SCORE)
-            for kind, curves in zip(self.objective.parameters.kinds, self.curves, strict=True)
-        ]
+    def item_scores(self) -> list[Floats]:
+        """∂log P/∂parameter of each item set, as [item, parameter, category, node]."""
+        pairs = zip(self.objective.parameters.item_sets, self.curves, strict=True)
+        return [item_set.scores(self.values, curves, self.grid.nodes) for item_set, curves in pairs]
 
     @cached_property
     def latent_scores(self) -> Floats:
-        """∂log(a node's weight)/∂(mean, SD). The weights sum to 1, which centres them."""
-        mean, sd = self.values[LATENT, [MEAN, SD]]
-        z = (self.grid.nodes - mean) / sd
-        scores = np.array([z, z * z]) / sd
+        """∂log(a node's weight)/∂parameter as [parameter, node]. The weights sum to 1, which centres them."""
+        scores = self.objective.parameters.latent.scores(self.values, self.grid.nodes)
         return scores - (scores @ np.exp(self.grid.log_weights))[:, None]
 
     @cached_property
     def gradient(self) -> Floats:
-        """That of the expected complete-data objective, which by Fisher's identity is the marginal one's."""
-        gradient = self.prior_derivatives[0].copy()
-        for kind, scores in zip(self.objective.parameters.kinds, self.scores, strict=True):
-            counts = self.counts[self.objective.categories(kind)]
-            gradient[kind.items, : kind.width] += np.einsum("skiq,kiq->is", scores, counts)
-        gradient[LATENT, :2] = self.latent_scores @ self.counts[-1]
-        return self.objective.parameters.summed(gradient)
+        """By x. That of the expected complete-data objective is, by Fisher's identity, the marginal one's."""
+        parameters, gradient = self.objective.parameters, self.prior_derivatives[0].copy()
+        for item_set, scores in zip(parameters.item_sets, self.item_scores, strict=True):
+            gradient[item_set.positions] += np.einsum("ipkq,kiq->pi", scores, self.counts_of(item_set))
+        gradient[parameters.latent.positions] += self.latent_scores @ self.people_by_node
+        return parameters.constraints.summed(gradient)
 
     def complete_information(self, *, observed: bool = False) -> Floats:
-        """The information [row, slot, slot] if θ were known: expected (never negative), or observed."""
-        information, nodes = np.zeros(self.prior_derivatives[1].shape), self.grid.nodes
-        for kind, curves, scores in zip(self.objective.parameters.kinds, self.curves, self.scores, strict=True):
-            counts = self.counts[self.objective.categories(kind)]
+        """The block-diagonal information if θ were known: expected (never negative), or observed."""
+        parameters = self.objective.parameters
+        information = parameters.matrices.zeros()
+        for item_set, curves, scores in zip(parameters.item_sets, self.curves, self.item_scores, strict=True):
+            counts = self.counts_of(item_set)
             if observed:
-                with np.errstate(over="ignore", invalid="ignore"):  # only in the slot of a c that is held at 0
-                    half = kind.by_slot(curves.parameter_curvature(counts), nodes)
-                    own = kind.by_slot(half.swapaxes(0, 1), nodes).sum(axis=-1).T
+                own = item_set.observed_information(self.values, curves, self.grid.nodes, counts)
             else:
-                flat = (scores * np.sqrt(curves.p * counts.sum(axis=0))).transpose(2, 0, 1, 3)
-                flat = flat.reshape(len(kind.items), kind.width, -1)
-                own = flat @ flat.swapaxes(1, 2)
-            information[kind.items, : kind.width, : kind.width] = own
-        expected = self.counts[-1].sum() * np.exp(self.grid.log_weights)
-        information[LATENT, :2, :2] = (self.latent_scores * expected) @ self.latent_scores.T
+                roots = np.sqrt(curves.p * counts.sum(axis=0)).swapaxes(0, 1)
+                weighted = (scores * roots[:, None]).reshape(*scores.shape[:2], -1)
+                own = weighted @ weighted.swapaxes(1, 2)
+            information[item_set.blocks] = own
+        expected, scores = self.people_by_node.sum() * np.exp(self.grid.log_weights), self.latent_scores
+        information[parameters.latent.positions, : len(scores)] = (scores * expected) @ scores.T
         return information
 
     @cached_property
@@ -171,16 +189,14 @@ class Point:
         return self.complete_information() + self.prior_derivatives[1]
 
     def m_step(self, held: Flags) -> Callable[[Floats], Floats]:
-        """The map from a gradient to the M-step of Fisher scoring, item by item, that leaves `held` alone."""
-        parameters = self.objective.parameters
-        moving, sharing = parameters.free & ~held[parameters.index], parameters.sharing
-        curvature = self._m_step_curvature * (moving[:, None] & moving[..., None])
-        if len(sharing) > 1:  # each item then takes its share of the common slope's step
-            common = curvature[sharing, SLOPE, SLOPE].sum()
-            curvature[sharing, SLOPE] = curvature[sharing, :, SLOPE] = 0
-            curvature[sharing, SLOPE, SLOPE] = common * len(sharing)
-        scale = moving / np.sqrt(np.abs(np.einsum("rss->rs", curvature)) + 1e-12)
-        sizes, axes = np.linalg.eigh(curvature * scale[:, None] * scale[..., None])
-        axes = axes * scale[..., None]
-        inverse = (axes / np.maximum(np.abs(sizes), _FLATTEST)[:, None]) @ axes.swapaxes(1, 2)
-        return lambda gradient: parameters.summed(np.einsum("rst,rt->rs", inverse, gradient[parameters.index]))
+        """The map from a gradient to the M-step of Fisher scoring, item by item, that leaves `held` alone.
+
+        A shared parameter takes a step of its own, from its total curvature. Each of its items adds an equal part.
+        """
+        constraints, matrices = self.objective.parameters.constraints, self.objective.parameters.matrices
+        moving = constraints.for_all(~held, False)
+        curvature = matrices.restricted(self._m_step_curvature, moving & ~constraints.shared)
+        totals = constraints.summed(self._m_step_curvature[matrices.diagonal])
+        curvature[matrices.diagonal] = constraints.for_all(totals * constraints.n_sharing, 0.0)
+        inverse = matrices.positive_inverse(curvature, moving)
+        return lambda gradient: constraints.summed(matrices.times(inverse, constraints.for_all(gradient, 0.0)))

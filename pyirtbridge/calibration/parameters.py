@@ -1,215 +1,190 @@
-"""What is estimated: a row of slots for each item and one for the latent distribution, and the free ones."""
+"""All that a calibration estimates: the items' parameters, the latent distribution's, and their constraints."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from collections import defaultdict
 
 import numpy as np
 
 from pyirtbridge.arrays import Flags, Floats, Ints
-from pyirtbridge.calibration.sample import ANCHOR, Sample, bank_of
+from pyirtbridge.calibration.block_diagonal import BlockDiagonal
+from pyirtbridge.calibration.constraints import Constraints
+from pyirtbridge.calibration.data import ANCHOR, CalibrationData, bank_of
+from pyirtbridge.calibration.item_sets import ItemSet
+from pyirtbridge.calibration.latent import LATENT_NAME, Distribution, FixedHistogram, Latent, NormalLatent
 from pyirtbridge.errors import InputError
-from pyirtbridge.items import MODELS, Cumulative, Curves, DivideByTotal, Form, ItemBank, Logits, Model, latent_of
+from pyirtbridge.items import MODELS, ItemBank, Logits, latent_of
 from pyirtbridge.priors import Histogram, Normal
 
-SLOPE, GUESSING = 0, 2  # an item's slots: the slope, the intercepts, then a 3PL item's c
-LATENT, MEAN, SD = -1, 0, 1  # the last row, and its slots
-FIXED = -1
-UNIT_SLOPE = ("Rasch", "PCM")
-
 STEEPEST = 50.0  # the limit of a slope, for each latent SD
-_HIGHEST_GUESSING = 0.95
-_IMAGINARY = 1e-30  # the complex step, which differentiates a formula with no rounding error
-
-
-@dataclass(frozen=True, eq=False)
-class Kind:
-    """The estimated items that share a model and a number of categories. Their slots are [slot, ..., item]."""
-
-    name: str
-    n_categories: int
-    items: Ints
-
-    @property
-    def model(self) -> Model:
-        return MODELS["1PL" if self.name == "Rasch" else self.name]
-
-    @property
-    def width(self) -> int:
-        return self.n_categories + (self.name == "3PL")
-
-    @cached_property
-    def multiples(self) -> Floats:
-        """How many times the slope is in each logit."""
-        k = np.arange(1.0, self.n_categories)
-        return k if self.model.family is DivideByTotal else np.ones_like(k)
-
-    def slots(self, values: Floats) -> Floats:
-        return values[self.items, : self.width].T
-
-    def logits(self, slots: Any) -> Logits:
-        lower = slots[GUESSING] if self.name == "3PL" else 0 * slots[SLOPE]
-        return Logits([k * slots[SLOPE] for k in self.multiples.tolist()], list(slots[1 : self.n_categories]), lower)
-
-    def curves(self, values: Floats, theta: Floats) -> Curves:
-        """As [category, item, θ]."""
-        item = self.logits(self.slots(values)[..., None])
-        lower = np.asarray(item.lower)
-        slopes, intercepts = (np.array([0 * lower, *part]) for part in (item.slopes, item.intercepts))
-        return self.model.family(theta[None], slopes, intercepts, lower, np.ones_like(lower))
-
-    def by_slot(self, derivatives: Floats, theta: Floats) -> Floats:
-        """Derivatives by the family's parameters, on the first axis, as derivatives by the slots."""
-        slope = theta * np.einsum("x,x...->...", self.multiples, derivatives[: self.n_categories - 1])
-        return np.concatenate([slope[None], derivatives[: self.width - 1]])
-
-    def columns(self, slots: Any, form: Form, D: float) -> dict[str, Any]:
-        """The items' parameters under the names that a bank table gives them."""
-        written = self.model.write(self.logits(slots), form, D)
-        return {name: value for name, value in written.items() if name != "D"}
-
-
-def complex_steps(slots: Floats) -> Any:
-    """The slots, each nudged in turn along a new second axis. `stepped` then gives a formula's derivatives."""
-    nudges = np.eye(len(slots)).reshape(len(slots), len(slots), *[1] * (slots.ndim - 1))
-    return slots[:, None] + 1j * _IMAGINARY * nudges
-
-
-def stepped(result: Any) -> Floats:
-    return np.imag(result) / _IMAGINARY
 
 
 class Parameters:
-    """The map between the free parameters x and the values[row, slot] that they fill.
+    """One vector, `values`, holds every parameter: item by item, then the latent distribution's. Anchors have none.
+
+    Args:
+        prior: the latent distribution, if it is held fixed.
 
     Attributes:
-        index: the position in x of each slot, or FIXED. The slopes of all 1PL items share one.
-        owner: the row of each free parameter.
+        item_sets, latent: each knows the positions of its own parameters.
+        constraints: the map between `values` and the free parameters.
+        is_slope, is_asymptote: a flag for each parameter.
     """
 
-    def __init__(self, sample: Sample, latent: Normal | Histogram | None, D: float) -> None:
-        self.sample, self.D = sample, D
-        members: dict[tuple[str, int], list[int]] = {}
-        for k, key in enumerate(zip(sample.models, sample.shape.n_categories.tolist(), strict=True)):
-            members.setdefault(key, []).append(k)
-        self.kinds = [Kind(*key, np.array(items)) for key, items in members.items() if key[0] != ANCHOR]
-        models = np.array([*sample.models, "latent"])
-        self.anchored = np.flatnonzero(models == ANCHOR)
+    def __init__(self, data: CalibrationData, prior: Distribution | None, D: float) -> None:
+        self.data, self.D, self.n_items = data, D, len(data.shape)
+        self.item_sets, sizes = _item_sets(data)
+        self.latent: Latent = (
+            FixedHistogram(prior) if isinstance(prior, Histogram) else NormalLatent(sizes.sum() + np.arange(2))
+        )
+        self.matrices = BlockDiagonal(np.append(sizes, len(self.latent.names)))
 
-        free = np.zeros((len(models), max([3, *(kind.width for kind in self.kinds)])), dtype=bool)
-        for kind in self.kinds:
-            free[kind.items, kind.name in UNIT_SLOPE : kind.width] = True
-        if latent is None:
-            free[LATENT, [MEAN, SD]] = len(self.anchored) > 0, np.isin(models, (ANCHOR, *UNIT_SLOPE)).any()
-        self.sharing = np.flatnonzero(models == "1PL")
-        free[self.sharing[1:], SLOPE] = False
-        self.index = np.where(free, np.cumsum(free).reshape(free.shape) - 1, FIXED)
-        self.index[self.sharing, SLOPE] = self.index[self.sharing[:1], SLOPE]
-        self.free, self._own = self.index != FIXED, free
-        self.owner = np.nonzero(free)[0]
-        self.guessing = self.index[models == "3PL", GUESSING]
-        self.slopes = np.unique(self.index[:LATENT, SLOPE][self.free[:LATENT, SLOPE]])
+        count = len(self.matrices.block)
+        self.start = np.zeros(count)
+        self._low, self._high = np.full(count, -np.inf), np.full(count, np.inf)
+        self.is_slope, self.is_asymptote, fixed = np.zeros((3, count), dtype=bool)
+        equal = defaultdict[tuple[str, str], list[Ints]](list)
+        for item_set in self.item_sets:
+            for parameter, positions in zip(item_set.parameters, item_set.positions, strict=True):
+                self.is_slope[positions] = parameter.role == "slope"
+                self.is_asymptote[positions] = parameter.role == "asymptote"
+                self._low[positions], self._high[positions] = parameter.limits
+                fixed[positions] = parameter.constraint == "fixed"
+                if parameter.constraint == "shared":
+                    equal[item_set.model.name, parameter.name].append(positions)
 
-        stated = None if sample.anchors is None or latent else latent_of(sample.anchors, "prior (--prior)")
-        self._latent = latent or (stated if isinstance(stated, Normal) else Normal())
-        self.start = self._starting_values()
+        has_fixed_slopes = bool((fixed & self.is_slope).any())
+        latent, is_estimated = _starting_latent(data.anchors, prior, has_fixed_slopes, D)
+        for name, position in zip(self.latent.names, self.latent.positions, strict=True):
+            self.start[position], fixed[position] = getattr(latent, name), not is_estimated[name]
+        for item_set in self.item_sets:
+            counts = data.counts[item_set.items, : item_set.n_categories].T
+            item_set.assign(self.start, item_set.model.start(counts, latent.mean, latent.sd, D))
+        self.constraints = Constraints(self.start, fixed, map(np.concatenate, equal.values()))
+
         self._check_count()
-        self._check_unit_slope()
+        if has_fixed_slopes and data.anchors is not None:
+            _check_common_slope(data.anchors, D)
 
-    def __len__(self) -> int:
-        return len(self.owner)
+    @property
+    def estimates_latent(self) -> bool:
+        return bool(self.constraints.estimated[self.latent.positions].any())
 
-    def values(self, x: Floats) -> Floats:
-        return np.where(self.free, x[self.index], self.start)
+    @property
+    def estimates_every_slope(self) -> bool:
+        """If so, only the latent distribution sets the unit and the direction of θ."""
+        return bool(self.items_with(self.is_slope & self.constraints.estimated).all())
 
-    def packed(self, values: Floats) -> Floats:
-        return values[self._own]
+    def sum_by_item(self, numbers: np.ndarray) -> Floats:
+        """From a number for each parameter to its sum for each item."""
+        return np.bincount(self.matrices.block, numbers, self.n_items)[: self.n_items].astype(float)
 
-    def summed(self, by_slot: Floats) -> Floats:
-        """Derivatives by the slots as derivatives by x."""
-        return np.bincount(self.index[self.free], by_slot[self.free], len(self)).astype(float)
+    def items_with(self, flagged: Flags) -> Flags:
+        """Whether each item has one of these parameters."""
+        return self.sum_by_item(flagged) > 0
 
-    def latent(self, values: Floats) -> Normal | Histogram:
-        return Normal(values[LATENT, MEAN], values[LATENT, SD]) if self.free[LATENT].any() else self._latent
+    def of_items(self, items: Flags) -> Flags:
+        """Whether each parameter belongs to one of these items."""
+        blocks = np.zeros(self.matrices.n_blocks, dtype=bool)
+        blocks[: self.n_items] = items
+        return blocks[self.matrices.block]
+
+    def labels(self) -> list[tuple[str, str]]:
+        """The item and the name of each parameter."""
+        labels = dict(zip(self.latent.positions, ((LATENT_NAME, name) for name in self.latent.names), strict=True))
+        for item_set in self.item_sets:
+            for parameter, positions in zip(item_set.parameters, item_set.positions, strict=True):
+                for item, position in zip(item_set.items, positions, strict=True):
+                    labels[position] = self.data.shape.names[item], parameter.name
+        return [labels[position] for position in sorted(labels)]
 
     def limits(self, values: Floats) -> tuple[Floats, Floats]:
-        """The box that x stays in. The latent distribution stays near enough for a grid that was made for it."""
-        mean, sd = values[LATENT, [MEAN, SD]]
-        low, high = np.full((2, *values.shape), [[[-np.inf]], [[np.inf]]])
-        low[:, SLOPE], high[:, SLOPE] = -STEEPEST / sd, STEEPEST / sd
-        low[LATENT, :2], high[LATENT, :2] = (mean - sd, sd / 2), (mean + sd, sd * 1.5)
-        low, high = self.packed(low), self.packed(high)
-        low[self.guessing], high[self.guessing] = 0.0, _HIGHEST_GUESSING
-        return low, high
+        """The box that the free parameters stay in, on a grid that was made for these values."""
+        steepest = np.where(self.is_slope, STEEPEST / self.latent.distribution(values).sd, np.inf)
+        low, high = np.maximum(self._low, -steepest), np.minimum(self._high, steepest)
+        low[self.latent.positions], high[self.latent.positions] = self.latent.limits(values)
+        return self.constraints.free(low), self.constraints.free(high)
 
-    def ordered(self, values: Floats) -> Flags:
-        """Whether each row gives every category a probability."""
-        valid = np.ones(len(values), dtype=bool)
-        for kind in self.kinds:
-            if kind.model.family is Cumulative:
-                valid[kind.items] = (np.diff(kind.slots(values)[1:], axis=0) < 0).all(axis=0)
+    def valid_items(self, values: Floats) -> Flags:
+        """Whether each item gives every category a probability."""
+        valid = np.ones(self.n_items, dtype=bool)
+        for item_set in self.item_sets:
+            valid[item_set.items] = item_set.model.is_valid(item_set.by_name(values[item_set.positions]))
         return valid
 
-    def items(self, values: Floats) -> tuple[list[str], list[Logits]]:
-        """The model and the logits of every item, anchors included."""
-        found: dict[int, tuple[str, Logits]] = {}
-        for kind in self.kinds:
-            for k, slots in zip(kind.items.tolist(), kind.slots(values).T.tolist(), strict=True):
-                found[k] = kind.model.name, kind.logits(slots)
-        if (anchors := self.sample.anchors) is not None:
-            for own, k in enumerate(self.anchored.tolist()):
-                row = own, slice(1, anchors.n_categories[own])
+    def reflected(self, values: Floats) -> Floats:
+        """The values that mirror every item's curves about the latent mean."""
+        result, mean = values.copy(), self.latent.distribution(values).mean
+        for item_set in self.item_sets:
+            item_set.assign(result, item_set.model.reflected(item_set.by_name(values[item_set.positions]), mean))
+        return result
+
+    def logits(self, values: Floats) -> list[Logits]:
+        """Those of every item, anchors included."""
+        found: dict[int, Logits] = {}
+        for item_set in self.item_sets:
+            for item, own in zip(item_set.items.tolist(), values[item_set.positions].T.tolist(), strict=True):
+                found[item] = item_set.logits(own)
+        if (anchors := self.data.anchors) is not None:
+            for k, item in enumerate(np.flatnonzero(self.data.is_anchor).tolist()):
+                row = k, slice(1, anchors.n_categories[k])
                 slopes, intercepts = anchors.slopes[row].tolist(), anchors.intercepts[row].tolist()
-                found[k] = anchors.models[own], Logits(slopes, intercepts, anchors.lower[own], anchors.upper[own])
-        return [found[k][0] for k in sorted(found)], [found[k][1] for k in sorted(found)]
+                found[item] = Logits(slopes, intercepts, anchors.lower[k], anchors.upper[k])
+        return [found[item] for item in range(self.n_items)]
 
     def bank(self, values: Floats) -> ItemBank:
-        return bank_of(self.sample.shape.names, *self.items(values))
-
-    def _starting_values(self) -> Floats:
-        """Moderate slopes, and intercepts that roughly give the observed shares of the categories."""
-        mean, sd = self._latent.mean, self._latent.sd
-        if self.free[LATENT, SD] and not len(self.anchored):
-            sd = 1 / self.D
-        values = np.zeros(self.index.shape)
-        values[LATENT, [MEAN, SD]] = mean, sd
-        for kind in self.kinds:
-            counts = self.sample.counts[kind.items, : kind.n_categories]
-            slope = self.D if kind.name in UNIT_SLOPE else 1 / (sd * kind.multiples[-1] ** 0.5)
-            if kind.model.family is DivideByTotal:
-                intercepts = np.log(counts[:, 1:] / counts[:, :1])
-            else:
-                below, above = np.cumsum(counts, axis=1)[:, :-1], np.cumsum(counts[:, ::-1], axis=1)[:, -2::-1]
-                if kind.name == "3PL":
-                    guessing = np.minimum(0.2, above / (above + below) / 2)
-                    values[kind.items, GUESSING] = guessing[:, 0]
-                    above = above - guessing * (above + below)
-                intercepts = np.log(above / below) * np.sqrt(1 + 0.35 * (slope * sd) ** 2)
-            values[kind.items, SLOPE] = slope
-            values[kind.items, 1 : kind.n_categories] = intercepts - slope * mean * kind.multiples
-        return values
-
-    def _check_unit_slope(self) -> None:
-        """Rasch items join anchors that share one slope only if they have it too."""
-        if (anchors := self.sample.anchors) is None or not set(self.sample.models) & set(UNIT_SLOPE):
-            return
-        slopes = anchors.slopes[:, 1]
-        common = np.allclose(slopes, slopes[0]) and (len(slopes) > 1 or MODELS[anchors.models[0]].unit_slope)
-        if common and not np.isclose(slopes[0], self.D, rtol=0.01):
-            raise InputError(
-                f"The anchors share the slope D·a = {slopes[0]:.6g}, but new Rasch and PCM items would have "
-                f"{self.D:g}. Pass D={slopes[0]:.6g} (--D), or choose a model that estimates the slope."
-            )
+        return bank_of(self.data.shape.names, self.data.response_models, self.logits(values))
 
     def _check_count(self) -> None:
-        if not len(self):
+        count, shape = len(self.constraints), self.data.shape
+        if not count:
             raise InputError(
                 "Every item is an anchor and the prior is given, so nothing is left to estimate. Leave out the "
                 "prior to estimate the latent mean and SD."
             )
-        shape = self.sample.shape
-        if len(shape) < 20 and len(self) >= (patterns := np.prod(shape.n_categories.astype(float))):
+        if len(shape) < 20 and count >= (patterns := np.prod(shape.n_categories.astype(float))):
             raise InputError(
-                f"The model has {len(self)} parameters, but the {patterns:g} possible answer patterns can "
+                f"The model has {count} parameters, but the {patterns:g} possible answer patterns can "
                 f"determine only {patterns - 1:g}. Add items, or choose a simpler model."
             )
+
+
+def _item_sets(data: CalibrationData) -> tuple[list[ItemSet], Ints]:
+    """The estimated items by model and number of categories, and each item's number of parameters."""
+    members = defaultdict[tuple[str, int], list[int]](list)
+    for item, (name, n_categories) in enumerate(zip(data.models, data.shape.n_categories.tolist(), strict=True)):
+        if name != ANCHOR:
+            members[name, n_categories].append(item)
+    parameters = {(name, n_categories): MODELS[name].parameters(n_categories) for name, n_categories in members}
+    sizes = np.zeros(len(data.shape), dtype=np.intp)
+    for key, items in members.items():
+        sizes[items] = len(parameters[key])
+    first, item_sets = np.cumsum(sizes) - sizes, []
+    for (name, n_categories), items in members.items():
+        own = parameters[name, n_categories]
+        positions = first[items] + np.arange(len(own))[:, None]
+        item_sets.append(ItemSet(MODELS[name], n_categories, own, np.array(items), positions))
+    return item_sets, sizes
+
+
+def _starting_latent(
+    anchors: ItemBank | None, prior: Distribution | None, has_fixed_slopes: bool, D: float
+) -> tuple[Distribution, dict[str, bool]]:
+    """Where the latent distribution starts, and what of it is estimated: whatever the items already identify."""
+    if prior is not None:
+        return prior, {"mean": False, "sd": False}
+    if anchors is not None:
+        stated = latent_of(anchors, "prior (--prior)")
+        return stated if isinstance(stated, Normal) else Normal(), {"mean": True, "sd": True}
+    if has_fixed_slopes:
+        return Normal(0, 1 / D), {"mean": False, "sd": True}
+    return Normal(), {"mean": False, "sd": False}
+
+
+def _check_common_slope(anchors: ItemBank, D: float) -> None:
+    """Items with a fixed slope join anchors that share one slope only if they have it too."""
+    slopes = anchors.slopes[:, 1]
+    common = np.allclose(slopes, slopes[0]) and (len(slopes) > 1 or MODELS[anchors.models[0]].unit_slope)
+    if common and not np.isclose(slopes[0], D, rtol=0.01):
+        raise InputError(
+            f"The anchors share the slope D·a = {slopes[0]:.6g}, but new Rasch and PCM items would have "
+            f"{D:g}. Pass D={slopes[0]:.6g} (--D), or choose a model that estimates the slope."
+        )

@@ -9,19 +9,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pyirtbridge import parallel
-from pyirtbridge.arrays import Ints
+from pyirtbridge.arrays import Floats, Ints
 from pyirtbridge.calibration.classical import FEWEST_IN_BOOKLET
+from pyirtbridge.calibration.item_analysis import ItemAnalysis
 from pyirtbridge.calibration.item_fit import LONGEST_BOOKLET, observed_curve
-from pyirtbridge.calibration.parameters import LATENT
-from pyirtbridge.calibration.solution import LATENT_NAME
+from pyirtbridge.calibration.solution import Solution
 from pyirtbridge.errors import listed
 from pyirtbridge.priors import Normal
 from pyirtbridge.reporting import Bullets, Chart, Facts, Report, Section, Table, counted, palette, plots
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-    from pyirtbridge.calibration.result import Calibration
 
 _PANELS = 20  # items to a figure
 _MOST_DRAWN = 100
@@ -34,84 +32,94 @@ _ERRORS = {
 }
 
 
-def describe(result: Calibration) -> Report:
-    sample = result.solution.sample
-    models = Counter(sample.models)
-    kinds = ", ".join(f"{count:,} {model}" for model, count in models.items())
-    people = counted(len(sample.weights), "person", "people")
-    if sample.weight_type == "frequency":
-        people = f"{sample.weights.sum():,.10g} people in {counted(len(sample.weights), 'row')}"
+def describe(solution: Solution, analysis: ItemAnalysis) -> Report:
+    data = solution.data
+    models = Counter(data.models)
+    composition = ", ".join(f"{count:,} {model}" for model, count in models.items())
+    people = counted(len(data.weights), "person", "people")
+    if data.weight_type == "frequency":
+        people = f"{data.weights.sum():,.10g} people in {counted(len(data.weights), 'row')}"
     return Report(
         "Calibration",
-        _verdict(result),
-        [_fit(result), _estimates(result), _statistics(result), _curves(result)],
-        passed=not result.problems,
-        subtitle=f"{people}, {counted(len(result.bank), 'item')} ({kinds})",
+        _verdict(solution),
+        [_fit(solution), _estimates(solution), _statistics(solution, analysis), _curves(solution, analysis)],
+        passed=not solution.diagnostics.problems,
+        subtitle=f"{people}, {counted(len(solution.bank), 'item')} ({composition})",
     )
 
 
-def _verdict(result: Calibration) -> str:
-    if result.problems:
-        return "\n".join(["Do not use these estimates as they are.", *result.problems])
-    return (
-        f"Converged in {counted(result.iterations, 'iteration')}, to a log-likelihood of {result.log_likelihood:,.2f}."
-    )
+def _verdict(solution: Solution) -> str:
+    if solution.diagnostics.problems:
+        return "\n".join(["Do not use these estimates as they are.", *solution.diagnostics.problems])
+    iterations = counted(solution.fit.iterations, "iteration")
+    return f"Converged in {iterations}, to a log-likelihood of {solution.point.log_likelihood:,.2f}."
 
 
-def _latent(result: Calibration) -> str:
-    if not result.solution.parameters.free[LATENT].any():
-        return f"{result.latent if isinstance(result.latent, Normal) else 'a histogram'}, fixed"
-    parts = []
-    for row in result.table[result.table["item"] == LATENT_NAME].tail(2).to_dict("records"):
-        error = " (fixed)" if row["fixed"] else "" if np.isnan(row["se"]) else f" (SE {row['se']:.3f})"
+def _latent(solution: Solution) -> str:
+    if not solution.parameters.estimates_latent:
+        return f"{solution.latent if isinstance(solution.latent, Normal) else 'a histogram'}, fixed"
+    estimates, parts = solution.estimates("threshold"), []
+    for row in estimates.table.iloc[estimates.n_item_rows :].to_dict("records"):
+        error = ""
+        if row["fixed"]:
+            error = " (fixed)"
+        elif not np.isnan(row["se"]):
+            error = f" (SE {row['se']:.3f})"
         parts.append(f"{'SD' if row['parameter'] == 'sd' else 'mean'} {row['estimate']:.3f}{error}")
     return f"normal, {', '.join(parts)}"
 
 
-def _fit(result: Calibration) -> Section:
-    priors = result.settings["item_priors"]
+def _fit(solution: Solution) -> Section:
+    priors = solution.settings["item_priors"]
     error = (
-        "" if np.isnan(result.grid_error) else f"; a finer grid changes the log-likelihood by {result.grid_error:.0e}"
+        ""
+        if np.isnan(solution.fit.grid_error)
+        else f"; a finer grid changes the log-likelihood by {solution.fit.grid_error:.0e}"
     )
     facts = {
-        "−2 log-likelihood": f"{-2 * result.log_likelihood:,.2f}",
-        "Parameters": result.n_parameters,
-        "AIC, BIC": f"{result.aic:,.2f}, {result.bic:,.2f}",
+        "−2 log-likelihood": f"{-2 * solution.point.log_likelihood:,.2f}",
+        "Parameters": solution.n_parameters,
+        "AIC, BIC": f"{solution.aic:,.2f}, {solution.bic:,.2f}",
         "Item priors": "; ".join(f"{name} ~ {text}" for name, text in priors.items()) or "none",
-        "Log prior": f"{result.log_prior:,.2f}" if priors else None,
-        "Latent distribution": _latent(result),
-        "Grid": result.settings["quadrature"] + error,
+        "Log prior": f"{solution.point.log_prior:,.2f}" if priors else None,
+        "Latent distribution": _latent(solution),
+        "Grid": solution.settings["quadrature"] + error,
     }
-    return Section("Fit", [Facts(facts), Bullets(result.notes)] if result.notes else [Facts(facts)])
+    notes = solution.diagnostics.notes
+    return Section("Fit", [Facts(facts), Bullets(notes)] if notes else [Facts(facts)])
 
 
-def _estimates(result: Calibration) -> Section:
-    table, status = result.coef(se=result.settings["se"] != "none"), result.solution.status[:LATENT]
+def _estimates(solution: Solution) -> Section:
+    table, status = solution.coef("threshold", se=solution.se != "none"), solution.diagnostics.item_status
     if set(status) != {"ok"}:
         table["status"] = status
-    caption = f"The logit is D·a·(θ − b), with D = {result.settings['D']:g}. {_ERRORS[result.settings['se']]}"
+    caption = f"The logit is D·a·(θ − b), with D = {solution.settings['D']:g}. {_ERRORS[solution.settings['se']]}"
     return Section("Item parameters", [Table(table.dropna(axis=1, how="all"), caption)])
 
 
-def _statistics(result: Calibration) -> Section:
-    table, booklets = result.item_statistics.join(result.item_fit), result.booklets
-    if (result.bank.n_categories == 2).all():
+def _statistics(solution: Solution, analysis: ItemAnalysis) -> Section:
+    table, booklets = analysis.item_statistics.join(analysis.item_fit), analysis.booklet_table
+    if (solution.bank.n_categories == 2).all():
         table = table.drop(columns="mean")
     caption = "proportion: the share of the possible points. item_rest: the correlation with the other items."
     formats = {"n": ",.0f", "s_x2": ".1f", "df": ".0f"}
-    blocks: list[Any] = [Table(table.dropna(axis=1, how="all"), caption, formats), _misfit(result)]
+    blocks: list[Any] = [Table(table.dropna(axis=1, how="all"), caption, formats), _misfit(analysis)]
     if len(booklets) == 1 and booklets["items"].iloc[0] == len(table):
         complete = booklets["people"].iloc[0]
-        among = f" among the {complete:,.0f} people who answered every item" if complete < result.n_people - 0.5 else ""
-        blocks.append(f"Cronbach's alpha is {result.alpha:.3f}{among}.")
+        among = (
+            f" among the {complete:,.0f} people who answered every item"
+            if complete < solution.data.n_people - 0.5
+            else ""
+        )
+        blocks.append(f"Cronbach's alpha is {analysis.alpha:.3f}{among}.")
     elif len(booklets):
         caption = "The sets of items that people answered in full. S-X² is summed over them."
         blocks.append(Table(booklets, caption, {"people": ",.0f"}, most=12))
     return Section("Item statistics", blocks)
 
 
-def _misfit(result: Calibration) -> str:
-    p = result.item_fit["p"].dropna()
+def _misfit(analysis: ItemAnalysis) -> str:
+    p = analysis.item_fit["p"].dropna()
     if p.empty:
         return (
             f"S-X² is not given. It needs {FEWEST_IN_BOOKLET} or more people who answered the same items, at most "
@@ -122,42 +130,46 @@ def _misfit(result: Calibration) -> str:
     return f"S-X² rejects the fit of {listed(poor, 20) if len(poor) else 'no item'} ({level})."
 
 
-def _curves(result: Calibration) -> Section:
+def _curves(solution: Solution, analysis: ItemAnalysis) -> Section:
     """Every item or, of a large bank, those that fit worst."""
-    items, blocks = np.arange(len(result.bank)), list[Any]()
+    items, blocks = np.arange(len(solution.bank)), list[Any]()
     if len(items) > _MOST_DRAWN:
-        items = np.sort(np.argsort(result.item_fit["p"].to_numpy(), kind="stable")[:_MOST_DRAWN])
+        items = np.sort(np.argsort(analysis.item_fit["p"].to_numpy(), kind="stable")[:_MOST_DRAWN])
         blocks.append(f"The {_MOST_DRAWN} items with the smallest p of S-X². plot_items() draws any other.")
     caption = "Lines are the fitted curves. Dots are the observed shares, with each person spread by their posterior."
     for k, some in enumerate(parallel.blocks(len(items), _PANELS)):
         name = f"curves {k + 1}" if k else "curves"
-        blocks.append(Chart(name, partial(draw_curves, result, items[some]), "" if k else caption))
+        blocks.append(Chart(name, partial(draw_curves, solution, analysis, items[some]), "" if k else caption))
     return Section("Observed and fitted curves", blocks, in_summary=False)
 
 
-def draw_curves(result: Calibration, items: Ints) -> Figure:
-    bank, latent = result.bank, result.solution.latent
-    theta = latent.mean + latent.sd * np.linspace(-3.5, 3.5, 141)
-    columns = 4 if len(items) > 6 else 3
-    height = 1.9 if len(items) > 6 else 3.0
+def draw_curves(solution: Solution, analysis: ItemAnalysis, items: Ints) -> Figure:
+    theta = solution.latent.mean + solution.latent.sd * np.linspace(-3.5, 3.5, 141)
+    columns, height = (4, 1.9) if len(items) > 6 else (3, 3.0)
     with plots.figure(len(items), columns=columns, height=height, sharex=True, sharey=True) as (figure, panels):
         for k, (axes, item) in enumerate(zip(panels, items.tolist(), strict=True)):
-            fitted, (points, shares) = (
-                bank[[item]].probabilities(theta)[:, 0],
-                observed_curve(result.solution.point, item),
-            )
-            for category in range(len(shares) == 2, len(shares)):
-                colour = palette.COLOURS[category % len(palette.COLOURS) if len(shares) > 2 else 0]
-                code = category + result.solution.sample.first_category[item]
-                axes.plot(
-                    theta, fitted[:, category], color=colour, label=f"category {code}" if len(shares) > 2 else None
-                )
-                axes.plot(points, shares[category], "o", color=colour, markersize=3.5)
-            p = result.item_fit["p"].iloc[item]
-            axes.set_title(
-                f"{bank.names[item]:.22}" + ("" if np.isnan(p) else "  p < .001" if p < 1e-3 else f"  p = {p:.3f}")
-            )
+            _draw_item(axes, solution, item, theta)
+            axes.set_title(f"{solution.bank.names[item]:.22}{_p_label(analysis.item_fit['p'].iloc[item])}")
             axes.set(ylim=(-0.03, 1.03), xlim=theta[[0, -1]])
-            axes.set(xlabel="θ" * (k >= len(items) - columns), ylabel="probability" * (k % columns == 0))
+            in_last_row, in_first_column = k >= len(items) - columns, k % columns == 0
+            axes.set(xlabel="θ" if in_last_row else "", ylabel="probability" if in_first_column else "")
         plots.legend(figure)
     return figure
+
+
+def _draw_item(axes: Any, solution: Solution, item: int, theta: Floats) -> None:
+    """Every category of a polytomous item, or the right answer of a dichotomous one."""
+    fitted = solution.bank[[item]].probabilities(theta)[:, 0]
+    points, shares = observed_curve(solution.point, item)
+    is_polytomous = len(shares) > 2
+    for k, category in enumerate(range(len(shares)) if is_polytomous else [1]):
+        colour = palette.COLOURS[k % len(palette.COLOURS)]
+        label = f"category {category + solution.data.first_category[item]}" if is_polytomous else None
+        axes.plot(theta, fitted[:, category], color=colour, label=label)
+        axes.plot(points, shares[category], "o", color=colour, markersize=3.5)
+
+
+def _p_label(p: float) -> str:
+    if np.isnan(p):
+        return ""
+    return "  p < .001" if p < 1e-3 else f"  p = {p:.3f}"

@@ -4,18 +4,17 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from math import log
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from pyirtbridge.arrays import share
-from pyirtbridge.calibration import classical, item_fit, report
+from pyirtbridge.calibration import report
 from pyirtbridge.calibration.intervals import Interval, intervals
-from pyirtbridge.calibration.parameters import LATENT
+from pyirtbridge.calibration.item_analysis import ItemAnalysis
 from pyirtbridge.calibration.ratio import LikelihoodRatio, likelihood_ratio
-from pyirtbridge.calibration.solution import Solution, ordered
+from pyirtbridge.calibration.solution import Solution
 from pyirtbridge.errors import InputError
 from pyirtbridge.items import Form, ItemBank
 from pyirtbridge.priors import Prior
@@ -57,35 +56,24 @@ class Calibration(Result):
 
     @classmethod
     def of(cls, solution: Solution, **settings: Any) -> Calibration:
-        point, fit, sample = solution.point, solution.fit, solution.sample
-        count, deviance = len(solution.parameters), -2 * point.log_likelihood
+        point, fit = solution.point, solution.fit
         return cls(
             table=solution.estimates("threshold").table,
-            settings={
-                "model": list(dict.fromkeys(sample.models)),
-                "D": solution.parameters.D,
-                "item_priors": point.objective.priors.described(),
-                "prior": str(solution.latent),
-                "quadrature": str(point.objective.quadrature or "the histogram's nodes"),
-                "se": solution.se,
-                "weighted": bool((sample.weights != 1).any()),
-                **({"weight_type": sample.weight_type} if sample.weight_type else {}),
-                **settings,
-            },
+            settings=solution.settings | settings,
             versions=versions("scipy"),
             bank=solution.bank,
             latent=solution.latent,
             log_likelihood=point.log_likelihood,
             log_prior=point.log_prior,
-            n_parameters=count,
-            n_people=sample.size,
-            aic=deviance + 2 * count,
-            bic=deviance + log(sample.size) * count,
+            n_parameters=solution.n_parameters,
+            n_people=solution.data.n_people,
+            aic=solution.aic,
+            bic=solution.bic,
             converged=fit.converged,
             iterations=fit.iterations,
             grid_error=fit.grid_error,
-            problems=solution.problems,
-            notes=solution.notes,
+            problems=solution.diagnostics.problems,
+            notes=solution.diagnostics.notes,
             solution=solution,
         )
 
@@ -94,17 +82,11 @@ class Calibration(Result):
 
         With `se`, each parameter is followed by its standard error.
         """
-        table = self.solution.estimates(form).table
-        table = table.iloc[: len(table) - 2 * self.solution.parameters.free[LATENT].any()]
-        wide = table.pivot(index="item", columns="parameter", values=["estimate", "se"]).loc[list(self.bank.names)]
-        columns = {"model": table.groupby("item", sort=False)["model"].first()}
-        for name in ordered(table["parameter"].unique()):
-            columns |= {name: wide["estimate", name]} | ({f"se_{name}": wide["se", name]} if se else {})
-        return pd.DataFrame(columns)
+        return self.solution.coef(form, se=se)
 
     def vcov(self, form: Form = "threshold") -> pd.DataFrame:
         """The covariance of the estimates, labelled by item and parameter. Fixed parameters are left out."""
-        table, jacobian = self.solution.estimates(form)
+        table, jacobian, _ = self.solution.estimates(form)
         free = np.flatnonzero(~table["fixed"])
         labels = pd.MultiIndex.from_frame(table.iloc[free][["item", "parameter"]])
         return pd.DataFrame(jacobian[free] @ (jacobian[free] @ self._covariance()).T, index=labels, columns=labels)
@@ -128,37 +110,35 @@ class Calibration(Result):
         """The likelihood-ratio test of two nested fits to the same answers, in either order. R: anova."""
         if not isinstance(other, Calibration):
             raise InputError(f"lr_test was given a {type(other).__name__}. Give another result of calibrate.")
-        return likelihood_ratio(self, other)
+        return likelihood_ratio(self.solution, other.solution)
 
     @cached_property
-    def _booklets(self) -> list[classical.Booklet]:
-        return classical.booklets(self.solution.sample)
+    def _analysis(self) -> ItemAnalysis:
+        return ItemAnalysis(self.solution.point)
 
-    @cached_property
+    @property
     def booklets(self) -> pd.DataFrame:
         """The sets of items that 50 or more people answered in full, each with Cronbach's alpha."""
-        rows = [(booklet.weights.sum(), len(booklet.items), booklet.alpha) for booklet in self._booklets]
-        index = pd.RangeIndex(1, len(rows) + 1, name="booklet")
-        return pd.DataFrame(rows, index=index, columns=["people", "items", "alpha"])
+        return self._analysis.booklet_table
 
     @property
     def alpha(self) -> float:
         """Cronbach's alpha among the people who answered every item; NaN if they are no booklet."""
-        return float(self.booklets["alpha"][self.booklets["items"] == len(self.bank)].mean())
+        return self._analysis.alpha
 
-    @cached_property
+    @property
     def item_statistics(self) -> pd.DataFrame:
         """n, mean (points from 0), proportion (correct, or of the most points) and item_rest (the correlation)."""
-        return classical.item_statistics(self.solution.sample)
+        return self._analysis.item_statistics
 
-    @cached_property
+    @property
     def item_fit(self) -> pd.DataFrame:
         """S-X² with its df, p and RMSEA. It is NaN for an item that is in no booklet, or has too few cells."""
-        return item_fit.sum_score_fit(self.solution.point, self._booklets)
+        return self._analysis.item_fit
 
     def plot_items(self, items: Any) -> Figure:
         """The observed and fitted curves of some items, given by name or position."""
-        return report.draw_curves(self, self.bank.locate(items))
+        return report.draw_curves(self.solution, self._analysis, self.bank.locate(items))
 
     def report(self) -> Report:
-        return report.describe(self)
+        return report.describe(self.solution, self._analysis)

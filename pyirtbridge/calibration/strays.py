@@ -4,21 +4,16 @@ Beside a numbered series, another column must be declared. Otherwise all are ite
 rest is a problem of the calibration.
 """
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pyirtbridge.arrays import Flags, Floats
 from pyirtbridge.calibration.correlations import ItemCorrelations
+from pyirtbridge.calibration.data import CalibrationData
 from pyirtbridge.errors import InputError, listed
-
-if TYPE_CHECKING:
-    from pyirtbridge.calibration.sample import Sample
 
 _ANSWERS_AN_ITEM = 5000  # that are looked at
 _WEAK = 0.4  # of the median item's correlation with the rest
@@ -49,23 +44,23 @@ def remedies(name: str) -> str:
     )
 
 
-def unrelated(sample: Sample, directions: Floats) -> Flags:
+def unrelated(data: CalibrationData, directions: Floats) -> Flags:
     """The undeclared items whose correlation with the rest could be 0, and is clearly far below the median item's."""
-    if not sample.undeclared.any():
-        return sample.undeclared
-    r, se = _correlations_with_the_rest(sample, directions)
+    if not data.undeclared.any():
+        return data.undeclared
+    r, se = _correlations_with_the_rest(data, directions)
     if not (known := np.isfinite(r)).any():
         return known
-    return sample.undeclared & (r < 3 * se) & (r + 2 * se < _WEAK * np.median(r[known]))
+    return data.undeclared & (r < 3 * se) & (r + 2 * se < _WEAK * np.median(r[known]))
 
 
-def _correlations_with_the_rest(sample: Sample, directions: Floats) -> tuple[Floats, Floats]:
+def _correlations_with_the_rest(data: CalibrationData, directions: Floats) -> tuple[Floats, Floats]:
     """Their sizes and SEs. Points are centred, so that blanks add nothing, and turned by the items' `directions`."""
-    answers = sample.counts.sum(axis=1)
-    means = sample.counts @ np.arange(sample.counts.shape[1]) / np.where(answers > 0, answers, 1)
-    step = int(sample.n_answered.sum() / len(answers)) // _ANSWERS_AN_ITEM + 1
+    answers = data.counts.sum(axis=1)
+    means = data.counts @ np.arange(data.counts.shape[1]) / np.where(answers > 0, answers, 1)
+    step = int(data.n_answered.sum() / len(answers)) // _ANSWERS_AN_ITEM + 1
     correlations = ItemCorrelations(len(answers))
-    for block in sample.blocks:
+    for block in data.blocks:
         person, item, points = block.patterns[::step].entries()
         own = (points - means[item]) * directions[item]
         correlations.add(item, own, np.bincount(person, own)[person] - own, block.weights[::step][person])

@@ -146,11 +146,12 @@ def _read(path: Path, options: ResponseOptions, weights: str | None) -> tuple[An
 
 def _read_anchors(path: Path, D: float | None, models: dict[str, str]) -> "ItemBank":
     """--D and the one polytomous model of --model serve a table that needs them and states none."""
-    from pyirtbridge.calibration import POLYTOMOUS
+    from pyirtbridge.items import MODELS
 
     with suppress(InputError):
         return BankOptions().read_assuming(path, D)
-    polytomous = {model.upper() for model in models.values()} & {*POLYTOMOUS, "GRADED"}
+    choices = {name.upper() for name, model in MODELS.items() if model.can_be_calibrated and model.n_categories != 2}
+    polytomous = {model.upper() for model in models.values()} & {*choices, "GRADED"}
     try:
         return BankOptions(model=polytomous.pop() if len(polytomous) == 1 else None).read_assuming(path, D)
     except InputError as error:

@@ -11,9 +11,15 @@ import numpy as np
 import pandas as pd
 
 from pyirtbridge.arguments import checked
-from pyirtbridge.arrays import Floats
-from pyirtbridge.calibration import Calibration
-from pyirtbridge.errors import InputError, listed
+from pyirtbridge.calibration import (
+    Calibration,
+    Specification,
+    estimated_parameters,
+    has_answers,
+    objective_at,
+    specification,
+)
+from pyirtbridge.errors import EngineError, InputError, listed
 from pyirtbridge.reporting import Bullets, Chart, Facts, Report, Result, Section, Table, counted, plots
 from pyirtbridge.validation.engine import Unsupported, find_engine
 from pyirtbridge.validation.gate import Accept, FailOn, Gate
@@ -37,16 +43,15 @@ _ACCEPTABLE = ("stopped_short", "flat", _NOT_CONVERGED, _SE_NOT_JUDGED)
 class CalibrationRequest:
     """Repeat this calibration from your own starting values: its answers, models, priors, anchors and grid."""
 
-    calibration: Calibration
+    specification: Specification
     arguments: Mapping[str, Any] = field(default_factory=dict)  # the user's own, for the program
 
 
 @dataclass(frozen=True, eq=False)
 class CalibrationReply:
-    """`values` and `se` are [row, slot], as `calibration.parameters` lays them out."""
+    """`table` is indexed by item and parameter, as the request's parameters are, and has `estimate` and `se`."""
 
-    values: Floats
-    se: Floats
+    table: pd.DataFrame
     objective: float  # its log-likelihood plus its log prior
     converged: bool
     iterations: int
@@ -155,17 +160,18 @@ def compare_calibration(
         _check_same(calibration, responses)
     if unknown := set(arguments or {}) - {engine.name}:
         raise InputError(f"arguments names {listed(sorted(unknown))}. Give {{{engine.name!r}: {{...}}}}.")
+    solution = calibration.solution
+    request = CalibrationRequest(specification(solution), (arguments or {}).get(engine.name, {}))
     try:
-        reply = engine.calibrate(CalibrationRequest(calibration, (arguments or {}).get(engine.name, {})))
+        reply = engine.calibrate(request)
     except Unsupported as reason:
         raise InputError(f"{engine.name} cannot repeat this calibration: {reason}.") from None
 
-    solution = calibration.solution
-    parameters, point = solution.parameters, solution.point
-    at_theirs = point.objective.at(parameters.packed(reply.values)).height
-    table = _table(calibration, reply)
+    table = _table(estimated_parameters(solution), reply.table, engine.name)
+    objective = calibration.log_likelihood + calibration.log_prior
+    at_theirs = objective_at(solution, reply.table["estimate"])
     gap, se_gap = table["gap"].abs().max(skipna=False), table["se_gap"].abs().max()
-    cause = _cause(point.height, reply.objective, at_theirs, gap)
+    cause = _cause(objective, reply.objective, at_theirs, gap)
     doubt = reply.doubtful_se or _incomparable(calibration)
     if not doubt and cause is not None and not (table["gap"].abs() < _CLOSE * table["se"]).all():
         doubt = "they are taken at different estimates"
@@ -173,14 +179,15 @@ def compare_calibration(
     met = [cause] if cause in _ACCEPTABLE else []
     if doubt:
         notes.insert(0, f"Standard errors are not judged: {doubt}.")
-        met += [] if calibration.settings["se"] == "none" else [_SE_NOT_JUDGED]
+        if calibration.settings["se"] != "none":
+            met.append(_SE_NOT_JUDGED)
     if not reply.converged:
         notes.insert(0, f"{engine.name} did not converge in {reply.iterations:,} iterations.")
         met.append(_NOT_CONVERGED)
     objections = tuple(_objections(cause, None if doubt else table["se_gap"], met, gate))
     return CalibrationComparison(
         engine=engine.name,
-        objective=point.height,
+        objective=objective,
         their_objective=reply.objective,
         objective_at_theirs=at_theirs,
         largest_gap=gap,
@@ -224,12 +231,12 @@ def calibrator(engines: Any) -> Calibrator:
 
 
 def _check_same(calibration: Calibration, responses: Any) -> None:
-    sample = calibration.solution.sample
-    if isinstance(responses, pd.DataFrame) and len(responses.columns) == len(sample.shape) + 1:
-        names = sample.shape.names if calibration.bank.named else map(str, range(len(sample.shape)))
+    data = calibration.solution.data
+    if isinstance(responses, pd.DataFrame) and len(responses.columns) == len(data.shape) + 1:
+        names = data.shape.names if calibration.bank.named else map(str, range(len(data.shape)))
         responses = responses.loc[:, responses.columns.map(str).isin(list(names))]  # without the weights
     with suppress(InputError):
-        if sample.has_answers(responses):
+        if has_answers(data, responses):
             return
     raise InputError("These are not the responses that were calibrated. Pass those, or none.")
 
@@ -251,10 +258,19 @@ def _incomparable(calibration: Calibration) -> str:
     return "a parameter is at a limit or not identified" if incomplete else ""
 
 
-def _table(calibration: Calibration, reply: CalibrationReply) -> pd.DataFrame:
-    """In intercept form, an estimated item's parameters are its slots in order."""
-    parameters, ours = calibration.solution.parameters, calibration.solution.estimates("intercept").table
-    ours = ours[~ours["fixed"]].reset_index(drop=True)
-    theirs, their_se = reply.values[parameters.free], reply.se[parameters.free]
-    columns = {"ours": ours["estimate"], "theirs": theirs, "gap": theirs - ours["estimate"], "se": ours["se"]}
-    return ours[["item", "parameter"]].assign(**columns, their_se=their_se, se_gap=their_se / ours["se"] - 1)
+def _table(ours: pd.DataFrame, theirs: pd.DataFrame, engine: str) -> pd.DataFrame:
+    if len(missing := ours.index.difference(theirs.index, sort=False)):
+        labels = listed(f"{parameter} of {item}" for item, parameter in missing)
+        raise EngineError(
+            f"{engine} returned no estimate of {labels}. It must return every parameter that is not fixed."
+        )
+    theirs = theirs.reindex(ours.index)
+    columns = {
+        "ours": ours["estimate"],
+        "theirs": theirs["estimate"],
+        "gap": theirs["estimate"] - ours["estimate"],
+        "se": ours["se"],
+        "their_se": theirs["se"],
+        "se_gap": theirs["se"] / ours["se"] - 1,
+    }
+    return pd.DataFrame(columns).reset_index()

@@ -44,12 +44,13 @@ def recover(
         for name, theta in estimates.items():
             own = engines[name].theta
             for level, people in _levels(truth):
-                place, kept = {"method": method, "engine": name, "theta": level}, people & common
-                alone = _figures((own - truth)[people & np.isfinite(own)])
-                shared = {"people": int(people.sum())} | _figures((theta - truth)[kept])
-                errors.append(place | shared | {f"own_{figure}": value for figure, value in alone.items()})
+                labels, kept = {"method": method, "engine": name, "theta": level}, people & common
+                by_rule = _figures((theta - truth)[kept])
+                as_reported = _figures((own - truth)[people & np.isfinite(own)])
+                own_figures = {f"own_{figure}": value for figure, value in as_reported.items()}
+                errors.append(labels | {"people": int(people.sum())} | by_rule | own_figures)
                 if name != US:
-                    tests.append(place | _equivalence(theta[kept], estimates[US][kept], margin))
+                    tests.append(labels | _equivalence(theta[kept], estimates[US][kept], margin))
     return pd.DataFrame(errors), _adjusted(pd.DataFrame(tests))
 
 

@@ -35,7 +35,7 @@ class Likelihood:
         estimates = fit.table[~fit.table["fixed"]]
         self.labels = list(zip(estimates["item"], estimates["parameter"], strict=True))
         self.x = estimates["estimate"].to_numpy()
-        self.rows = fit.bank.to_frame("threshold").to_dict("records")
+        self.rows = fit.bank.to_frame("threshold").replace({"model": {"Rasch": "1PL"}}).to_dict("records")
 
     def __call__(self, x):
         rows = {row["item"]: dict(row) for row in self.rows}

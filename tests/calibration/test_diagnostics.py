@@ -45,7 +45,7 @@ def fit():
         (RIGHT_WRONG[:0], {}, "0 people"),
         ([1, 0, 1], {}, "1 dimensions"),
         ([[1, 0], [1]], {}, "rows of one length"),
-        (RIGHT_WRONG, {"model": "4PL"}, "choose one of Rasch"),
+        (RIGHT_WRONG, {"model": "4PL"}, "choose one of 1PL, Rasch, 2PL, 3PL, GRM, GPCM, PCM"),
         (RIGHT_WRONG, {"model": ["2PL"] * 3}, "3 entries for 8 items"),
         (RIGHT_WRONG, {"model": {"q1": "3PL"}}, "none for item 'q2'"),
         (RIGHT_WRONG, {"model": {"Q1": "3PL", "*": "2PL"}}, "Did you mean 'q1'"),
@@ -222,7 +222,7 @@ def test_s_x2_against_every_pattern():
     patterns = pd.DataFrame(product(*map(range, fit.bank.n_categories)), columns=answers.columns)
     chances = np.exp(naive.by_person(fit.bank.to_frame().to_dict("records"), patterns))
     totals, pattern_totals = (frame.sum(axis=1) + 1 - 2 * frame["q2"] for frame in (answers, patterns))
-    found = sum_score_fit(fit.solution.point, fit._booklets, least_expected=0)
+    found = sum_score_fit(fit.solution.point, fit._analysis.booklets, least_expected=0)
     for name, n_parameters in zip(answers, fit.bank.n_categories, strict=True):
         observed = pd.crosstab(totals, answers[name]).to_numpy()
         shares = pd.crosstab(pattern_totals, patterns[name], chances, aggfunc="sum", normalize="index").to_numpy()

@@ -24,12 +24,15 @@ from tests.calibration.naive import simulated
 def test_parameter_derivatives_match_differences(family, seed):
     rng = np.random.default_rng(seed)
     n_logits = 1 if family is Logistic else int(rng.integers(1, 5))
-    x = np.append(2 - np.cumsum(rng.uniform(0.2, 1.5, n_logits)), [rng.uniform(0.05, 0.4)] * (family is Logistic))
+    x = np.append(
+        2 - np.cumsum(rng.uniform(0.2, 1.5, n_logits)),
+        rng.uniform([0.05, 0.7], [0.4, 0.98]) if family is Logistic else [],
+    )
     counts = rng.uniform(0, 5, (n_logits + 1, 1))
 
     def curves(x):
         slopes, intercepts = np.append(0, np.ones(n_logits)), np.append(0, x[:n_logits])
-        return family(np.array([0.3]), slopes[:, None], intercepts[:, None], x[-1:], np.array([0.95]))
+        return family(np.array([0.3]), slopes[:, None], intercepts[:, None], x[-2:-1], x[-1:])
 
     assert_allclose(curves(x).parameter_score, naive.gradient(lambda x: curves(x).log_p, x), atol=1e-7)
     expected = -naive.hessian(lambda x: (counts * curves(x).log_p).sum(), x, step=1e-4)
@@ -104,6 +107,22 @@ def test_the_1pl_is_the_rasch_model_on_another_scale():
     assert_allclose(common.coef(se=True)[["a", "se_a"]], [rasch.table[["estimate", "se"]].iloc[-1]] * 8, atol=1e-4)
     first, second = (fit.coef("intercept", se=True)[["intercept", "se_intercept"]] for fit in (common, rasch))
     assert_allclose(first, second, atol=1e-4)
+
+
+@pytest.mark.parametrize("model", ["Rasch", "1PL"])
+def test_a_fits_bank_means_the_same_model_when_it_goes_back_in(model, tmp_path):
+    _, answers = simulated("1PL", 8, 500, latent=(0, 1.5))
+    fit = irt.calibrate(answers, model, D=1.7)
+    irt.write_bank(fit.bank, tmp_path / "bank.csv")
+    bank = irt.read_bank(tmp_path / "bank.csv")
+    pd.testing.assert_frame_equal(irt.calibrate(answers, bank.models, D=bank.D).table, fit.table)
+    linked = irt.calibrate(answers, bank.models, anchors=bank[:4])
+    assert linked.n_parameters == {"Rasch": 4 + 2, "1PL": 4 + 1 + 2}[model]
+    assert set(linked.coef()["model"]) == {model}
+    if model == "Rasch":
+        assert_allclose(linked.coef()[["a", "b"]], fit.coef()[["a", "b"]], atol=1e-4)
+        assert (linked.latent.mean, linked.latent.sd) == pytest.approx((0, fit.latent.sd), abs=1e-4)
+        assert linked.lr_test(irt.calibrate(answers, "1PL", anchors=bank[:4])).df == 1
 
 
 def test_weights_count_as_people():

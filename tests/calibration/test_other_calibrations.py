@@ -112,7 +112,7 @@ def test_item_statistics_in_mirt(r, data):
         x=responses,
     )
     fit = irt.calibrate(responses)
-    ours = sum_score_fit(fit.solution.point, fit._booklets, least_expected=0)
+    ours = sum_score_fit(fit.solution.point, fit._analysis.booklets, least_expected=0)
     assert_allclose(ours["s_x2"], theirs["s_x2"], atol=1e-3)
     assert_allclose(ours["df"], theirs["df"])
     assert_allclose(fit.item_statistics["item_rest"], theirs["rest"])
@@ -127,13 +127,15 @@ class Echo:
     se_factor: float = 1.0
     offset: float = 0.0
     converged: bool = True
+    left_out: int = 0
     name: str = "echo"
 
     def calibrate(self, request):
-        values = self.fit.solution.values
-        se = np.full(values.shape, np.nan)
-        se[:-1, :2] = self.fit.coef("intercept", se=True)[["se_slope", "se_intercept"]] * self.se_factor
-        return CalibrationReply(values, se, self.fit.log_likelihood + self.offset, self.converged, 1)
+        table = self.fit.solution.estimates("intercept").table.set_index(["item", "parameter"])
+        assert set(table.index) == set(request.specification.parameters.query("not fixed").index)
+        table["se"] *= np.resize(self.se_factor, len(table))
+        table = table.iloc[::-1].iloc[self.left_out :]  # only the labels say which is which
+        return CalibrationReply(table, self.fit.log_likelihood + self.offset, self.converged, 1)
 
 
 @pytest.mark.filterwarnings("ignore::pyirtbridge.calibration.CalibrationWarning")
@@ -157,9 +159,12 @@ def test_the_comparison_can_fail():
     one_missing = irt.compare(good, engines=Echo(good, se_factor=np.array([1, np.nan])))
     assert (one_missing.passed, "no standard error for 6 parameters" in one_missing.summary()) == (False, True)
     assert "errors were not judged" in irt.compare(irt.calibrate(answers, se="none"), engines=Echo(good)).summary()
-    assert irt.compare(irt.calibrate(answers.to_numpy()), answers.to_numpy(), engines=Echo(good)).passed
+    unnamed = irt.calibrate(answers.to_numpy())
+    assert irt.compare(unnamed, answers.to_numpy(), engines=Echo(unnamed)).passed
     with pytest.raises(irt.InputError, match="not the responses"):
         irt.compare(good, answers[::-1].assign(q1=answers["q2"]), engines=[Echo(good)])
+    with pytest.raises(irt.EngineError, match="no estimate of 'intercept of q6'"):
+        irt.compare(good, engines=Echo(good, left_out=1))
     with pytest.raises(irt.InputError, match="TAM does not calibrate"):
         irt.compare(good, answers, engines=["TAM"])
 

@@ -1,5 +1,7 @@
 """Sampling weights move the estimates, and inflate nothing."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -67,3 +69,21 @@ def test_the_tests_keep_their_level_under_sampling_weights(size):
         rejected = int((np.array(p) < 0.05).sum())
         print(f"{name}: {rejected} of {len(p)} rejected at 5%")
         assert stats.binomtest(rejected, len(p), 0.05, alternative="greater").pvalue > 0.001
+
+
+@pytest.mark.parametrize("column", ["weight", "group"])
+def test_a_weight_or_group_that_reading_left_out_is_refused(column, command, tmp_path):
+    bank = simulated("3PL", 10, 600)[0]
+    ANSWERS.assign(**{column: SURVEY}).rename_axis("id").to_csv(file := tmp_path / "answers.csv")
+    answers = irt.read_responses(file, bank)
+    answers.attrs.clear()
+    assert irt.score(bank, answers)["theta"].tolist() == irt.score(bank, ANSWERS)["theta"].tolist()
+    for derived in (answers, answers.iloc[:300, :8].fillna(0), pickle.loads(pickle.dumps(answers))):
+        with pytest.raises(irt.InputError, match=f"without their column '{column}'"):
+            irt.calibrate(derived)
+    with pytest.raises(irt.InputError, match="without their column"):
+        irt.calibrate(pd.concat([answers[:300], answers[300:]]))
+    code, _, error = command("calibrate", file, "--items", ",".join(bank.names))
+    assert (code, f"'{column}'" in error) == (2, True)
+    ignored = irt.calibrate(irt.read_responses(file, bank, ignore=column))
+    assert ignored.log_likelihood == irt.calibrate(ANSWERS).log_likelihood

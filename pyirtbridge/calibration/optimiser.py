@@ -20,49 +20,51 @@ _SUFFICIENT = 1e-4  # the share of its promised gain that a step must make
 History = Iterable[tuple[Floats, Floats]]  # steps, and the fall of the gradient along each
 
 
-class Ascent(NamedTuple):
+class Maximum(NamedTuple):
     point: Point
     iterations: int
     converged: bool
 
 
-def ascend(
+def maximise(
     point: Point,
     limits: tuple[Floats, Floats],
     tolerance: float,
     max_iterations: int,
     advance: Callable[[float], None],
-) -> Ascent:
-    """Climb, within the limits, until the next step promises a gain below the tolerance."""
+) -> Maximum:
+    """Step uphill, within the limits, until the next step promises a gain below the tolerance."""
     history: deque[tuple[Floats, Floats]] = deque(maxlen=_MEMORY)
     for iteration in range(max_iterations + 1):
         direction = _direction(point, limits, history)
         if point.gradient @ direction / 2 < tolerance:
-            return Ascent(point, iteration, True)
+            return Maximum(point, iteration, True)
         if iteration == max_iterations:
             break
-        higher = _search(point, direction, limits, tries=4 if history else 30)
+        higher = _line_search(point, direction, limits, tries=4 if history else 30)
         if higher is None and history:
             history.clear()
-            higher = _search(point, _direction(point, limits, history), limits, tries=30)
+            higher = _line_search(point, _direction(point, limits, history), limits, tries=30)
         if higher is None:
             break
         history.append((higher.x - point.x, point.gradient - higher.gradient))
         point = higher
         advance(1)
-    return Ascent(point, iteration, False)
+    return Maximum(point, iteration, False)
 
 
 def _direction(point: Point, limits: tuple[Floats, Floats], history: History) -> Floats:
     """The accelerated step, with the parameters that it would push through a limit held there."""
 
-    def outward(push: Floats) -> Flags:
-        return ((point.x <= limits[0]) & (push < 0)) | ((point.x >= limits[1]) & (push > 0))
+    def outward(move: Floats) -> Flags:
+        return ((point.x <= limits[0]) & (move < 0)) | ((point.x >= limits[1]) & (move > 0))
 
     held = outward(point.gradient)
     while True:
-        pairs = [(step * ~held, fall * ~held) for step, fall in history] if held.any() else history
-        direction = _accelerated(point.gradient * ~held, point.m_step(held), pairs)
+        pairs = history
+        if held.any():
+            pairs = [(np.where(held, 0, step), np.where(held, 0, fall)) for step, fall in history]
+        direction = _accelerated(np.where(held, 0, point.gradient), point.m_step(held), pairs)
         if not outward(direction).any():
             return direction
         held = held | outward(direction)
@@ -70,40 +72,41 @@ def _direction(point: Point, limits: tuple[Floats, Floats], history: History) ->
 
 def _accelerated(gradient: Floats, m_step: Callable[[Floats], Floats], history: History) -> Floats:
     """The two-loop recursion of L-BFGS."""
-    pairs = [(step, fall, bend) for step, fall in history if (bend := step @ fall) > 0]
+    pairs = [(step, fall, curvature) for step, fall in history if (curvature := step @ fall) > 0]
     shares = []
-    for step, fall, bend in reversed(pairs):
-        shares.append(step @ gradient / bend)
+    for step, fall, curvature in reversed(pairs):
+        shares.append(step @ gradient / curvature)
         gradient = gradient - shares[-1] * fall
     direction = m_step(gradient)
-    for step, fall, bend in pairs:
-        direction += (shares.pop() - fall @ direction / bend) * step
+    for step, fall, curvature in pairs:
+        direction += (shares.pop() - fall @ direction / curvature) * step
     return direction
 
 
-def _search(point: Point, direction: Floats, limits: tuple[Floats, Floats], tries: int) -> Point | None:
+def _line_search(point: Point, direction: Floats, limits: tuple[Floats, Floats], tries: int) -> Point | None:
     """A higher point along the direction. An item that would move too far moves less, without slowing the rest."""
-    objective, x, owner = point.objective, point.x, point.objective.parameters.owner
+    objective, parameters, x = point.objective, point.objective.parameters, point.x
+    block = parameters.constraints.free(parameters.matrices.block)
     edge = np.where(direction < 0, *limits)
     room = np.minimum(np.abs(edge - x), 1 + np.abs(x) / 2)
-    lengths = np.ones(len(point.values))
-    np.minimum.at(lengths, owner, np.where(direction == 0, 1, room / np.maximum(np.abs(direction), 1e-300)))
+    lengths = np.ones(parameters.matrices.n_blocks)
+    np.minimum.at(lengths, block, np.where(direction == 0, 1, room / np.maximum(np.abs(direction), 1e-300)))
 
     def moved() -> Floats:
-        target = x + lengths[owner] * direction
+        target = x + lengths[block] * direction
         return np.where(np.abs(target - edge) < 1e-14, edge, target.clip(*limits))
 
     for _ in range(tries):
         for _ in range(60):
             if (admitted := objective.admits(target := moved())).all():
                 break
-            lengths[~admitted] /= 2
+            lengths[block[~admitted]] /= 2
         promised = float(point.gradient @ (target - x))
         if not (promised > 0 and admitted.all()):
             return None
         candidate = objective.at(target)
-        gain = candidate.height - point.height
-        if gain >= _SUFFICIENT * promised - _ROUNDING * abs(point.height):
+        gain = candidate.log_posterior - point.log_posterior
+        if gain >= _SUFFICIENT * promised - _ROUNDING * abs(point.log_posterior):
             return candidate
         lengths *= max(0.1, promised / (2 * (promised - gain)))  # the top of the parabola
     return None

@@ -1,0 +1,82 @@
+"""The estimates as a labelled table, in either form, with their standard errors by the delta method."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pyirtbridge.arrays import Floats
+from pyirtbridge.calibration.complex_step import differentiate
+from pyirtbridge.calibration.diagnostics import Diagnostics
+from pyirtbridge.calibration.item_sets import ItemSet
+from pyirtbridge.calibration.latent import LATENT_NAME
+from pyirtbridge.calibration.objective import Point
+from pyirtbridge.items import MODELS, Form
+
+
+class EstimateTable(NamedTuple):
+    """A row for each parameter of each item, then those of the latent distribution if any is estimated."""
+
+    table: pd.DataFrame  # item, model, parameter, estimate, se, fixed, status
+    jacobian: Any  # sparse [row, free parameter]
+    n_item_rows: int
+
+
+def bank_rows(point: Point, form: Form) -> list[dict[str, float]]:
+    """The parameter cells of each item's row in a bank table."""
+    parameters = point.objective.parameters
+    items = zip(parameters.data.response_models, parameters.logits(point.values), strict=True)
+    return [MODELS[model].write(logits, form, parameters.D) for model, logits in items]
+
+
+def estimate_table(point: Point, form: Form, covariance: Floats | None, diagnostics: Diagnostics) -> EstimateTable:
+    parameters, data = point.objective.parameters, point.objective.data
+    rows = [
+        (item, model, name, value, status)
+        for item, model, cells, status in zip(
+            data.shape.names, data.response_models, bank_rows(point, form), diagnostics.item_status, strict=True
+        )
+        for name, value in cells.items()
+        if name != "D"
+    ]
+    item_of_row = np.array([data.shape.position[row[0]] for row in rows])
+    if parameters.estimates_latent:
+        for name, value in zip(parameters.latent.names, point.values[parameters.latent.positions], strict=True):
+            rows.append((LATENT_NAME, "normal", name, value, diagnostics.latent_status))
+    jacobian = _jacobian(point, form, item_of_row, len(rows))
+    fixed = np.diff(jacobian.indptr) == 0
+    items, models, names, estimates, statuses = map(list, zip(*rows, strict=True))
+    errors = np.nan if covariance is None else np.where(fixed, np.nan, _errors(jacobian, covariance))
+    columns = {"item": items, "model": models, "parameter": names, "estimate": estimates}
+    table = pd.DataFrame(columns | {"se": errors, "fixed": fixed, "status": statuses})
+    return EstimateTable(table, jacobian, len(item_of_row))
+
+
+def _stacked_columns(item_set: ItemSet, form: Form, D: float, own: Any) -> Any:
+    return np.array([np.broadcast_to(column, own.shape[1:]) for column in item_set.columns(own, form, D).values()])
+
+
+def _jacobian(point: Point, form: Form, item_of_row: np.ndarray, n_rows: int) -> Any:
+    from scipy.sparse import csr_array
+
+    parameters = point.objective.parameters
+    constraints, latent = parameters.constraints, parameters.latent.positions
+    # Each part holds rows, the positions of parameters, and the derivatives of the former by the latter.
+    parts = [np.broadcast_arrays(len(item_of_row) + np.arange(len(latent)), latent, 1.0)]
+    for item_set in parameters.item_sets:
+        columns = partial(_stacked_columns, item_set, form, parameters.D)
+        derivatives = differentiate(columns, point.values[item_set.positions])  # [column, parameter, item]
+        own_rows = np.searchsorted(item_of_row, item_set.items) + np.arange(len(derivatives))[:, None, None]
+        parts.append(np.broadcast_arrays(own_rows, item_set.positions, derivatives))
+    rows, positions, entries = (np.concatenate(arrays, axis=None) for arrays in zip(*parts, strict=True))
+    kept = (entries != 0) & constraints.estimated[positions]
+    cells = rows[kept], constraints.index[positions[kept]]
+    return csr_array((entries[kept], cells), shape=(n_rows, len(constraints)))
+
+
+def _errors(jacobian: Any, covariance: Floats) -> Floats:
+    """A sparse product keeps one parameter's NaN from the others."""
+    row, column = np.repeat(np.arange(jacobian.shape[0]), np.diff(jacobian.indptr)), jacobian.indices
+    terms = jacobian.data * (jacobian @ covariance)[row, column]
+    return np.sqrt(np.bincount(row, terms, jacobian.shape[0]))
