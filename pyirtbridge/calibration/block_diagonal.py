@@ -50,6 +50,8 @@ class BlockDiagonal:
         scales = np.where(kept, 1 / np.sqrt(np.abs(matrix[self.diagonal]) + 1e-12), 0.0)
         inverse = self.zeros()
         for positions in self._by_size:
+            if not kept[positions].any():
+                continue
             width, scale = positions.shape[1], scales[positions]
             eigenvalues, axes = np.linalg.eigh(matrix[positions, :width] * scale[:, None] * scale[..., None])
             axes = axes * scale[..., None]

@@ -18,6 +18,8 @@ from pyirtbridge.responses import Patterns, linked_by
 
 ANCHOR = "anchor"
 
+_BANK_COLUMNS = pd.Index(["item", "model"])
+
 
 class Block(NamedTuple):
     """The answers of some consecutive people."""
@@ -98,4 +100,5 @@ class CalibrationData:
 
 def bank_of(names: Sequence[str], models: Sequence[str], items: list[Logits]) -> ItemBank:
     """A bank for computing with, made without the cost of writing and reading a table."""
-    return ItemBank(Parsed(pd.DataFrame({"item": names, "model": models}), list(names), items, None, None))
+    table = pd.DataFrame(np.array([names, models], dtype=object).T, columns=_BANK_COLUMNS, dtype=object)
+    return ItemBank(Parsed(table, list(names), items, None, None))

@@ -74,16 +74,17 @@ class ItemSet:
     def _chain_rule(self, jacobian: Floats, derivatives: Floats, theta: Floats) -> Floats:
         """Derivatives [logit or asymptote, any, item, θ] as derivatives [item, parameter, any, θ]."""
         n_logits, (count, _, n_items, n_nodes) = self.n_categories - 1, derivatives.shape
-        by_item = derivatives.transpose(2, 0, 1, 3).reshape(n_items, count, -1)
-        shape = (n_items, len(self.parameters), -1, n_nodes)
-        result = (jacobian[..., :n_logits] @ by_item[:, :n_logits]).reshape(shape)
-        result *= theta
-        result += (jacobian[..., n_logits : n_logits + count] @ by_item).reshape(shape)
-        return result
+        by_coefficient = np.empty((n_items, n_logits + count, *derivatives.shape[1::2]))
+        by_item = derivatives.transpose(2, 0, 1, 3)
+        np.multiply(by_item[:, :n_logits], theta, out=by_coefficient[:, :n_logits])  # a slope multiplies θ
+        by_coefficient[:, n_logits:] = by_item
+        result = jacobian[..., : n_logits + count] @ by_coefficient.reshape(n_items, n_logits + count, -1)
+        return result.reshape(n_items, len(self.parameters), -1, n_nodes)
 
     def scores(self, values: Floats, curves: Curves, theta: Floats) -> Floats:
         """∂log P/∂parameter as [item, parameter, category, θ]."""
-        scores = self._chain_rule(self._jacobian(values[self.positions]), curves.parameter_score, theta)
+        derivatives = curves.parameter_score if self.has_asymptotes else curves.logit_score
+        scores = self._chain_rule(self._jacobian(values[self.positions]), derivatives, theta)
         return scores.clip(-_LARGEST_SCORE, _LARGEST_SCORE, out=scores)
 
     def observed_information(self, values: Floats, curves: Curves, theta: Floats, counts: Floats) -> Floats:

@@ -60,9 +60,14 @@ class Curves:
         return (self.p * self.score * (self.score**2 - 2 * self.observed)).sum(axis=0)
 
     @cached_property
-    def parameter_score(self) -> Floats:
-        """∂log P/∂x as [x, category, ...], where x is each logit from z[1] on, then any asymptotes."""
+    def logit_score(self) -> Floats:
+        """∂log P/∂z as [logit, category, ...], from z[1] on."""
         raise NotImplementedError
+
+    @cached_property
+    def parameter_score(self) -> Floats:
+        """`logit_score`, followed by the derivatives by any asymptotes."""
+        return self.logit_score
 
     def parameter_curvature(self, counts: Floats) -> Floats:
         """−∂²(Σ counts·log P)/∂x∂y as [x, y, ...], for the parameters of `parameter_score`."""
@@ -122,13 +127,24 @@ class Logistic(Curves):
         return np.abs(self.slopes[1] * self.score) * factor
 
     @cached_property
+    def _by_p_right(self) -> Floats:
+        """∂log P/∂P(right)."""
+        result = 1 / self.p
+        result[0] *= -1
+        return result
+
+    @cached_property
+    def logit_score(self) -> Floats:
+        rising, falling = self._sigmoids
+        return (self._by_p_right * falling * ((self.upper - self.lower) * rising))[None]
+
+    @cached_property
     def parameter_score(self) -> Floats:
         rising, falling = self._sigmoids
-        by_lower, by_upper = np.concatenate([-falling, falling]) / self.p, np.concatenate([-rising, rising]) / self.p
-        return np.stack([by_lower * (self.upper - self.lower) * rising, by_lower, by_upper])
+        return np.stack([self.logit_score[0], self._by_p_right * falling, self._by_p_right * rising])
 
     def _second_derivatives(self, counts: Floats) -> Floats:
-        gradient = (counts * self.parameter_score[0]).sum(axis=0)
+        gradient = (counts * self.logit_score[0]).sum(axis=0)
         by_logit = gradient * (self._of_answer[0] - self._of_answer[1])
         mixed, zero = gradient / (self.upper - self.lower), np.zeros_like(gradient)
         return np.array([[by_logit, -mixed, mixed], [-mixed, zero, zero], [mixed, zero, zero]])
@@ -162,7 +178,7 @@ class Cumulative(Curves):
         return _padded(spread, before=0) + _padded(spread, after=0)
 
     @cached_property
-    def parameter_score(self) -> Floats:
+    def logit_score(self) -> Floats:
         rising, falling = self._sigmoids
         score, k = np.zeros((len(rising), *self.p.shape)), np.arange(len(rising))
         score[k, k] = -rising / (_padded(rising[:-1], before=1) * self._gaps[:-1])
@@ -171,7 +187,7 @@ class Cumulative(Curves):
 
     def _second_derivatives(self, counts: Floats) -> Floats:
         rising, falling = self._sigmoids
-        return _diagonal((counts * self.parameter_score).sum(axis=1) * (falling - rising))
+        return _diagonal((counts * self.logit_score).sum(axis=1) * (falling - rising))
 
 
 class DivideByTotal(Curves):
@@ -204,7 +220,7 @@ class DivideByTotal(Curves):
         return np.broadcast_to(self.information, self.p.shape)
 
     @cached_property
-    def parameter_score(self) -> Floats:
+    def logit_score(self) -> Floats:
         return _diagonal(np.ones_like(self.p))[1:] - self.p[1:, None]
 
     def parameter_curvature(self, counts: Floats) -> Floats:
