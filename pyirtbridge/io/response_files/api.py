@@ -21,7 +21,7 @@ from pyirtbridge.io.tabular import cells
 from pyirtbridge.io.tabular.source import Source
 from pyirtbridge.io.tabular.tables import Table
 from pyirtbridge.items import ItemBank, check_bank
-from pyirtbridge.responses import LongResponses
+from pyirtbridge.responses import LongResponses, marked_if_incomplete
 
 MOST_THREADS = 4  # each holds a few chunks of the file, so more would only add memory
 
@@ -119,6 +119,7 @@ class ResponseFile:
             frame = frame.set_index(
                 [pd.concat([block.kept[name] for block in blocks]) for name in self.arranged.kept], append=True
             )
+        frame = marked_if_incomplete(frame, self.unused)
         frame.attrs = {"source": self.source.name, "unused": self.unused}
         return frame
 
