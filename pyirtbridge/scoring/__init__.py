@@ -3,10 +3,17 @@
 from pyirtbridge.scoring.api import STATUS_TYPE, each_block, log_likelihood, per_person, per_row, score
 from pyirtbridge.scoring.conventions import CONVENTIONS
 from pyirtbridge.scoring.draws import plausible_values, posterior_interval
-from pyirtbridge.scoring.estimator import OPTIONS, Estimator, as_estimator, check_convention
+from pyirtbridge.scoring.estimator import (
+    OPTIONS,
+    Estimator,
+    as_estimator,
+    as_estimators,
+    check_convention,
+    checked_options,
+)
 from pyirtbridge.scoring.fit import person_fit
 from pyirtbridge.scoring.methods import METHODS, Method, Scores, equation_of, likelihood_bias
-from pyirtbridge.scoring.options import checked_bounds, checked_scale
+from pyirtbridge.scoring.options import EstimatorKeywords, KeywordsWithoutPrior, Options, checked_bounds, checked_scale
 from pyirtbridge.scoring.settings import (
     BAYESIAN,
     MEANS,
@@ -29,13 +36,18 @@ __all__ = [
     "STATUS_TYPE",
     "TUNING",
     "Estimator",
+    "EstimatorKeywords",
+    "KeywordsWithoutPrior",
     "Method",
+    "Options",
     "Scores",
     "Settings",
     "as_estimator",
+    "as_estimators",
     "check_convention",
     "checked_bounds",
     "checked_methods",
+    "checked_options",
     "checked_scale",
     "draw_answers",
     "draw_patterns",

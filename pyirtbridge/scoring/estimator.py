@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import Any, Unpack, cast
+from typing import Any, Unpack, cast, get_args
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ from pyirtbridge.priors import Histogram, Jeffreys, Prior, as_prior
 from pyirtbridge.responses import Patterns
 from pyirtbridge.scoring.conventions import CONVENTIONS, Convention
 from pyirtbridge.scoring.methods import METHODS, Job, Method, users_method
-from pyirtbridge.scoring.options import EstimatorKeywords, Options, checked_bounds
+from pyirtbridge.scoring.options import EstimatorKeywords, Options, StandardError, checked_bounds
 
 OPTIONS = tuple(field.name for field in fields(Options))
 
@@ -75,6 +75,11 @@ class Estimator(Options):
     def stated(self) -> dict[str, Any]:
         """The options that are not left to their defaults."""
         return {name: value for name in OPTIONS if (value := getattr(self, name)) is not None}
+
+    @property
+    def is_built_in(self) -> bool:
+        """False for a user's function, whatever its name."""
+        return self.traits == METHODS.get(self.method)
 
     @checked
     def replace(self, *, name: str | None = None, **options: Unpack[EstimatorKeywords]) -> Estimator:
@@ -186,6 +191,13 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "tuning": lambda value: positive("tuning", value),
     "like": lambda value: choose("like", value, CONVENTIONS),
 }
+
+
+def checked_options(**options: Unpack[EstimatorKeywords]) -> dict[str, Any]:
+    """The options that are given, checked apart from any method, as where several estimators share them."""
+    readers = _READERS | {"se": lambda value: choose("se", value, get_args(StandardError))}
+    given: Mapping[str, Any] = options
+    return {name: readers[name](given[name]) for name in OPTIONS if given.get(name) is not None}
 
 
 def as_estimator(method: Estimator | str, **options: Unpack[EstimatorKeywords]) -> Estimator:

@@ -87,6 +87,7 @@ class Method:
     can_be_infinite: bool = False
     solves_score_equation: bool = False  # it is a root of l′ plus a term that does not depend on the answers
     has_bias_formula: bool = False
+    removes_bias: bool = False  # its first-order bias is 0
     uses_sum_score: bool = False  # it depends on the answers through their sum alone
     uses_likelihood: bool = True  # it depends on them through the likelihood alone, or through their sum
 
@@ -270,9 +271,9 @@ METHODS: dict[str, Method] = {
         _mode("ml", maximum_likelihood, can_be_infinite=True),
         _mode("map", posterior_mode, uses_prior=True),
         _mean("eap", posterior_mean, ("posterior", "expected", "observed")),
-        _mode("wle", weighted_likelihood),
+        _mode("wle", weighted_likelihood, removes_bias=True),
         _mean("eap_sum", sum_score_mean, ("posterior",), uses_sum_score=True),
-        Method("ml_corrected", corrected_likelihood, can_be_infinite=True, has_bias_formula=True),
+        Method("ml_corrected", corrected_likelihood, can_be_infinite=True, has_bias_formula=True, removes_bias=True),
         _robust("huber", huber, tuning=1.0),
         _robust("biweight", biweight, tuning=4.0),
     )

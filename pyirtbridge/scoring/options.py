@@ -14,15 +14,20 @@ from pyirtbridge.scoring.conventions import CONVENTIONS, Convention
 StandardError = Literal["expected", "observed", "posterior"]
 
 
-class EstimatorKeywords(TypedDict, total=False):
-    """The options as users give them. `Estimator` describes each."""
+class KeywordsWithoutPrior(TypedDict, total=False):
+    """For a verb that declares `prior` itself, as it takes several."""
 
-    prior: Prior | str | None
     se: StandardError | str | None
     bounds: Pair | Sequence[float] | None
     quadrature: Quadrature | str | None
     tuning: float | None
     like: str | None
+
+
+class EstimatorKeywords(KeywordsWithoutPrior, total=False):
+    """The options as users give them. `Estimator` describes each."""
+
+    prior: Prior | str | None
 
 
 @dataclass(frozen=True, kw_only=True)
