@@ -11,10 +11,11 @@ import numpy as np
 
 from pyirtbridge import parallel
 from pyirtbridge.arrays import Floats
-from pyirtbridge.cat import STEPS
+from pyirtbridge.cat import STEPS, Design, rule_name
 from pyirtbridge.files import write_text
-from pyirtbridge.items import thresholds
+from pyirtbridge.items import ItemBank, prior_for, thresholds
 from pyirtbridge.priors import Jeffreys, Normal, Uniform
+from pyirtbridge.scoring import Options
 from pyirtbridge.validation import (
     FICTITIOUS_ANSWERS,
     Followed,
@@ -79,62 +80,90 @@ def translate(request: ReplayRequest) -> dict[str, Any]:
     """D is folded into the slopes, and `sem.exact` is left out: catR takes even FALSE there for TRUE."""
     bank, design = request.bank, request.design
     items = supported_items(bank)
-    rule = {"fixed_step": design.step_size, "fictitious": None}.get(str(design.infinite), design.infinite)
-    by_amounts = design.exposure not in (None, "randomesque")
-    prior, grid, b = design.prior_for(bank), design.quadrature, thresholds(bank)
-    steps, by_posterior = design.infinite in STEPS, "posterior" in str(design.selection)
-    outside = request.start.min() < np.nanmin(b) or request.start.max() > np.nanmax(b)
-    first = bank.locate(list(design.start_items))
-    for applies, what in (
-        (design.selection not in _CRITERIA, "such selection rule"),
-        (design.selection == "nearest_b" and items.model, "nearest b for polytomous items"),
-        (not {design.interim, design.final} <= METHODS.keys(), f"method here but {', '.join(METHODS)}"),
-        (by_amounts and design.selection != "information", f"{design.exposure} method but on information"),
-        (rule and items.model, "rule for an infinite estimate with polytomous items, only bounds"),
-        (rule and rule not in _CONSTANT_PATTERNS, "rule for infinite ML but dodd, map and steps of 0.4 or 0.7"),
-        (steps and len(design.start_items) > 1, "step after each of several first items"),
-        (rule and (bank.slopes[:, 1] < 0).any(), "rule for an infinite estimate that allows for reverse-keyed items"),
-        (rule == "dodd" and outside, "forward step from outside the range of b"),
-        (design.se not in (None, "posterior" if design.interim == "eap" else "expected"), f"{design.se} SE here"),
-        (len(design.cut or ()) > 1, "stopping rule for several cut scores"),
-        (not isinstance(prior, Normal | Uniform | Jeffreys), "histogram prior"),
-        (by_posterior and not isinstance(prior, Normal), "posterior rule under this prior"),
-        (grid and not grid.text.startswith("trapezoid"), "quadrature but the trapezoid rule"),
-        ((request.codes[:, first] < 0).any(), "way to skip a first item that was left blank"),
-    ):
-        if applies:
-            raise Unsupported(f"catR has no {what}")
+    estimation, stopping, selection = design.estimation, design.stopping, rule_name(design.selection)
+    _refuse_unsupported(request, polytomous=bool(items.model))
 
-    shared: dict[str, Any] = {"range": design.bounds or (-4, 4)}
-    shared["parInt"] = (*grid.nodes[[0, -1]].tolist(), len(grid.nodes)) if grid else (-4, 4, 33)
-    if isinstance(prior, Normal):
-        shared |= {"priorDist": "norm", "priorPar": (prior.mean, prior.sd)}
-    elif isinstance(prior, Uniform):
-        shared |= {"priorDist": "unif", "priorPar": (prior.low, prior.high)}
-    else:
-        shared |= {"priorDist": "Jeffreys"}
-    test = {"method": METHODS[design.interim], "itemSelect": _CRITERIA[str(design.selection)]} | shared
-    if rule and design.interim == "ml":
+    test = {"method": METHODS[estimation.interim.method], "itemSelect": _CRITERIA[str(selection)]}
+    test |= _scoring_arguments(bank, estimation.interim_options)
+    if (rule := _infinite_rule(design)) and estimation.interim.traits.can_be_infinite:
         test["constantPatt"] = _CONSTANT_PATTERNS[rule]
-    start: dict[str, Any] = {"startSelect": "bOpt" if design.selection == "nearest_b" else "MFI"}
-    if design.start_items:
-        start["fixItems"] = (first + 1).tolist()
-    limits = {"length": design.length, "precision": design.target_se, "minInfo": design.min_information}
-    limits["classification"] = design.cut[0] if design.cut else None
+    final = {"method": METHODS[estimation.final.method]}
+    final |= _scoring_arguments(bank, estimation.options_of(estimation.final))
+    start: dict[str, Any] = {"startSelect": "bOpt" if selection == "nearest_b" else "MFI"}
+    if design.start.items:
+        start["fixItems"] = (bank.locate(list(design.start.items)) + 1).tolist()
+    limits = {"length": stopping.length, "precision": stopping.target_se, "minInfo": stopping.min_information}
+    limits["classification"] = stopping.cut[0] if stopping.cut else None
     limits = {name: limit for name, limit in limits.items() if limit is not None}
     fictitious = {}
-    if design.adds_fictitious_items:
+    if estimation.adds_fictitious_items:
         added = supported_items(with_fictitious_items(bank)).matrix[len(bank) :]
         fictitious["fictitious"] = {"matrix": added, "answers": FICTITIOUS_ANSWERS}
     return fictitious | {
         "items": {"matrix": items.matrix, "model": items.model},
         "start": start,
         "test": test,
-        "stop": {"rule": list(limits), "thr": list(limits.values()), "alpha": round(1 - design.confidence, 12)},
-        "final": {"method": METHODS[design.final]} | shared,
-        "min_length": design.min_length,
-        "longest": design.longest(bank),
+        "stop": {"rule": list(limits), "thr": list(limits.values()), "alpha": round(1 - stopping.confidence, 12)},
+        "final": final,
+        "min_length": stopping.min_length,
+        "longest": stopping.longest(bank),
     }
+
+
+def _infinite_rule(design: Design) -> str | float | None:
+    """As `_CONSTANT_PATTERNS` knows it: a fixed step goes by its size."""
+    rule = design.estimation.infinite
+    if rule == "fixed_step":
+        return design.estimation.step_size
+    return None if rule == "fictitious" else rule
+
+
+def _refuse_unsupported(request: ReplayRequest, polytomous: bool) -> None:
+    bank, design = request.bank, request.design
+    estimation, exposure = design.estimation, design.exposure
+    selection, rule, b = rule_name(design.selection), _infinite_rule(design), thresholds(bank)
+    outside = request.start.min() < np.nanmin(b) or request.start.max() > np.nanmax(b)
+    first = bank.locate(list(design.start.items))
+    prior = prior_for(bank, estimation.interim_options.prior)
+    lacks: list[tuple[Any, str]] = [
+        (selection not in _CRITERIA, "such selection rule"),
+        (selection == "nearest_b" and polytomous, "nearest b for polytomous items"),
+        (exposure.weighs_merits and selection != "information", f"{exposure.name} method but on information"),
+        (rule and polytomous, "rule for an infinite estimate with polytomous items, only bounds"),
+        (rule and rule not in _CONSTANT_PATTERNS, "rule for infinite ML but dodd, map and steps of 0.4 or 0.7"),
+        (estimation.infinite in STEPS and len(first) > 1, "step after each of several first items"),
+        (rule and (bank.slopes[:, 1] < 0).any(), "rule for an infinite estimate that allows for reverse-keyed items"),
+        (rule == "dodd" and outside, "forward step from outside the range of b"),
+        (len(design.stopping.cut or ()) > 1, "stopping rule for several cut scores"),
+        ((request.codes[:, first] < 0).any(), "way to skip a first item that was left blank"),
+    ]
+    for estimator in (estimation.interim, estimation.final):
+        options = estimation.options_of(estimator)
+        lacks += [
+            (not estimator.is_built_in or estimator.method not in METHODS, f"method here but {', '.join(METHODS)}"),
+            (options.se not in (None, estimator.traits.standard_errors[0]), f"{options.se} SE here"),
+            (options.like not in (None, "catR"), f"conventions of {options.like}"),
+            (not isinstance(prior_for(bank, options.prior), Normal | Uniform | Jeffreys), "histogram prior"),
+            (
+                options.quadrature and not options.quadrature.text.startswith("trapezoid"),
+                "quadrature but the trapezoid rule",
+            ),
+        ]
+    lacks.append(("posterior" in str(selection) and not isinstance(prior, Normal), "posterior rule under this prior"))
+    for applies, what in lacks:
+        if applies:
+            raise Unsupported(f"catR has no {what}")
+
+
+def _scoring_arguments(bank: ItemBank, options: Options) -> dict[str, Any]:
+    prior, grid = prior_for(bank, options.prior), options.quadrature
+    arguments: dict[str, Any] = {"range": options.bounds or (-4, 4)}
+    arguments["parInt"] = (*grid.nodes[[0, -1]].tolist(), len(grid.nodes)) if grid else (-4, 4, 33)
+    if isinstance(prior, Normal):
+        return arguments | {"priorDist": "norm", "priorPar": (prior.mean, prior.sd)}
+    if isinstance(prior, Uniform):
+        return arguments | {"priorDist": "unif", "priorPar": (prior.low, prior.high)}
+    return arguments | {"priorDist": "Jeffreys"}
 
 
 def _reply(request: ReplayRequest, rows: Floats, **notes: Any) -> Replay | Followed:
@@ -148,11 +177,12 @@ def _reply(request: ReplayRequest, rows: Floats, **notes: Any) -> Replay | Follo
     criterion = test.pop("itemSelect")
     merits = "Ii()" if criterion == "MFI" else r_call("nextItem", {"criterion": criterion})
     calls = [
-        *[f"{merits}  # for each item's merit"] * (criterion != "random"),
         r_call("thetaEst", test) + "  # and semTheta",
         r_call("checkStopRule", {"stop": arguments["stop"]}),
         r_call("thetaEst", arguments["final"]) + "  # final",
     ]
+    if criterion != "random":
+        calls.insert(0, f"{merits}  # for each item's merit")
     rank, share, theta, se, stops = np.split(steps, 5, axis=1)
     return Followed(rank, share, stops, theta=theta, se=se, call="\n".join(calls), **notes)
 

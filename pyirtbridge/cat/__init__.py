@@ -1,25 +1,36 @@
-"""Adaptive tests: a design, and one engine behind both `simulate` and `next_item`."""
+"""Adaptive tests: a design made of parts, and one engine behind both `simulate` and `next_item`."""
 
 from pyirtbridge.cat.content import content_areas, missed_in_words
 from pyirtbridge.cat.design import Design
 from pyirtbridge.cat.draws import person_seeds
-from pyirtbridge.cat.engine import NO_ITEM, Engine, Stop, Tests, administer
-from pyirtbridge.cat.estimation import STEPS, Estimator
+from pyirtbridge.cat.engine import Engine, Tests, administer
+from pyirtbridge.cat.estimation import STEPS, AdaptiveEstimator
+from pyirtbridge.cat.exposure import Exposure, ProgressiveCatR, Proportional, Randomesque
 from pyirtbridge.cat.live import Turn, next_item
+from pyirtbridge.cat.ranking import NO_ITEM
 from pyirtbridge.cat.results import Simulation
-from pyirtbridge.cat.selection import merits
+from pyirtbridge.cat.selection import RULES, rule_name
+from pyirtbridge.cat.selector import Selector, merits
 from pyirtbridge.cat.simulation import simulate
 from pyirtbridge.cat.state import State
+from pyirtbridge.cat.stopping import Stop, Stopping
 
 __all__ = [
     "NO_ITEM",
+    "RULES",
     "STEPS",
+    "AdaptiveEstimator",
     "Design",
     "Engine",
-    "Estimator",
+    "Exposure",
+    "ProgressiveCatR",
+    "Proportional",
+    "Randomesque",
+    "Selector",
     "Simulation",
     "State",
     "Stop",
+    "Stopping",
     "Tests",
     "Turn",
     "administer",
@@ -28,5 +39,6 @@ __all__ = [
     "missed_in_words",
     "next_item",
     "person_seeds",
+    "rule_name",
     "simulate",
 ]

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
-from pyirtbridge.arrays import Flags, Ints
+from pyirtbridge.arrays import Flags, Floats, Ints, is_number
+from pyirtbridge.cat.state import State
 from pyirtbridge.errors import InputError, listed, suggestion
-from pyirtbridge.items import ItemBank
+from pyirtbridge.items import ItemBank, item_name
 from pyirtbridge.reporting import counted
-
-if TYPE_CHECKING:
-    from pyirtbridge.cat.design import Design
-    from pyirtbridge.cat.state import State
 
 _ROUNDING = 1e-9
 
@@ -36,8 +35,49 @@ def content_areas(bank: ItemBank, column: str, named: list[str]) -> Ints:
     return areas
 
 
-class Content:
-    """A design's content shares, checked against a bank.
+@dataclass(frozen=True)
+class ContentShares:
+    """Each area's share of the test, or its count, by a column of the bank."""
+
+    amounts: Mapping[Any, float] = field(hash=False)
+    column: str = "content"
+
+    def __post_init__(self) -> None:
+        amounts = dict(self.amounts) if hasattr(self.amounts, "keys") else {}
+        if not (all(is_number(amount) and amount >= 0 for amount in amounts.values()) and sum(amounts.values())):
+            raise InputError(
+                f"content is {self.amounts!r}. Give each area's share or count, such as nouns: 0.6, verbs: 0.4."
+            )
+        if (total := sum(amounts.values())) < 0.98:
+            raise InputError(f"The shares of content add up to {total:g}. Make them add up to 1, or give counts.")
+        object.__setattr__(self, "amounts", {item_name(area): float(amount) for area, amount in amounts.items()})
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        return {"content": self.amounts, "content_column": None if self.column == ContentShares.column else self.column}
+
+    def for_bank(self, bank: ItemBank, shortest: int, max_rate: float | None) -> ContentBalancing:
+        """Refuses shares for which an area has too few items, even in the shortest test that the design allows."""
+        names, amounts = list(self.amounts), np.array(list(self.amounts.values()))
+        areas, shares = content_areas(bank, self.column, names), amounts / amounts.sum()
+        if (areas < 0).any():
+            others = bank.attributes[self.column][areas < 0].unique()
+            raise InputError(f"content leaves out {listed(others)}. Give every area a share, even if it is 0.")
+        for name, share, supply in zip(names, shares, np.bincount(areas), strict=True):
+            needed = int(share * shortest + _ROUNDING)
+            if supply * (max_rate or 1) < needed - _ROUNDING:
+                limit = f", each for at most {max_rate:.1%} of people" if max_rate else ""
+                raise InputError(
+                    f"content gives {name!r} {share:.1%} of a test of {shortest} items, which takes at least "
+                    f"{needed}, but the bank has {counted(supply, 'such item')}{limit}. Lower that share (--content), "
+                    "shorten the test, or add items."
+                )
+        return ContentBalancing(self.column, names, shares, areas)
+
+
+@dataclass(frozen=True, eq=False)
+class ContentBalancing:
+    """Content shares on one bank.
 
     A test meets them if every area's count is less than one item from its share of that test's length.
 
@@ -46,26 +86,10 @@ class Content:
         areas: each item's area, as a position among the names.
     """
 
-    def __init__(self, bank: ItemBank, design: Design) -> None:
-        assert design.content is not None
-        self.names, amounts = list(design.content), np.array(list(design.content.values()))
-        self.areas, self.shares = content_areas(bank, design.content_column, self.names), amounts / amounts.sum()
-        if (self.areas < 0).any():
-            others = bank.attributes[design.content_column][self.areas < 0].unique()
-            raise InputError(f"content leaves out {listed(others)}. Give every area a share, even if it is 0.")
-        self._check_supply(design, design.longest(bank) if design.has_fixed_length else design.min_length)
-
-    def _check_supply(self, design: Design, shortest: int) -> None:
-        """Refuse shares for which an area has too few items, even in the shortest test that the design allows."""
-        for name, share, supply in zip(self.names, self.shares, np.bincount(self.areas), strict=True):
-            needed = int(share * shortest + _ROUNDING)
-            if supply * (design.max_rate or 1) < needed - _ROUNDING:
-                limit = f", each for at most {design.max_rate:.1%} of people" if design.max_rate else ""
-                raise InputError(
-                    f"content gives {name!r} {share:.1%} of a test of {shortest} items, which takes at least "
-                    f"{needed}, but the bank has {counted(supply, 'such item')}{limit}. Lower that share (--content), "
-                    "shorten the test, or add items."
-                )
+    column: str
+    names: list[str]
+    shares: Floats
+    areas: Ints
 
     def balanced(self, state: State, eligible: Flags) -> Flags:
         """The eligible items of the area that lags furthest behind its share (Kingsbury and Zara, 1989).

@@ -1,38 +1,36 @@
-"""The design of an adaptive test: every choice, checked once, and its form as a file."""
+"""The design of an adaptive test: its parts, the keywords that state them, and its form as a file."""
 
 from __future__ import annotations
 
-import json
+import inspect
 import tomllib
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Unpack
 
-import numpy as np
+import tomli_w
 
 from pyirtbridge.arguments import checked
-from pyirtbridge.arrays import finite, is_number, positive, require, share, whole
-from pyirtbridge.cat.estimation import BAYESIAN_RULES, INFINITE_RULES, LIKELIHOODS, Estimator
-from pyirtbridge.cat.exposure import CONTROLS
-from pyirtbridge.cat.selection import RULES, Rule
-from pyirtbridge.errors import InputError, choose, suggestion
+from pyirtbridge.cat.content import ContentShares
+from pyirtbridge.cat.estimation import Estimation, checked_estimator
+from pyirtbridge.cat.exposure import Exposure, ProgressiveCatR, Randomesque, RateLimit, as_exposure
+from pyirtbridge.cat.part import changed_fields, no_effect
+from pyirtbridge.cat.selection import as_selector, rule_name
+from pyirtbridge.cat.selector import MeritRule, Rule, Selector
+from pyirtbridge.cat.start import Start, population_for
+from pyirtbridge.cat.stopping import Stopping
+from pyirtbridge.errors import InputError, suggestion
 from pyirtbridge.files import PathLike, write_text
-from pyirtbridge.items import ItemBank, item_name, latent_of, prior_for
-from pyirtbridge.likelihood import Estimates, Pair, Quadrature
-from pyirtbridge.priors import Histogram, Jeffreys, Prior, Uniform, as_prior
+from pyirtbridge.items import ItemBank
+from pyirtbridge.likelihood import Estimates, Quadrature
+from pyirtbridge.priors import Prior, Uniform
 from pyirtbridge.responses import Patterns
-from pyirtbridge.scoring import BAYESIAN, CONVENTIONS, MEANS, METHODS, TUNING, Settings, checked_bounds, resolve
-
-Infinite = Literal["dodd", "truncated_normal", "fixed_step", "map", "eap", "fictitious"]
-Exposure = Literal["progressive", "progressive_catr", "proportional", "randomesque"]
-
-_COUNTS = ("length", "min_length", "candidates", "sitting")
-_AMOUNTS = ("target_se", "min_information", "step_size", "acceleration", "tuning")
+from pyirtbridge.scoring import OPTIONS, Estimator, EstimatorKeywords, checked_options
 
 
 @checked
-@dataclass(frozen=True, kw_only=True, repr=False)
+@dataclass(frozen=True, init=False, repr=False)
 class Design:
     """How an adaptive test starts, estimates, selects and stops. `docs/adaptive.md` gives each rule's formula.
 
@@ -48,90 +46,117 @@ class Design:
         start_items: the names of items that everyone gets first.
 
     Estimates:
-        interim, final: any method of `score`, which also explains prior, se, bounds, quadrature, tuning and like.
-        infinite: what replaces an infinite interim estimate. The default is Dodd's rule, or the bounds if
-            there are any. `step_size` is the size of "fixed_step".
+        interim, final: an `Estimator`, or the name of a method.
+        options: those of `Estimator`, for each of the two that takes them and has not stated its own. The start
+            and the selection rule follow the interim estimator's.
+        infinite: what replaces an infinite interim estimate: "dodd", "truncated_normal", "fixed_step" (of
+            `step_size`), "map", "eap" or "fictitious". The default is Dodd's rule, or the bounds if there are any.
         fictitious: whether every ML estimate includes the paper's two items, b = −4 right and b = 4 wrong.
             infinite="fictitious" is the same with no other rule.
 
     Selection:
-        selection: the name of a rule, or a function from a `State` to merits as [person, item].
-        exposure: a random element in the choice. Randomesque draws among the best `candidates`, and
-            `acceleration` bends catR's schedule.
+        selection: the name of a rule, a function from a `State` to merits as [person, item], or a `Selector`.
+        exposure: a random element in the choice. "randomesque" draws among the best `candidates`. The others are
+            "progressive", and "progressive_catr" and "proportional", whose schedule `acceleration` bends.
         max_rate: the largest share of people who may see an item. A simulation tests `sitting` people at once.
         content: each content area's share of the test, by the bank's column `content_column`. A test meets
             the shares if every area's count is less than one item from its share of that test's length.
+
+    The attributes are the parts, each of which holds and checks its own keywords.
     """
 
-    length: int | None = None
-    min_length: int = 1
-    target_se: float | None = None
-    cut: Any = None
-    confidence: float = 0.95
-    min_information: float | None = None
-    start: Any = None
-    start_items: Sequence[str] = ()
-    interim: str = "eap"
-    final: str = "eap"
-    infinite: Infinite | str | None = None
-    step_size: float = 0.7
-    fictitious: bool = False
-    selection: str | Rule = field(default="information", hash=False)
-    exposure: Exposure | str | None = None
-    candidates: int = 5
-    acceleration: float = 1.0
-    max_rate: float | None = None
-    sitting: int = 100
-    content: Mapping[Any, float] | None = field(default=None, hash=False)
-    content_column: str = "content"
-    prior: Any = None
-    se: str | None = None
-    bounds: Pair | None = None
-    quadrature: Any = None
-    tuning: float | None = None
-    like: str | None = None
+    start: Start
+    estimation: Estimation
+    selection: Selector = field(hash=False)
+    content: ContentShares | None
+    exposure: Exposure
+    rate_limit: RateLimit | None
+    stopping: Stopping
 
-    def __post_init__(self) -> None:
-        for name, read in _READERS.items():
-            if (value := getattr(self, name)) is not None or getattr(Design, name) is not None:
-                object.__setattr__(self, name, read(name, value))
-        if not (self.length or self.target_se or self.cut or self.min_information):
-            raise InputError("The design has no stopping rule. Give length, target_se, cut or min_information.")
-        for name, least in (("min_length", self.min_length), ("start_items", len(self.start_items))):
-            if self.length is not None and least > self.length:
-                raise InputError(f"{name} asks for {least} items, but length is {self.length}. Make them agree.")
-        if self.exposure not in (None, "randomesque"):
-            if self.selection == "nearest_b":
-                raise InputError(f"{self.exposure} weighs information, not distance from b. Use randomesque.")
-            if not (self.length or (self.target_se and self.exposure != "progressive")):
-                raise InputError(f"The schedule of {self.exposure} follows the test's length. Give length.")
-        self._refuse_unused()
+    def __init__(
+        self,
+        *,
+        length: int | None = None,
+        min_length: int = Stopping.min_length,
+        target_se: float | None = None,
+        cut: Any = None,
+        confidence: float = Stopping.confidence,
+        min_information: float | None = None,
+        start: Any = None,
+        start_items: Sequence[str] = (),
+        interim: Estimator | str = "eap",
+        final: Estimator | str = "eap",
+        infinite: str | None = None,
+        step_size: float = Estimation.step_size,
+        fictitious: bool = False,
+        selection: str | Rule | Selector = "information",
+        exposure: str | None = None,
+        candidates: int = Randomesque.candidates,
+        acceleration: float = ProgressiveCatR.acceleration,
+        max_rate: float | None = None,
+        sitting: int = RateLimit.sitting,
+        content: Mapping[Any, float] | None = None,
+        content_column: str = ContentShares.column,
+        **options: Unpack[EstimatorKeywords],
+    ) -> None:
+        if max_rate is None and sitting != RateLimit.sitting:
+            raise no_effect("sitting", "max_rate")
+        if content is None and content_column != ContentShares.column:
+            raise no_effect("content_column", "content")
+        estimators = checked_estimator("interim", interim), checked_estimator("final", final)
+        vars(self).update(
+            start=Start(start, start_items),
+            estimation=Estimation(*estimators, checked_options(**options), infinite, step_size, fictitious),
+            selection=as_selector(selection),
+            content=None if content is None else ContentShares(content, content_column),
+            exposure=as_exposure(exposure, candidates=candidates, acceleration=acceleration),
+            rate_limit=None if max_rate is None else RateLimit(max_rate, sitting),
+            stopping=Stopping(length, min_length, target_se, cut, confidence, min_information),
+        )
+        self._check_that_parts_agree()
 
-    def _refuse_unused(self) -> None:
-        methods = {self.interim, self.final}
-        for name, used, needs in (
-            ("confidence", self.cut, "cut"),
-            ("step_size", self.infinite == "fixed_step", "infinite='fixed_step'"),
-            ("candidates", self.exposure == "randomesque", "exposure='randomesque'"),
-            ("acceleration", self.exposure in ("progressive_catr", "proportional"), "catR's exposure schedule"),
-            ("sitting", self.max_rate, "max_rate"),
-            ("content_column", self.content, "content"),
-            ("fictitious", methods & {*LIKELIHOODS}, "an ML estimate"),
-            ("infinite", methods & {*LIKELIHOODS}, "an ML estimate"),
-            ("infinite", self.interim in LIKELIHOODS or self.infinite == "fictitious", "an ML estimate as interim"),
-            ("tuning", methods & {*TUNING}, "huber or biweight"),
-        ):
-            if not used and getattr(self, name) != getattr(Design, name):
-                raise InputError(f"{name} has no effect without {needs}. Add that, or leave {name} out.")
+    def _check_that_parts_agree(self) -> None:
+        self.stopping.check_room("start_items", len(self.start.items))
+        if self.exposure.weighs_merits and not self.selection.merits_are_amounts:
+            raise InputError(
+                f"{self.exposure.name} weighs amounts such as information, which {_plain(self.selection)} does not "
+                "give. Use randomesque."
+            )
+        self.exposure.for_stopping(self.stopping)
 
     @classmethod
     def paper(cls, **changes: Any) -> Design:
         """The test of Abad, Olea, Real and Ponsoda. Dodd's rule stands in for its rule for the first estimates."""
         paper: dict[str, Any] = {"length": 20, "start": Uniform(-0.4, 0.4), "interim": "ml", "final": "ml"}
         paper |= {"fictitious": True, "exposure": "progressive"}
-        if choose("interim", changes.get("interim", "ml"), METHODS) in LIKELIHOODS:
+        if checked_estimator("interim", changes.get("interim", "ml")).traits.can_be_infinite:
             paper["infinite"] = "dodd"
         return cls(**paper | changes)
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """The keywords that state this design: the main choices, and the others that are not at their defaults."""
+        keywords = changed_fields(self.stopping) | self.start.keywords | self.estimation.keywords
+        keywords |= {"selection": self.selection} | self.exposure.keywords
+        if self.rate_limit:
+            keywords |= changed_fields(self.rate_limit)
+        if self.content:
+            keywords |= self.content.keywords
+        keywords |= self.estimation.shared
+        return {name: value for name, value in keywords.items() if value is not None}
+
+    def replace(self, **changes: Any) -> Design:
+        """The same design with some keywords changed."""
+        return Design(**self.keywords | changes)
+
+    def described(self) -> dict[str, Any]:
+        """The keywords as plain values."""
+        return {name: _plain(value) for name, value in self.keywords.items()}
+
+    def __repr__(self) -> str:
+        shown = self.described()
+        shown |= {name: self.keywords[name] for name in ("interim", "final") if not isinstance(shown[name], str)}
+        return f"Design({', '.join(f'{name}={value!r}' for name, value in shown.items())})"
 
     @classmethod
     def read(cls, path: PathLike, **changes: Any) -> Design:
@@ -140,9 +165,11 @@ class Design:
             return cls.paper(**changes)
         try:
             given = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
-            known = [entry.name for entry in fields(cls)]
-            for name in given.keys() - known:
-                raise InputError(f"A design has no setting {name!r}.{suggestion(name, known)}")
+            _check_names("A design", given, [*inspect.signature(cls).parameters, *OPTIONS])
+            for name in ("interim", "final"):
+                if isinstance(table := given.get(name), dict):
+                    _check_names(f"The estimator [{name}]", table, ["method", "name", *OPTIONS])
+                    given[name] = Estimator(**table)
             return cls(**given | changes)
         except (tomllib.TOMLDecodeError, UnicodeError) as error:
             raise InputError(f'{path}: {error}. Write UTF-8 lines such as length = 20 and interim = "ml".') from None
@@ -151,134 +178,39 @@ class Design:
 
     def to_toml(self, path: PathLike | None = None) -> str:
         """The design as the text that `read` takes, also written to `path` if there is one."""
-        if callable(self.selection):
+        if rule_name(self.selection) is None:
             raise InputError("A selection rule of your own cannot be written to a file. Keep the design in code.")
-        return write_text(path, "".join(f"{name} = {_toml(value)}\n" for name, value in self.described().items()))
-
-    def described(self) -> dict[str, Any]:
-        """The main choices, and the others that are not at their defaults, as plain values."""
-        values = {
-            entry.name: getattr(self, entry.name)
-            for entry in fields(self)
-            if getattr(self, entry.name) != entry.default or entry.name in ("interim", "final", "selection")
-        }
-        return {
-            name: str(value) if isinstance(value, Prior | Quadrature) else getattr(value, "__name__", value)
-            for name, value in values.items()
-        }
-
-    def __repr__(self) -> str:
-        return f"Design({', '.join(f'{name}={value!r}' for name, value in self.described().items())})"
-
-    @property
-    def adds_fictitious_items(self) -> bool:
-        return self.fictitious or self.infinite == "fictitious"
-
-    @property
-    def has_fixed_length(self) -> bool:
-        """Whether `length` is the only stopping rule."""
-        return not (self.target_se or self.cut or self.min_information)
-
-    def longest(self, bank: ItemBank) -> int:
-        """The most items that anyone can get."""
-        return min(self.length or len(bank), len(bank))
-
-    def prior_for(self, bank: ItemBank) -> Prior:
-        return prior_for(bank, self.prior)
+        for estimator in (self.estimation.interim, self.estimation.final):
+            if not estimator.is_built_in:
+                raise InputError(
+                    f"The estimator {estimator.name!r} is a function of your own, and cannot be written to a file. "
+                    "Keep the design in code."
+                )
+        return write_text(path, tomli_w.dumps(self.described()))
 
     def population_for(self, bank: ItemBank) -> Any:
         """The prior if it is a distribution, else the bank's latent one."""
-        if self.prior is None or isinstance(self.prior, Jeffreys):
-            return latent_of(bank, "the design a normal or uniform prior (--prior)")
-        return self.prior
+        return population_for(bank, self.estimation.interim_options.prior)
 
-    def start_for(self, bank: ItemBank) -> Any:
-        return float(self.population_for(bank).mean) if self.start is None else self.start
-
-    def settings(self, bank: ItemBank, method: str) -> Settings:
-        """The scoring settings of one method, with the options that it uses."""
-        method = choose("method", method, METHODS)
-        own_se = method in (self.interim, self.final) or (method in BAYESIAN_RULES and self.se != "posterior")
-        return resolve(
-            bank,
-            method,
-            prior=self.prior if method in BAYESIAN else None,
-            se=self.se if own_se else None,
-            bounds=self.bounds,
-            quadrature=self.quadrature if method in MEANS else None,
-            tuning=self.tuning if method in TUNING else None,
-            like=self.like,
-        )
-
-    def estimate(self, bank: ItemBank, patterns: Patterns, method: str | None = None) -> Estimates:
+    def estimate(self, bank: ItemBank, patterns: Patterns, method: Estimator | str | None = None) -> Estimates:
         """The final estimates of finished tests, or those of another method under the same options."""
-        return Estimator(bank, self, method or self.final).final(patterns)
+        estimator = self.estimation.final if method is None else checked_estimator("method", method)
+        return self.estimation.for_bank(bank, estimator).estimate(patterns)
 
 
-def _flag(name: str, value: Any) -> bool:
-    return bool(require(name, value, isinstance(value, bool | np.bool_), "true or false"))
+def _check_names(owner: str, given: Mapping[str, Any], known: Collection[str]) -> None:
+    for name in given:
+        if name not in known:
+            raise InputError(f"{owner} has no setting {name!r}.{suggestion(name, known)}")
 
 
-def _prior(name: str, value: Any) -> Prior:
-    if (prior := as_prior(value)).n_people is not None:
-        raise InputError(f"{name} differs by person, but a design is the same for all. Give one distribution.")
-    return prior
-
-
-def _start(name: str, value: Any) -> float | Prior:
-    if isinstance(value, Prior) or (isinstance(value, str) and "(" in value):
-        value = _prior(name, value)
-        if not isinstance(value, Histogram | Jeffreys):
-            return value
-    wanted = "a θ, 'uniform(low, high)' or 'normal(mean, sd)'; items go in start_items"
-    return float(require(name, value, is_number(value), wanted))
-
-
-def _names(name: str, value: Any) -> tuple[str, ...]:
-    names = tuple(map(item_name, np.atleast_1d(value).tolist()))
-    if len(set(names)) < len(names):
-        raise InputError(f"{name} names an item twice. Name each once.")
-    return names
-
-
-def _content(name: str, value: Any) -> dict[str, float]:
-    shares = dict(value) if hasattr(value, "keys") else {}
-    if not (all(is_number(part) and part >= 0 for part in shares.values()) and sum(shares.values())):
-        raise InputError(f"{name} is {value!r}. Give each area's share or count, such as nouns: 0.6, verbs: 0.4.")
-    if 0 < (total := sum(shares.values())) < 0.98:
-        raise InputError(f"The shares of {name} add up to {total:g}. Make them add up to 1, or give counts.")
-    return {item_name(area): float(part) for area, part in shares.items()}
-
-
-def _quadrature(name: str, value: Any) -> Quadrature:
-    if (rule := Quadrature.parse(value)).masses is not None:
-        raise InputError(f"The {name}'s weights are a prior. Give them as prior=Histogram(nodes, weights).")
-    return rule
-
-
-_READERS: dict[str, Any] = {
-    **dict.fromkeys(_COUNTS, whole),
-    **dict.fromkeys(_AMOUNTS, positive),
-    **dict.fromkeys(("confidence", "max_rate"), share),
-    **dict.fromkeys(("interim", "final"), lambda name, value: choose(name, value, METHODS)),
-    "cut": lambda name, value: tuple(np.unique(finite(name, value)).tolist()) or None,
-    "start": _start,
-    "start_items": _names,
-    "infinite": lambda name, value: choose(name, value, INFINITE_RULES),
-    "fictitious": _flag,
-    "selection": lambda name, value: value if callable(value) else choose(name, value, RULES),
-    "exposure": lambda name, value: choose(name, value, CONTROLS),
-    "content": _content,
-    "prior": _prior,
-    "bounds": lambda name, value: checked_bounds(value),
-    "quadrature": _quadrature,
-    "like": lambda name, value: choose(name, value, CONVENTIONS),
-}
-
-
-def _toml(value: Any) -> str:
-    if isinstance(value, dict):
-        return f"{{ {', '.join(f'{_toml(name)} = {_toml(inner)}' for name, inner in value.items())} }}"
-    if isinstance(value, tuple):
-        return f"[{', '.join(map(_toml, value))}]"
-    return repr(value) if isinstance(value, float) else json.dumps(value, ensure_ascii=False)
+def _plain(value: Any) -> Any:
+    if isinstance(value, Estimator):
+        table = {"method": value.method} | {name: _plain(option) for name, option in value.stated.items()}
+        if value.name != value.method:
+            table["name"] = value.name
+        return table if len(table) > 1 else value.method
+    if isinstance(value, Selector):
+        own = value.function if isinstance(value, MeritRule) else value
+        return rule_name(value) or getattr(own, "__name__", type(own).__name__)
+    return str(value) if isinstance(value, Prior | Quadrature) else value

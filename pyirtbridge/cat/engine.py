@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from enum import IntEnum
-from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -12,34 +10,19 @@ from numpy.typing import NDArray
 
 from pyirtbridge import parallel
 from pyirtbridge.arrays import Flags, Floats, Ints
-from pyirtbridge.cat import exposure, selection
-from pyirtbridge.cat.content import Content
 from pyirtbridge.cat.design import Design
 from pyirtbridge.cat.draws import Draws, Purpose, person_seeds
-from pyirtbridge.cat.estimation import Estimator
+from pyirtbridge.cat.exposure import take_from_quota
+from pyirtbridge.cat.ranking import NO_ITEM
+from pyirtbridge.cat.selector import merits_and_eligible, selected
 from pyirtbridge.cat.state import State
+from pyirtbridge.cat.stopping import Stop
 from pyirtbridge.errors import InputError
-from pyirtbridge.items import ItemBank, check_stated
-from pyirtbridge.priors import Normal, Uniform
+from pyirtbridge.items import ItemBank
 from pyirtbridge.responses import BLANK, Patterns
 from pyirtbridge.scoring import draw_answers
 
 _BLOCK_CELLS = 400_000  # people by items
-NO_ITEM = -1
-
-
-class Stop(IntEnum):
-    """Why a test ended. Of several reasons, the first here is given."""
-
-    NOT_YET = 0
-    SE = 1
-    CLASSIFIED = 2
-    LENGTH = 3
-    INFORMATION = 4
-    EXHAUSTED = 5
-
-
-STOPS = tuple(stop.name.lower() for stop in Stop)
 
 
 class Tests(NamedTuple):
@@ -63,24 +46,24 @@ class Tests(NamedTuple):
 
 
 class Engine:
-    """A design, checked against a bank."""
+    """A design's parts, each checked against a bank and made ready for it."""
 
     def __init__(self, bank: ItemBank, design: Design) -> None:
+        estimation, stopping, options = design.estimation, design.stopping, design.estimation.interim_options
         self.bank, self.design = bank, design
-        self.interim, self.final = Estimator(bank, design, design.interim), Estimator(bank, design, design.final)
-        self.start, self.start_items = design.start_for(bank), bank.locate(list(design.start_items))
-        self.longest = design.longest(bank)
-        for cut in design.cut or ():
-            check_stated(bank, "cut", cut, cut, [design.prior])
-        rule = selection.RULES[design.selection] if isinstance(design.selection, str) else design.selection
-        if isinstance(rule, selection.Weighted):
-            rule.measure(bank, design)  # refused now, and not at a live test's second item
-        if design.max_rate and design.length and design.max_rate * len(bank) < self.longest - 1e-9:
-            raise InputError(
-                f"max_rate is {design.max_rate:g}, but tests of {self.longest} items from {len(bank)} need a mean "
-                f"rate of {self.longest / len(bank):.3g}. Raise it, or shorten the test."
-            )
-        self.content = Content(bank, design) if design.content else None
+        self.interim = estimation.for_bank(bank, estimation.interim)
+        self.final = estimation.for_bank(bank, estimation.final)
+        self.start = design.start.for_bank(bank, options.prior)
+        self.start_items = bank.locate(list(design.start.items))
+        self.stopping, self.longest = stopping, stopping.longest(bank)
+        stopping.check_scale(bank, options.prior)
+        self.selector = design.selection.for_bank(bank, stopping, options)
+        self.exposure = design.exposure.for_stopping(stopping)
+        self.rate_limit, max_rate = design.rate_limit, None
+        if self.rate_limit:
+            self.rate_limit.check_supply(bank, stopping)
+            max_rate = self.rate_limit.max_rate
+        self.content = design.content.for_bank(bank, stopping.shortest(bank), max_rate) if design.content else None
 
     @staticmethod
     def of(bank: ItemBank, design: Design) -> Engine:
@@ -94,18 +77,13 @@ class Engine:
     @property
     def block_size(self) -> int:
         """How many people to test at once."""
-        return self.design.sitting if self.design.max_rate else max(_BLOCK_CELLS // len(self.bank), 64)
+        return self.rate_limit.sitting if self.rate_limit else max(_BLOCK_CELLS // len(self.bank), 64)
 
     def begin(self, seeds: Ints, available: Flags) -> State:
-        count, start = len(seeds), self.start
-        if isinstance(start, Uniform):
-            start = start.low + (start.high - start.low) * Draws(seeds, Purpose.START).random()
-        elif isinstance(start, Normal):
-            radius, angle = Draws(seeds, Purpose.START).each(2).T
-            start = start.mean + start.sd * np.sqrt(-2 * np.log(radius)) * np.cos(2 * np.pi * angle)
-        theta, se = np.full(count, start), np.full(count, np.inf)
+        count = len(seeds)
+        theta, se = self.start.draw(seeds), np.full(count, np.inf)
         items, codes = np.empty((count, 0), np.int32), np.empty((count, 0), np.int8)
-        return State(self.bank, self.design, seeds, theta, se, items, codes, available)
+        return State(self.bank, self.longest, seeds, theta, se, items, codes, available)
 
     def answered(self, state: State, items: Ints, codes: Ints) -> State:
         """The state after one more answer each. It takes over the old state's `available`."""
@@ -113,11 +91,11 @@ class Engine:
         so_far = Patterns(np.column_stack([state.codes, codes]), np.column_stack([state.items, items]), self.longest)
         theta, se = self.interim.interim(so_far)
         theta = self.interim.stepped(theta, state.theta, items, codes)
-        return State(self.bank, self.design, state.seeds, theta, se, so_far.items, so_far.codes, state.available)
+        return State(self.bank, self.longest, state.seeds, theta, se, so_far.items, so_far.codes, state.available)
 
     def decide(self, state: State, quota: Ints | None = None) -> tuple[Ints, Ints]:
         """Each person's next item, or −1 and the reason to stop. The items given are taken off the quota."""
-        items, stop = np.full(len(state), NO_ITEM, dtype=np.int32), self._stop(state)
+        items, stop = np.full(len(state), NO_ITEM, dtype=np.int32), self.stopping.reasons(state)
         for item in self.start_items[::-1]:
             items[state.available[:, item] & (state.step < self.longest)] = item
         stop[items >= 0] = Stop.NOT_YET
@@ -125,45 +103,19 @@ class Engine:
             quota -= np.bincount(items[items >= 0], minlength=len(quota))
         waiting = np.flatnonzero((items < 0) & (stop == Stop.NOT_YET))
         if len(waiting):
-            items[waiting] = self._select(state if len(waiting) == len(state) else state[waiting], quota)
+            theirs = state if len(waiting) == len(state) else state[waiting]
+            merit, allowed = merits_and_eligible(self.selector, theirs, self.exposure)
+            items[waiting] = self._select(theirs, merit, allowed, quota)
             stop[waiting[items[waiting] < 0]] = Stop.EXHAUSTED
         return items, stop
 
-    def _stop(self, state: State) -> Ints:
-        design, stop = self.design, np.zeros(len(state), dtype=np.int8)
-        if state.step < design.min_length:
-            return stop
-        if design.min_information:
-            best = selection.highest(state.information, state.available)
-            stop[(best <= design.min_information) & state.available.any(axis=1)] = Stop.INFORMATION
-        if design.length and state.step >= design.length:
-            stop[:] = Stop.LENGTH
-        if design.cut:
-            distance = np.abs(state.theta[:, None] - design.cut).min(axis=1)
-            stop[distance >= NormalDist().inv_cdf((1 + design.confidence) / 2) * state.se] = Stop.CLASSIFIED
-        if design.target_se:
-            stop[state.se <= design.target_se] = Stop.SE
-        return stop
-
-    def _select(self, state: State, quota: Ints | None, merit: Floats | None = None) -> Ints:
-        merit = selection.merits(state) if merit is None else merit
-        eligible = state.available if quota is None else state.available & (quota > 0)
-        amounts = merit
-        if callable(self.design.selection):  # no named rule bars an item
-            eligible, amounts = eligible & (merit > -np.inf), np.where(merit > -np.inf, merit, 0.0)
+    def _select(self, state: State, merit: Floats, allowed: Flags, quota: Ints | None) -> Ints:
+        eligible = allowed if quota is None else allowed & (quota > 0)
         if self.content:
             eligible = self.content.balanced(state, eligible)
-        control = exposure.CONTROLS.get(self.design.exposure or "")
-        items = control(state, amounts, eligible) if control else selection.best(merit, eligible)
-        if quota is None:
-            return items
-        # Where more people want an item than it has places, the first get it and the others choose again.
-        order = np.argsort(items, kind="stable")
-        queue = items[order]
-        late = (np.arange(len(queue)) - np.searchsorted(queue, queue) >= quota[queue]) & (queue >= 0)
-        quota -= np.bincount(queue[~late & (queue >= 0)], minlength=len(quota))
-        if len(people := np.sort(order[late])):
-            items[people] = self._select(state[people], quota, merit[people])
+        items = selected(self.selector, state, merit, eligible, self.exposure)
+        if quota is not None and len(late := take_from_quota(items, quota)):
+            items[late] = self._select(state[late], merit[late], allowed[late], quota)
         return items
 
     def run(
@@ -180,7 +132,8 @@ class Engine:
         `counts` is each item's use by the `tested` people before them. `true_bank` holds the same items in the same
         order, with the parameters that produce the answers.
         """
-        count, given = len(seeds), np.zeros(len(self.bank), dtype=np.int64) if counts is None else counts.copy()
+        count = len(seeds)
+        given = np.zeros(len(self.bank), dtype=np.int64) if counts is None else counts.copy()
         shape = (count, self.longest)
         tests = Tests(
             np.zeros(shape, np.int32),
@@ -202,14 +155,19 @@ class Engine:
         for block in parallel.blocks(count, self.block_size):
             people = np.arange(block.start, block.stop)
             available = np.ones((len(people), len(given)), bool) if recorded is None else recorded[block] >= 0
-            quota = exposure.quota(self.design.max_rate, given, tested + block.stop) if self.design.max_rate else None
-            self._sit(self.begin(seeds[block], available), people, answer, quota, tests)
+            quota = self.rate_limit.quota(given, tested + block.stop) if self.rate_limit else None
+            self._run_block(self.begin(seeds[block], available), people, answer, quota, tests)
             if quota is not None:
                 given += np.bincount(tests.items[block][tests.codes[block] >= 0], minlength=len(given))
         width = tests.length.max(initial=1)
-        return tests._replace(**{name: getattr(tests, name)[:, :width] for name in Tests._fields[:4]})
+        return tests._replace(
+            items=tests.items[:, :width],
+            codes=tests.codes[:, :width],
+            theta=tests.theta[:, :width],
+            se=tests.se[:, :width],
+        )
 
-    def _sit(
+    def _run_block(
         self, state: State, people: Ints, answer: Callable[[Ints, Ints], Ints], quota: Ints | None, tests: Tests
     ) -> None:
         while True:

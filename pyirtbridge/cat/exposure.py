@@ -1,86 +1,174 @@
-"""Exposure control: what stands between the merits and the item that is given."""
+"""Exposure control: a random element in the choice of an item, and a limit on how many people see each."""
 
-from collections.abc import Callable
+from __future__ import annotations
+
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, ClassVar
 
 import numpy as np
 
-from pyirtbridge.arrays import Flags, Floats, Ints
+from pyirtbridge.arrays import Flags, Floats, Ints, positive, share, whole
 from pyirtbridge.cat.draws import Purpose
-from pyirtbridge.cat.selection import best, highest
+from pyirtbridge.cat.part import changed_fields, check_fields, no_effect
+from pyirtbridge.cat.ranking import best, highest
 from pyirtbridge.cat.state import State
-from pyirtbridge.errors import InputError
+from pyirtbridge.cat.stopping import Stopping
+from pyirtbridge.errors import InputError, choose
+from pyirtbridge.items import ItemBank
 
-Control = Callable[[State, Floats, Flags], Ints]  # from the merits and the eligible items to each one's item
-
-
-def progressive(state: State, merit: Floats, eligible: Flags) -> Ints:
-    """The highest (1 − s)·R + s·merit, with R uniform from 0 to the best merit (Revuelta and Ponsoda, 1998).
-
-    At position n of N, s = (n − 1)/N, as in the paper.
-    """
-    return _blend(state, merit, eligible, state.step / state.design.longest(state.bank))
+_TINY = 1e-300
+_ROUNDING = 1e-9
 
 
-def progressive_catr(state: State, merit: Floats, eligible: Flags) -> Ints:
-    """The same with the schedule of Barrada, Olea, Ponsoda and Abad (2008), which is catR's."""
-    return _blend(state, merit, eligible, _schedule(state)[0])
+@dataclass(frozen=True)
+class Exposure:
+    """No control: the best item is given. A method is a subclass in `CONTROLS`, whose fields are its keywords."""
+
+    name: ClassVar[str | None] = None
+    weighs_merits: ClassVar[bool] = False  # whether it takes their ratios, and not only their order
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        return {"exposure": self.name} | changed_fields(self)
+
+    def for_stopping(self, stopping: Stopping) -> Exposure:
+        """This method in a test that ends by these rules, which it may refuse."""
+        return self
+
+    def choose(self, state: State, merit: Floats, eligible: Flags) -> Ints:
+        """One eligible item for each person, or −1 where there is none."""
+        return best(merit, eligible)
 
 
-def proportional(state: State, merit: Floats, eligible: Flags) -> Ints:
-    """A draw with probability ∝ merit^(w·s), where w follows catR's schedule (Barrada et al., 2008)."""
-    weight, scale = _schedule(state)
-    gumbel = -np.log(-np.log(state.uniforms(Purpose.EXPOSURE)))
-    return best(weight * scale * np.log(np.maximum(_amounts(state, merit), 1e-300)) + gumbel, eligible)
-
-
-def randomesque(state: State, merit: Floats, eligible: Flags) -> Ints:
+@dataclass(frozen=True)
+class Randomesque(Exposure):
     """One of the best few, each as likely (Kingsbury and Zara, 1989)."""
-    candidates = np.minimum(np.count_nonzero(eligible, axis=1), state.design.candidates)
-    rank = (state.uniforms(Purpose.EXPOSURE, 1)[:, 0] * candidates).astype(int)
-    eligible, items = eligible.copy(), best(merit, eligible)
-    for passed in range(rank.max(initial=0)):
-        people = np.flatnonzero(rank > passed)
-        eligible[people, items[people]] = False
-        items[people] = best(merit[people], eligible[people])
-    return items
+
+    name = "randomesque"
+    candidates: int = 5
+
+    def __post_init__(self) -> None:
+        check_fields(self, candidates=whole)
+
+    def choose(self, state: State, merit: Floats, eligible: Flags) -> Ints:
+        candidates = np.minimum(np.count_nonzero(eligible, axis=1), self.candidates)
+        rank = (state.uniforms(Purpose.EXPOSURE, 1)[:, 0] * candidates).astype(int)
+        eligible, items = eligible.copy(), best(merit, eligible)
+        for passed in range(rank.max(initial=0)):
+            people = np.flatnonzero(rank > passed)
+            eligible[people, items[people]] = False
+            items[people] = best(merit[people], eligible[people])
+        return items
 
 
-CONTROLS: dict[str, Control] = {
-    control.__name__: control for control in (progressive, progressive_catr, proportional, randomesque)
+@dataclass(frozen=True)
+class Progressive(Exposure):
+    """The highest (1 − w)·R + w·merit, with R uniform from 0 to the best merit (Revuelta and Ponsoda, 1998).
+
+    After n of N items, w = n/N, as in the paper.
+    """
+
+    name = "progressive"
+    weighs_merits = True
+
+    def for_stopping(self, stopping: Stopping) -> Exposure:
+        if stopping.length is None:
+            raise InputError(f"The schedule of {self.name} follows the test's length. Give length.")
+        return self
+
+    def weight(self, state: State) -> Floats | float:
+        return state.step / state.longest
+
+    def choose(self, state: State, merit: Floats, eligible: Flags) -> Ints:
+        weight, top = self.weight(state), highest(merit, eligible)[:, None]
+        blended = state.uniforms(Purpose.EXPOSURE)
+        blended *= (1 - weight) * np.maximum(top, _TINY)
+        blended += weight * merit
+        return best(blended, eligible)
+
+
+@dataclass(frozen=True)
+class ProgressiveCatR(Progressive):
+    """The same with the schedule of Barrada, Olea, Ponsoda and Abad (2008), which is catR's."""
+
+    name = "progressive_catr"
+    acceleration: float = 1.0
+    target_se: float | None = field(default=None, kw_only=True)  # `for_stopping` sets it
+
+    def __post_init__(self) -> None:
+        check_fields(self, acceleration=positive)
+
+    def for_stopping(self, stopping: Stopping) -> Exposure:
+        if stopping.target_se is None:
+            return super().for_stopping(stopping)
+        return replace(self, target_se=stopping.target_se)
+
+    def weight(self, state: State) -> Floats | float:
+        if self.target_se is None or state.step == 0:
+            powers = np.arange(1, max(state.longest, 2)) ** self.acceleration
+            return powers[: state.step].sum() / powers.sum()
+        by_precision = (self.target_se / state.se[:, None]) ** 2
+        by_length = state.step / max(state.longest - 1, 1)
+        return np.minimum(np.maximum(by_precision, by_length), 1) ** self.acceleration
+
+
+@dataclass(frozen=True)
+class Proportional(ProgressiveCatR):
+    """A draw with probability ∝ merit^(w·s), with catR's w; s is N, or 1/SE² at the target (Barrada et al., 2008)."""
+
+    name = "proportional"
+
+    def choose(self, state: State, merit: Floats, eligible: Flags) -> Ints:
+        scale = state.longest if self.target_se is None else self.target_se**-2
+        gumbel = -np.log(-np.log(state.uniforms(Purpose.EXPOSURE)))
+        return best(self.weight(state) * scale * np.log(np.maximum(merit, _TINY)) + gumbel, eligible)
+
+
+CONTROLS: dict[str, type[Exposure]] = {
+    str(control.name): control for control in (Progressive, ProgressiveCatR, Proportional, Randomesque)
 }
 
 
-def _blend(state: State, merit: Floats, eligible: Flags, weight: Floats | float) -> Ints:
-    top = highest(_amounts(state, merit), eligible)[:, None]
-    blended = state.uniforms(Purpose.EXPOSURE)
-    blended *= (1 - weight) * np.maximum(top, 1e-300)
-    blended += weight * merit
-    return best(blended, eligible)
+def as_exposure(name: str | None, **parameters: Any) -> Exposure:
+    """The method of this name. Another method's parameter is refused, unless it is at its default."""
+    control = Exposure if name is None else CONTROLS[choose("exposure", name, CONTROLS)]
+    own = {each.name for each in fields(control)}
+    for keyword, value in parameters.items():
+        takers = {other: each for other, each in CONTROLS.items() if hasattr(each, keyword)}
+        if keyword not in own and all(value != getattr(each, keyword) for each in takers.values()):
+            raise no_effect(keyword, f"exposure={' or '.join(map(repr, takers))}")
+    return control(**{keyword: value for keyword, value in parameters.items() if keyword in own})
 
 
-def _amounts(state: State, merit: Floats) -> Floats:
-    """These methods take ratios of merits. The named rules that they accept fall below 0 by little, if at all."""
-    if callable(state.design.selection) and (unfit := ((merit < 0) | (merit == np.inf)) & state.available).any():
-        raise InputError(
-            f"The selection rule gave a merit of {merit[unfit][0]:g}, but {state.design.exposure} "
-            "needs finite amounts of 0 or more, like information. Return those, or use randomesque."
-        )
-    return merit
+@dataclass(frozen=True)
+class RateLimit:
+    """The restricted method (Revuelta and Ponsoda, 1998), for a `sitting` of people at once; theirs is 1."""
+
+    max_rate: float
+    sitting: int = 100
+
+    def __post_init__(self) -> None:
+        check_fields(self, max_rate=share, sitting=whole)
+
+    def check_supply(self, bank: ItemBank, stopping: Stopping) -> None:
+        longest = stopping.longest(bank)
+        if stopping.length and self.max_rate * len(bank) < longest - _ROUNDING:
+            raise InputError(
+                f"max_rate is {self.max_rate:g}, but tests of {longest} items from {len(bank)} need a mean "
+                f"rate of {longest / len(bank):.3g}. Raise it, or shorten the test."
+            )
+
+    def quota(self, counts: Ints, people: int) -> Ints:
+        """How often each item may still be given, so that it passes its rate among these people by less than one."""
+        return int(np.ceil(self.max_rate * people - _ROUNDING)) - counts
 
 
-def _schedule(state: State) -> tuple[Floats | float, float]:
-    """catR's weight w of the merit, and the scale s of the proportional method's exponent."""
-    design, longest = state.design, state.design.longest(state.bank)
-    if design.target_se is None or state.step == 0:
-        powers = np.arange(1, max(longest, 2)) ** design.acceleration
-        return powers[: state.step].sum() / powers.sum(), longest
-    done = np.maximum((design.target_se / state.se[:, None]) ** 2, state.step / max(longest - 1, 1))
-    return np.minimum(done, 1) ** design.acceleration, design.target_se**-2
-
-
-def quota(max_rate: float, given: Ints, people: int) -> Ints:
-    """How often each item may still be given, so that it passes its rate among these people by less than one.
-
-    With one person at a time, this is the restricted method of Revuelta and Ponsoda (1998).
-    """
-    return int(np.ceil(max_rate * people - 1e-9)) - given
+def take_from_quota(items: Ints, quota: Ints) -> Ints:
+    """Give each item to the first people who want it, lowering `quota`. Returns those who must choose again."""
+    order = np.argsort(items, kind="stable")
+    wanted = items[order]
+    place_in_queue = np.arange(len(wanted)) - np.searchsorted(wanted, wanted)
+    has_item = wanted >= 0
+    too_late = has_item & (place_in_queue >= quota[wanted])
+    quota -= np.bincount(wanted[has_item & ~too_late], minlength=len(quota))
+    return np.sort(order[too_late])

@@ -11,11 +11,13 @@ from numpy.typing import ArrayLike
 
 from pyirtbridge.arguments import checked
 from pyirtbridge.arrays import Ints, finite
-from pyirtbridge.cat import exposure
 from pyirtbridge.cat.design import Design
 from pyirtbridge.cat.draws import person_seeds
-from pyirtbridge.cat.engine import STOPS, Engine
+from pyirtbridge.cat.engine import Engine
+from pyirtbridge.cat.estimation import STEPS
+from pyirtbridge.cat.exposure import RateLimit
 from pyirtbridge.cat.state import State
+from pyirtbridge.cat.stopping import STOPS
 from pyirtbridge.errors import InputError
 from pyirtbridge.items import ItemBank
 from pyirtbridge.likelihood import STATUSES
@@ -62,29 +64,29 @@ def next_item(
         counts, tested: for a design with `max_rate`, how often each item was given to the `tested` people before.
     """
     engine = Engine.of(bank, design)
-    items, codes = _checked(bank, answers, first_category)
+    items, codes = _checked_answers(bank, answers, first_category)
     available = np.ones((1, len(bank)), dtype=bool)
     available[0, items] = available[0, bank.positions(exclude)] = False
     seeds = np.array([int(rng) % 2**63]) if isinstance(rng, int | np.integer) else person_seeds(rng, 1)
     state = engine.begin(seeds, available)
-    if rng is None and engine.interim.rule and not (engine.interim.fallback or isinstance(engine.start, float)):
+    if rng is None and engine.start.is_random and engine.interim.infinite_rule in STEPS:
         raise InputError(
             "This design takes steps from a random start, which each call must draw again. Pass rng (--seed): "
             "a number of this person's own, the same at every call."
         )
     if len(items):
-        state = _caught_up(engine, state, items, codes)
+        state = _state_after(engine, state, items, codes)
 
-    (item,), (stop,) = engine.decide(state, _quota(bank, design, counts, tested))
+    (item,), (stop,) = engine.decide(state, _quota(bank, engine.rate_limit, counts, tested))
     n_answered = int((codes >= 0).sum())
     if item >= 0:
         return Turn(bank.names[item], float(state.theta[0]), float(state.se[0]), n_answered)
-    (theta,), (se,), (status,), _ = engine.final.final(state.patterns)
+    (theta,), (se,), (status,), _ = engine.final.estimate(state.patterns)
     content_met = bool(engine.content.met(state.items)[0]) if engine.content else None
     return Turn(None, float(theta), float(se), n_answered, STOPS[stop], STATUSES[status], content_met)
 
 
-def _caught_up(engine: Engine, start: State, items: Ints, codes: Ints) -> State:
+def _state_after(engine: Engine, start: State, items: Ints, codes: Ints) -> State:
     """The state after all the answers. Only a step rule looks back, as far as the last finite estimate."""
     state = replace(start, items=items[None].astype(np.int32), codes=codes[None].astype(np.int8))
     theta, se = engine.interim.interim(state.patterns)
@@ -98,9 +100,9 @@ def _caught_up(engine: Engine, start: State, items: Ints, codes: Ints) -> State:
     return replace(state, theta=theta, se=se)
 
 
-def _checked(bank: ItemBank, answers: Any, first_category: ArrayLike | None) -> tuple[Ints, Ints]:
+def _checked_answers(bank: ItemBank, answers: Any, first_category: ArrayLike | None) -> tuple[Ints, Ints]:
     """The positions of the items, in order, and the answers from 0."""
-    pairs = list(answers.items() if hasattr(answers, "items") else () if answers is None else answers)
+    pairs = list(answers.items() if hasattr(answers, "items") else answers)
     if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
         raise InputError(f"answers is {answers!r}. Name each item, as in {{{bank.names[0]!r}: 1}}.")
     items = bank.positions([name for name, _ in pairs])
@@ -111,16 +113,18 @@ def _checked(bank: ItemBank, answers: Any, first_category: ArrayLike | None) -> 
     return items, align(bank, row, first_category).dense()[0, items]
 
 
-def _quota(bank: ItemBank, design: Design, counts: Mapping[Any, int] | None, tested: int | None) -> Ints | None:
-    if (counts is None or tested is None) if design.max_rate else (counts is not None or tested is not None):
+def _quota(
+    bank: ItemBank, limit: RateLimit | None, counts: Mapping[Any, int] | None, tested: int | None
+) -> Ints | None:
+    if limit is None and counts is None and tested is None:
+        return None
+    if limit is None or counts is None or tested is None:
         raise InputError(
             "max_rate, counts and tested go together: the design's rate, how often each item was given so far, "
             "and to how many people. Give all three, or none."
         )
-    if design.max_rate is None or counts is None or tested is None:
-        return None
     times, given = dict(counts.items()), np.zeros(len(bank), dtype=np.int64)
     given[bank.positions(times)] = finite("counts", list(times.values()))
     if not 0 <= given.min() <= given.max() <= tested or sum(times.values()) != given.sum():
         raise InputError(f"counts must be whole numbers from 0 to tested, which is {tested}. Give counts, not rates.")
-    return exposure.quota(design.max_rate, given, tested + 1)
+    return limit.quota(given, tested + 1)

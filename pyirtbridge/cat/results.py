@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from pyirtbridge.cat.content import Content, missed_in_words
+from pyirtbridge.cat.content import ContentBalancing, missed_in_words
 from pyirtbridge.cat.design import Design
+from pyirtbridge.cat.engine import Engine
 from pyirtbridge.errors import InputError
 from pyirtbridge.items import ItemBank, locations
 from pyirtbridge.reporting import (
@@ -38,7 +39,8 @@ def _ability_groups(theta: pd.Series) -> pd.Series:
     """A group number for each θ: of equal sizes, or one for each value where a few values are repeated."""
     if theta.nunique() <= min(_MOST_LEVELS, len(theta) / 2):
         return theta
-    return theta.rank(pct=True).mul(np.clip(len(theta) // 10, 1, _GROUPS)).sub(1e-9).floordiv(1)
+    n_groups = np.clip(len(theta) // 10, 1, _GROUPS)
+    return (theta.rank(pct=True) * n_groups - 1e-9) // 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,32 +97,38 @@ class Simulation(Result):
         estimates = errors["theta"] + errors["bias"]
         if errors["theta"][errors["finite"]].nunique() > 1 and estimates.nunique() > 1:
             figures["correlation"] = errors["theta"].corr(estimates)
-        if self.design.cut:
+        if self.design.stopping.cut:
             levels = self.table["level"].to_numpy(dtype=float, na_value=np.nan)[errors.index]
-            right = levels == np.searchsorted(self.design.cut, errors["theta"], side="right")
+            right = levels == np.searchsorted(self.design.stopping.cut, errors["theta"], side="right")
             figures["classified_rightly"] = pd.Series(right).mean()
         return {name: float(value) for name, value in figures.items()}
 
-    def report(self) -> Report:
-        scores, rates, overall = self.table, self.exposure["rate"], self.overall
-        length, simulated = scores["n_answered"], "true_theta" in scores
-        against = "the true θ" if simulated else "the estimate from all answers"
+    def _verdict(self, against: str) -> str:
+        scores, rates, length = self.table, self.exposure["rate"], self.table["n_answered"]
+        rmse, bias = self.overall["rmse"], self.overall["bias"]
         items = counted(length.min(), "item") if length.nunique() == 1 else f"on average {length.mean():.1f} items"
-        lines = [
-            f"Tests of {items} have an RMSE of {overall['rmse']:.3f} and a bias of {overall['bias']:+z.3f} "
-            f"against {against}."
-            if overall["rmse"] >= 0
-            else f"Tests of {items} give no finite estimate to compare with {against}.",
+        if np.isnan(rmse):
+            precision = f"Tests of {items} give no finite estimate to compare with {against}."
+        else:
+            precision = f"Tests of {items} have an RMSE of {rmse:.3f} and a bias of {bias:+z.3f} against {against}."
+        use = (
             f"The most used item goes to {rates.max():.1%} of people, and {(rates == 0).sum():,} of "
             f"{counted(len(rates), 'item')} to nobody."
-            + (f" Two people share {self.overlap:.1%} of their items." if self.overlap >= 0 else ""),
-        ]
+        )
+        if not np.isnan(self.overlap):
+            use += f" Two people share {self.overlap:.1%} of their items."
+        lines = [precision, use]
         if lost := len(scores) - int(self._errors["finite"].sum()):
             lines.append(f"Bias and RMSE leave out {counted(lost, 'person', 'people')} with no finite estimate.")
         if short := int((scores["stop"] == "exhausted").sum()):
             lines.append(f"The bank ran out of items for {counted(short, 'person', 'people')}.")
         if self.design.content and (missed := int((~scores["content_met"]).sum())):
             lines.append(missed_in_words(missed, len(scores)))
+        return "\n".join(lines)
+
+    def report(self) -> Report:
+        scores, overall, length = self.table, self.overall, self.table["n_answered"]
+        against = "the true θ" if "true_theta" in scores else "the estimate from all answers"
         stops = length.groupby(scores["stop"], observed=True).agg(people="size", min="min", mean="mean", max="max")
         precision = [
             Facts({name.replace("_", " "): shown(value, "z.3f") for name, value in overall.items()}),
@@ -134,25 +142,23 @@ class Simulation(Result):
             Section("Stopping", [Table(stops, "Length, by the reason to stop", digits=1)]),
             Section("Exposure", use, in_summary=False),  # type: ignore[arg-type]
         ]
-        if self.design.content:
-            sections.append(
-                Section("Content", [Table(self._content(), formats=dict.fromkeys(("target", "share"), ".1%"))])
-            )
+        if content := Engine.of(self.bank, self.design).content:
+            shares = Table(self._content_shares(content), formats={"target": ".1%", "share": ".1%"})
+            sections.append(Section("Content", [shares]))
         if self.history is not None and len(self.history):
             sections.append(Section("One test", [Chart("person", self.plot_person)], in_summary=False))
         subtitle = f"{counted(len(scores), 'person', 'people')}, {self.settings['answers']} answers"
-        return Report("Adaptive test", "\n".join(lines), sections, subtitle=subtitle)
+        return Report("Adaptive test", self._verdict(against), sections, subtitle=subtitle)
 
-    def _content(self) -> pd.DataFrame:
-        content = Content(self.bank, self.design)
+    def _content_shares(self, content: ContentBalancing) -> pd.DataFrame:
         given = np.bincount(content.areas, self.exposure["count"])
-        areas = pd.Index(content.names, name=self.design.content_column)
+        areas = pd.Index(content.names, name=content.column)
         return pd.DataFrame({"target": content.shares, "share": given / max(given.sum(), 1)}, areas)
 
     def _plot_precision(self) -> Figure:
         table = self.conditional.assign(halfwidth=lambda rows: 1.96 * rows["bias_mc"])
         varies = self.table["n_answered"].nunique() > 1
-        with plots.figure(2 + varies) as (figure, axes):
+        with plots.figure(3 if varies else 2) as (figure, axes):
             plots.curves(axes[0], table, "bias", band="halfwidth", zero=True, marker="o")
             plots.curves(axes[1], table, "reported_se", label="mean reported SE", color=palette.COLOURS[1], ls="--")
             plots.curves(axes[1], table, "rmse", label="RMSE", marker="o")
@@ -169,9 +175,9 @@ class Simulation(Result):
             axes[0].set(xlabel="items, from the most used", ylabel="share of people")
             axes[1].scatter(locations(self.bank), rates, s=14, color=palette.COLOURS[0], alpha=0.7)
             axes[1].set(xlabel="b")
-            if self.design.max_rate:
+            if self.design.rate_limit:
                 for panel in axes:
-                    panel.axhline(self.design.max_rate, color=palette.GREY, linestyle="--", linewidth=1)
+                    panel.axhline(self.design.rate_limit.max_rate, color=palette.GREY, linestyle="--", linewidth=1)
         return figure
 
     def plot_person(self, person: Any = None) -> Figure:

@@ -1,21 +1,20 @@
-"""Selection rules. A rule gives each item a merit, as [person, item], and the highest available one is chosen.
+"""The named selection rules. Each gives every item a merit, as [person, item], and the highest is the best.
 
-An item of merit −inf is never chosen. To add a rule, write its function and enter it in `RULES`.
-Below, L is the likelihood of the answers so far.
+To add a rule, enter its function or its `Selector` in `RULES`. Below, L is the likelihood of the answers so far.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from functools import cached_property, partial
 
 import numpy as np
-import pandas as pd
 
-from pyirtbridge.arrays import Flags, Floats, Ints, in_order
+from pyirtbridge.arrays import Floats, Ints
+from pyirtbridge.cat.selector import MeritRule, Rule, Selector
 from pyirtbridge.cat.state import State
-from pyirtbridge.errors import InputError
-from pyirtbridge.items import ItemBank, check_stated, latent_of, locations
+from pyirtbridge.cat.stopping import Stopping
+from pyirtbridge.errors import InputError, choose
+from pyirtbridge.items import ItemBank, check_stated, latent_of, locations, prior_for
 from pyirtbridge.jit import lean_kernel
 from pyirtbridge.likelihood import (
     UNBOUNDED,
@@ -29,14 +28,8 @@ from pyirtbridge.likelihood import (
     weigh,
 )
 from pyirtbridge.priors import Jeffreys, Prior, Uniform
-from pyirtbridge.scoring import CONVENTIONS, check_convention
+from pyirtbridge.scoring import Options, check_convention
 
-if TYPE_CHECKING:
-    from pyirtbridge.cat.design import Design
-
-Rule = Callable[[State], Floats]
-
-TIE = 1e-12  # merits this close, relatively, are equal, and the bank's order decides
 _LIKELIHOOD_RANGE = np.array([-4.0, 4.0])  # in latent SDs; a likelihood alone need not have a finite integral
 _NEGLIGIBLE = 1e-40  # prior mass at a node
 
@@ -62,24 +55,26 @@ def weighted_information(state: State, nodes: "Nodes", weights: Floats) -> Float
 
 def kullback_leibler(state: State, nodes: "Nodes", weights: Floats) -> Floats:
     """∫ KL(P(estimate) ‖ P(t))·L(t), or times the prior too (Chang and Ying, 1996). catR: KL and KLP."""
-    p = _chances(state)
+    p = _probabilities(state)
     return _by_item(state.bank, p * (np.log(p) - weights @ nodes.log_p))
 
 
 def posterior_variance(state: State, nodes: "Nodes", weights: Floats) -> Floats:
-    """The expected fall in the posterior variance (van der Linden, 1998). catR: MEPV.
+    """The expected fall in the posterior variance, by each answer's predictive probability (van der Linden, 1998)."""
+    deviation = nodes.theta - (weights @ nodes.theta)[:, None]
+    predictive = np.maximum(weights @ nodes.p, 1e-300)
+    shift = (weights * deviation) @ nodes.p / predictive
+    return _by_item(state.bank, predictive * shift**2)
 
-    Each answer is weighted by its posterior predictive probability; with like="catR", as there, by its
-    probability at the estimate.
-    """
-    gap = nodes.theta - (weights @ nodes.theta)[:, None]
-    mass = np.maximum(weights @ nodes.p, 1e-300)
-    shift = (weights * gap) @ nodes.p / mass
-    if state.design.like != "catR":
-        return _by_item(state.bank, mass * shift**2)
-    spread = weights * gap**2
-    variances = spread @ nodes.p / mass - shift**2
-    return spread.sum(axis=1, keepdims=True) - _by_item(state.bank, _chances(state) * variances)
+
+def posterior_variance_catr(state: State, nodes: "Nodes", weights: Floats) -> Floats:
+    """The same, by each answer's probability at the estimate. catR: MEPV."""
+    deviation = nodes.theta - (weights @ nodes.theta)[:, None]
+    predictive = np.maximum(weights @ nodes.p, 1e-300)
+    shift = (weights * deviation) @ nodes.p / predictive
+    squares = weights * deviation**2
+    variances = squares @ nodes.p / predictive - shift**2
+    return squares.sum(axis=1, keepdims=True) - _by_item(state.bank, _probabilities(state) * variances)
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,79 +101,72 @@ class Nodes:
         return np.exp(self.log_p)
 
 
+Integral = Callable[[State, Nodes, Floats], Floats]  # from each person's weights of the nodes to the merits
+
+
 @dataclass(frozen=True)
-class Weighted:
+class IntegratedRule(Selector):
     """A rule that averages over the posterior or the likelihood. Before any answer it is maximum information."""
 
-    merit: Callable[[State, Nodes, Floats], Floats]
+    integral: Integral
     with_prior: bool
+    like_catr: Integral | None = None  # catR's form, where it differs
 
-    def __call__(self, state: State) -> Floats:
-        if state.step == 0:
-            return state.information
-        bank = state.bank
-        prior, quadrature = self.measure(bank, state.design)
+    def for_bank(self, bank: ItemBank, stopping: Stopping, options: Options) -> Selector:
+        quadrature = _quadrature(bank, options)
+        prior = prior_for(bank, options.prior) if self.with_prior else _flat_prior(bank, options, quadrature)
         nodes = bank.remember(("selection", prior, quadrature), lambda: _nodes(bank, prior, quadrature))
-        rows, weights = rows_of(bank, state.patterns), np.empty((len(state), len(nodes.theta)))
-        _posteriors(nodes.grid, rows.rows, rows.n_rows, weights)
-        return self.merit(state, nodes, weights / weights.sum(axis=1, keepdims=True))
-
-    def measure(self, bank: ItemBank, design: "Design") -> tuple[Prior, Quadrature | None]:
-        """The prior that the rule integrates over, flat for a likelihood, and the grid if it is not exact."""
-        quadrature = design.quadrature
-        if quadrature is not None and quadrature.span is not None:
-            low, high = quadrature.span
-            check_stated(bank, "quadrature", low, high, [design.prior])
-        if quadrature is None and design.like:
-            quadrature = CONVENTIONS[design.like].quadrature
-            check_convention(bank, design.like, "quadrature", quadrature.span, design.prior)
-        if self.with_prior:
-            return design.prior_for(bank), quadrature
-        ends = np.array(design.bounds or UNBOUNDED) if quadrature is None else quadrature.nodes[[0, -1]]
-        if not np.isfinite(ends).all():
-            latent = latent_of(bank, "finite bounds (--bounds), between which the likelihood is integrated")
-            ends = np.where(np.isfinite(ends), ends, latent.mean + latent.sd * _LIKELIHOOD_RANGE)
-        return Uniform(*ends), quadrature
+        integral = self.like_catr if self.like_catr and options.like == "catR" else self.integral
+        return MeritRule(partial(_integrated, integral, nodes), is_built_in=True)
 
 
-RULES: dict[str, Rule] = {
-    "information": information,
-    "nearest_b": nearest_b,
-    "likelihood_information": Weighted(weighted_information, with_prior=False),
-    "posterior_information": Weighted(weighted_information, with_prior=True),
-    "likelihood_kl": Weighted(kullback_leibler, with_prior=False),
-    "posterior_kl": Weighted(kullback_leibler, with_prior=True),
-    "posterior_variance": Weighted(posterior_variance, with_prior=True),
-    "random": random,
+RULES: dict[str, Selector | Rule] = {
+    "information": MeritRule(information, is_built_in=True),
+    "nearest_b": MeritRule(nearest_b, is_built_in=True, merits_are_amounts=False),
+    "likelihood_information": IntegratedRule(weighted_information, with_prior=False),
+    "posterior_information": IntegratedRule(weighted_information, with_prior=True),
+    "likelihood_kl": IntegratedRule(kullback_leibler, with_prior=False),
+    "posterior_kl": IntegratedRule(kullback_leibler, with_prior=True),
+    "posterior_variance": IntegratedRule(posterior_variance, with_prior=True, like_catr=posterior_variance_catr),
+    "random": MeritRule(random, is_built_in=True),
 }
 
 
-def merits(state: State) -> Floats:
-    """The merits under the design's rule. Those of a user's own rule are checked."""
-    rule = state.design.selection
-    if isinstance(rule, str):
-        return RULES[rule](state)
-    merit = np.asarray(_in_bank_order(rule(state), state.bank), dtype=float)
-    if merit.shape not in (state.available.shape, (len(state.bank),)):
-        raise InputError(
-            f"The selection rule returned the shape {merit.shape}. Return a merit for each person and item of "
-            f"the bank, {state.available.shape}."
-        )
-    merit = np.array(np.broadcast_to(merit, state.available.shape), order="C")
-    if len(gaps := np.argwhere(np.isnan(merit) & state.available)):
-        raise InputError(
-            f"The selection rule gave item {state.bank.names[gaps[0, 1]]!r} the merit NaN. Return numbers."
-        )
-    return merit
+def as_selector(selection: str | Rule | Selector) -> Selector:
+    rule = RULES[choose("selection", selection, RULES)] if isinstance(selection, str) else selection
+    return rule if isinstance(rule, Selector) else MeritRule(rule)
 
 
-def _in_bank_order(merit: Any, bank: ItemBank) -> Any:
-    """Merits in a Series, or in a DataFrame's columns, go to the items that they name."""
-    if not isinstance(merit, pd.Series | pd.DataFrame):
-        return merit
-    places = pd.Series(np.arange(merit.shape[-1]), merit.axes[-1])
-    order = in_order("The selection rule's result", places, pd.Index(bank.names), "items")
-    return merit.to_numpy()[..., order.to_numpy()]
+def rule_name(selector: Selector) -> str | None:
+    """Its name in `RULES`, if it has one."""
+    return next((name for name, rule in RULES.items() if as_selector(rule) == selector), None)
+
+
+def _integrated(integral: Integral, nodes: Nodes, state: State) -> Floats:
+    if state.step == 0:
+        return state.information
+    rows, weights = rows_of(state.bank, state.patterns), np.empty((len(state), len(nodes.theta)))
+    _posteriors(nodes.grid, rows.rows, rows.n_rows, weights)
+    return integral(state, nodes, weights / weights.sum(axis=1, keepdims=True))
+
+
+def _quadrature(bank: ItemBank, options: Options) -> Quadrature | None:
+    """The grid that replaces the exact integral, if the options give one."""
+    if options.quadrature is None and (convention := options.convention):
+        check_convention(bank, convention.program, "quadrature", convention.quadrature.span, options.prior)
+        return convention.quadrature
+    if options.quadrature is not None and options.quadrature.span is not None:
+        check_stated(bank, "quadrature", *options.quadrature.span, [options.prior])
+    return options.quadrature
+
+
+def _flat_prior(bank: ItemBank, options: Options, quadrature: Quadrature | None) -> Uniform:
+    """The range over which a likelihood alone is integrated."""
+    ends = np.array(options.bounds or UNBOUNDED) if quadrature is None else quadrature.nodes[[0, -1]]
+    if not np.isfinite(ends).all():
+        latent = latent_of(bank, "finite bounds (--bounds), between which the likelihood is integrated")
+        ends = np.where(np.isfinite(ends), ends, latent.mean + latent.sd * _LIKELIHOOD_RANGE)
+    return Uniform(*ends)
 
 
 def _nodes(bank: ItemBank, prior: Prior, quadrature: Quadrature | None) -> Nodes:
@@ -189,7 +177,7 @@ def _nodes(bank: ItemBank, prior: Prior, quadrature: Quadrature | None) -> Nodes
     return Nodes(bank, discrete_grid(bank, theta[kept], log_weights[kept]))
 
 
-def _chances(state: State) -> Floats:
+def _probabilities(state: State) -> Floats:
     """The probabilities at the estimate, as [person, category of an item]."""
     return np.maximum(category_curves(state.bank, "p", state.theta)[1:].T, 1e-300)
 
@@ -207,26 +195,3 @@ def _by_item(bank: ItemBank, values: Floats) -> Floats:
 def _posteriors(grid: Grid, rows: Ints, counts: Ints, weights: Floats) -> None:
     for person in range(len(counts)):
         weigh(grid, rows, person, counts[person], weights[person])
-
-
-def best(merit: Floats, eligible: Flags) -> Ints:
-    """Each person's eligible item with the highest merit, or −1 if none is eligible."""
-    items = np.empty(len(merit), dtype=np.int32)
-    _find_best(np.ascontiguousarray(merit), eligible, items)
-    return items
-
-
-def highest(merit: Floats, eligible: Flags) -> Floats:
-    """That item's merit. It means nothing where no item is eligible."""
-    return merit[np.arange(len(merit)), best(merit, eligible)]
-
-
-@lean_kernel
-def _find_best(merit: Floats, eligible: Flags, items: Ints) -> None:
-    for person in range(len(merit)):
-        leader, bar = -1, -np.inf
-        for item in range(merit.shape[1]):
-            value = merit[person, item]
-            if (value > bar or leader < 0) and eligible[person, item]:
-                leader, bar = item, value * (1 + TIE if value > 0 else 1 - TIE)
-        items[person] = leader

@@ -16,8 +16,9 @@ from pyirtbridge.arguments import checked
 from pyirtbridge.arrays import Floats, Ints, finite, in_order
 from pyirtbridge.cat.design import Design
 from pyirtbridge.cat.draws import person_seeds
-from pyirtbridge.cat.engine import STOPS, Engine
+from pyirtbridge.cat.engine import Engine
 from pyirtbridge.cat.results import Simulation
+from pyirtbridge.cat.stopping import STOPS
 from pyirtbridge.errors import InputError
 from pyirtbridge.items import ItemBank
 from pyirtbridge.progress import progress
@@ -66,9 +67,9 @@ def simulate(
     origin = lowest_codes(bank, first_category)
     rng, seed = parallel.recorded(rng)
     seeds = person_seeds(rng, len(index))
-    blocks = parallel.blocks(len(index), engine.block_size * (_LARGE_TASK if executor or design.max_rate else 1))
+    blocks = parallel.blocks(len(index), engine.block_size * (_LARGE_TASK if executor or design.rate_limit else 1))
     counts = np.zeros(len(bank), dtype=np.int64)
-    if design.max_rate:  # each task needs the counts of all before it
+    if design.rate_limit:  # each task needs the counts of all before it
         workers, executor = 1, None
 
     def tasks() -> Iterator[_Task]:
@@ -92,13 +93,16 @@ def simulate(
     scores = {"theta": joined("theta"), "se": joined("se")}
     scores["status"] = pd.Categorical.from_codes(joined("status"), dtype=STATUS_TYPE)
     scores["n_answered"], scores["stop"] = length, pd.Categorical.from_codes(joined("stop") - 1, STOPS[1:])
-    if design.cut:
-        level = pd.array(np.searchsorted(design.cut, scores["theta"], side="right"), dtype="Int16")
+    if design.stopping.cut:
+        level = pd.array(np.searchsorted(design.stopping.cut, scores["theta"], side="right"), dtype="Int16")
         level[np.isnan(scores["theta"])] = pd.NA
         scores["level"] = level
     if engine.content:
         scores["content_met"] = joined("content_met")
-    scores |= {"full_theta": joined("full_theta")} if abilities is None else {"true_theta": abilities}
+    if abilities is None:
+        scores["full_theta"] = joined("full_theta")
+    else:
+        scores["true_theta"] = abilities
     steps = None
     if history:
         columns = {"person": _labels(index, length), "step": joined("step")}
@@ -107,9 +111,10 @@ def simulate(
         steps = pd.DataFrame(columns, copy=False)
     exposure = pd.DataFrame({"count": counts, "rate": counts / len(index)}, pd.Index(bank.names, name="item"))
     settings = design.described() | {"answers": "simulated" if answers is None else "replayed"}
-    settings.setdefault("start", engine.start)
-    if prior := engine.final.settings.prior or engine.interim.settings.prior:
-        settings["prior"] = str(prior)
+    settings.setdefault("start", engine.start.theta)
+    for given, applied in ((design.estimation.interim, engine.interim), (design.estimation.final, engine.final)):
+        if given.prior is None and applied.estimator.prior is not None:  # an estimator's own is described with it
+            settings["prior"] = str(applied.estimator.prior)
     return Simulation(
         table=pd.DataFrame(scores, index=index, copy=False),
         settings=settings | seed,
@@ -142,7 +147,8 @@ def _work(task: _Task, bank: ItemBank, design: Design, origin: Ints | None) -> d
     """Some people's part of every column, in types that keep a million histories small."""
     engine = Engine.of(bank, design)
     tests = engine.run(*task)
-    given, (theta, se, status, _) = tests.given, engine.final.final(tests.patterns)
+    theta, se, status, _ = engine.final.estimate(tests.patterns)
+    given = tests.given
     items = tests.items[given]
     columns: dict[str, np.ndarray] = {"theta": theta, "se": se, "status": status}
     columns |= {"length": tests.length, "stop": tests.stop}
@@ -150,7 +156,7 @@ def _work(task: _Task, bank: ItemBank, design: Design, origin: Ints | None) -> d
     if engine.content:
         columns["content_met"] = engine.content.met(tests.items, given)
     if task.theta is None:
-        columns["full_theta"] = engine.final.final(Patterns(task.recorded)).theta
+        columns["full_theta"] = engine.final.estimate(Patterns(task.recorded)).theta
     if origin is not None:
         small = np.int16 if max(len(bank), np.abs(origin).max()) < 32_000 else np.int32
         steps: dict[str, Any] = {

@@ -96,7 +96,7 @@ def simulate(
         writer_for(target)
 
     def work() -> "Simulation":
-        items, plan = bank_options.read(bank), options.build(design, **scoring.keywords())
+        items, stated = bank_options.read(bank), options.build(design, **scoring.keywords())
         rng, count = parallel.seeded(seed), people or 1000
         levels = None if theta is None else abilities(theta)
         if count * len(levels or [0]) > MOST_PEOPLE:
@@ -107,10 +107,10 @@ def simulate(
             if levels:
                 true = np.tile(levels, count)
             else:
-                distribution = as_population(population) if population else plan.population_for(items)
+                distribution = as_population(population) if population else stated.population_for(items)
                 true = distribution.sample(count, np.random.default_rng([rng, 1]))
             who = {"theta": pd.Series(true, pd.RangeIndex(1, len(true) + 1))}
-        return simulate_tests(items, plan, **who, rng=rng, history=bool(history or report), workers=workers)
+        return simulate_tests(items, stated, **who, rng=rng, history=bool(history or report), workers=workers)
 
     result = deliver(work, report=report, json=json, output=output)
     for file, table in ((history, result.history), (rates, result.exposure)):
@@ -147,12 +147,12 @@ def next_item(
     """Name one person's next item or, when the test is over, their score."""
     from pyirtbridge.cat import next_item as next_turn
 
-    items, plan = bank_options.read(bank), options.build(design, **scoring.keywords())
+    items, stated = bank_options.read(bank), options.build(design, **scoring.keywords())
     if not lines:
         times = {name: numbers(text, "--counts", 1)[0] for name, text in pairs(names(counts), "--counts").items()}
         history = {"counts": times, "tested": tested} if counts or tested is not None else {}
         given = pairs(answers or (), "The list of answers")
-        turn = next_turn(items, plan, given, rng=seed, exclude=names(exclude), **history)  # type: ignore[arg-type]
+        turn = next_turn(items, stated, given, rng=seed, exclude=names(exclude), **history)  # type: ignore[arg-type]
         typer.echo(_as_json(turn) if json else _in_words(turn))
         return
     if answers or exclude or counts or seed is not None or tested is not None:
@@ -162,7 +162,7 @@ def next_item(
             request = jsonlib.loads(line, object_pairs_hook=_without_repeats)
             if not isinstance(request, dict) or request.keys() - _REQUEST_KEYS:
                 raise InputError(f"A line is an object whose keys are among {', '.join(sorted(_REQUEST_KEYS))}.")
-            typer.echo(_as_json(next_turn(items, plan, rng=request.pop("seed", None), **request)))
+            typer.echo(_as_json(next_turn(items, stated, rng=request.pop("seed", None), **request)))
         except (ValueError, TypeError) as error:  # one bad request must not end everyone's test
             typer.echo(jsonlib.dumps({"error": str(error)}))
 

@@ -9,7 +9,18 @@ import numpy as np
 import pandas as pd
 
 from pyirtbridge.arrays import Flags, Floats, Ints
-from pyirtbridge.cat import Design, Engine, State, Stop, Tests, merits
+from pyirtbridge.cat import (
+    Design,
+    Engine,
+    ProgressiveCatR,
+    Proportional,
+    Randomesque,
+    State,
+    Stop,
+    Tests,
+    merits,
+    rule_name,
+)
 from pyirtbridge.validation import causes
 from pyirtbridge.validation.diagnosis import Names
 from pyirtbridge.validation.gate import Gate
@@ -30,21 +41,32 @@ class Followed(Estimated):
 
 def must_be_followed(design: Design) -> bool:
     """Whether its items depend on random numbers or on other people, or its ML has items of its own."""
-    unrepeatable = design.exposure or design.max_rate or design.content or design.selection == "random"
-    return bool(unrepeatable or design.adds_fictitious_items)
+    return _draws_items(design) or _withholds_items(design) or design.estimation.adds_fictitious_items
+
+
+def _ranks_items(design: Design) -> bool:
+    return rule_name(design.selection) != "random"
+
+
+def _draws_items(design: Design) -> bool:
+    return design.exposure.name is not None or not _ranks_items(design)
+
+
+def _withholds_items(design: Design) -> bool:
+    return design.content is not None or design.rate_limit is not None
 
 
 def scope(design: Design, program: str) -> dict[str, str]:
     """What is compared and what is not, in words."""
     compared = "Every interim and final estimate and its SE, from our items and answers. Each decision to stop."
     omitted = [f"The sequences that {program} would give by itself"]
-    if design.selection != "random":
+    if _ranks_items(design):
         compared += f" That {program} ranks each item that we gave where we do, at our estimate."
-        if design.content or design.max_rate:
+        if _withholds_items(design):
             omitted.append("which items the content shares or max_rate left open")
-        elif design.exposure != "proportional":  # which allows any
+        elif not isinstance(design.exposure, Proportional):  # which allows any
             compared += " That by its merits the selection rule allows that item."
-    if design.exposure or design.selection == "random":
+    if _draws_items(design):
         omitted.append("the random draws, and so the exposure rates")
     return {"compared": compared, "not compared": "; ".join(omitted) + "."}
 
@@ -53,7 +75,7 @@ def step_by_step(engine: Engine, start: State, ours: Tests, theirs: Followed, ga
     """A row for each person, which names the gravest difference; and all of each person's causes."""
     people, (count, width) = np.arange(len(start)), ours.items.shape
     found = np.full((count, width + 1, len(_PARTS)), "", dtype=object)  # the last step is the final estimate
-    found[:, :-1, 0][_wrong_items(engine.design, start, ours, theirs)] = causes.UNEXPLAINED
+    found[:, :-1, 0][_wrong_items(engine, start, ours, theirs)] = causes.UNEXPLAINED
     found[:, :-1, 1], gaps = interim_causes(engine, ours, theirs, ours.given)
     found[:, :-1, 2][_wrong_stops(engine.design, ours, theirs)] = causes.UNEXPLAINED
     found[:, -1, 1], finals = final_causes(engine, ours, theirs, ours.length > 0)
@@ -76,41 +98,45 @@ def step_by_step(engine: Engine, start: State, ours: Tests, theirs: Followed, ga
     return table, found
 
 
-def _wrong_items(design: Design, start: State, ours: Tests, theirs: Followed) -> Flags:
+def _wrong_items(engine: Engine, start: State, ours: Tests, theirs: Followed) -> Flags:
     """Where the program ranks our item otherwise than we do, or where by its merits the rule would not give it."""
     wrong = np.zeros(ours.items.shape, dtype=bool)
-    for step in range(len(design.start_items), ours.length.max()) if design.selection != "random" else ():
+    if not _ranks_items(design := engine.design):
+        return wrong
+    for step in range(len(design.start.items), ours.length.max()):
         people = np.flatnonzero(ours.length > step)
         item, rank, share = (part[people, step] for part in (ours.items, theirs.rank, theirs.share))
         state = state_before(step, people, start, ours, ours.theta, ours.se)
-        merit = np.where(state.available, merits(state), -np.inf)
+        merit = np.where(state.available, merits(engine.selector, state), -np.inf)
         own = merit[np.arange(len(people)), item, None]
         ahead, level = (merit > own + EQUAL).sum(axis=1), (merit >= own - EQUAL).sum(axis=1)
         right = (ahead <= rank) & (rank < level)
-        if design.exposure not in (None, "randomesque"):  # these weigh amounts, not ranks
+        if design.exposure.weighs_merits:
             right &= np.abs(share - own[:, 0] / merit.max(axis=1)) <= _SHARE_TOLERANCE
-        wrong[people, step] = ~(right & _allowed(state, ahead, share))
+        wrong[people, step] = ~(right & _allowed(design, state, ahead, share))
     return wrong
 
 
-def _allowed(state: State, ahead: Ints, share: Floats) -> Flags | bool:
+def _allowed(design: Design, state: State, ahead: Ints, share: Floats) -> Flags | bool:
     """Whether some draw would give an item with so many ahead of it, and this share of the best merit.
 
     The schedules are written out again, not taken from the engine, which is what is being checked.
     """
-    design, longest = state.design, state.design.longest(state.bank)
-    if design.content or design.max_rate or design.exposure == "proportional":
+    exposure, target_se, longest = design.exposure, design.stopping.target_se, state.longest
+    if _withholds_items(design) or isinstance(exposure, Proportional):
         return True
-    if design.exposure in (None, "randomesque"):
-        return ahead < (design.candidates if design.exposure else 1)
+    if isinstance(exposure, Randomesque):
+        return ahead < exposure.candidates
+    if exposure.name is None:
+        return ahead == 0
     weight: Floats | float
-    if design.exposure == "progressive":
+    if not isinstance(exposure, ProgressiveCatR):
         weight = state.step / longest
-    elif design.target_se:
-        done = np.maximum((design.target_se / state.se) ** 2, state.step / max(longest - 1, 1))
-        weight = np.minimum(done, 1) ** design.acceleration
+    elif target_se:
+        progress = np.maximum((target_se / state.se) ** 2, state.step / max(longest - 1, 1))
+        weight = np.minimum(progress, 1) ** exposure.acceleration
     else:
-        powers = np.arange(1, max(longest, 2)) ** design.acceleration
+        powers = np.arange(1, max(longest, 2)) ** exposure.acceleration
         weight = powers[: state.step].sum() / powers.sum()
     return weight * share + (1 - weight) >= weight - EQUAL  # with the highest draw, against the best with the lowest
 
@@ -118,5 +144,5 @@ def _allowed(state: State, ahead: Ints, share: Floats) -> Flags | bool:
 def _wrong_stops(design: Design, ours: Tests, theirs: Followed) -> Flags:
     given = np.arange(1, ours.items.shape[1] + 1)
     stopped = (given == ours.length[:, None]) & (ours.stop != Stop.EXHAUSTED)[:, None]
-    may_stop = ours.given & (given >= max(design.min_length, len(design.start_items)))
+    may_stop = ours.given & (given >= max(design.stopping.min_length, len(design.start.items)))
     return may_stop & (theirs.stops[:, : len(given)] != stopped)

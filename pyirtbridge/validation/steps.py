@@ -6,17 +6,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pyirtbridge.arrays import Flags, Floats, Ints
-from pyirtbridge.cat import Engine, Estimator, State, Tests
+from pyirtbridge.cat import AdaptiveEstimator, Engine, State, Tests
 from pyirtbridge.items import ItemBank
 from pyirtbridge.likelihood import UNBOUNDED
 from pyirtbridge.responses import Patterns
-from pyirtbridge.scoring import estimate
 from pyirtbridge.validation import causes
 from pyirtbridge.validation.criterion import Criterion
 from pyirtbridge.validation.diagnosis import Names
 from pyirtbridge.validation.gate import Gate
 
-EQUAL = 1e-9  # merits, or heights of a curve, that differ by less
+EQUAL = 1e-9  # merits, or values of a log posterior, that differ by less
 MIXED = "mixed pattern"
 FICTITIOUS_ANSWERS = (1, 0)
 
@@ -77,39 +76,42 @@ def interim_causes(engine: Engine, ours: Tests, theirs: Estimated, compared: Fla
 
 def final_causes(engine: Engine, ours: Tests, theirs: Estimated, compared: Flags) -> tuple[Names, dict[str, Floats]]:
     """The cause of each person's gap, and the table's columns on the final estimates."""
-    final, found = engine.final.final(ours.patterns), np.full(len(compared), "", dtype=object)
+    final, found = engine.final.estimate(ours.patterns), np.full(len(compared), "", dtype=object)
     pairs = (final.theta[compared], final.se[compared]), (theirs.final_theta[compared], theirs.final_se[compared])
     found[compared] = _causes(engine.final, ours.patterns[compared], *pairs)
     return found, {"theta": final.theta, "their_theta": theirs.final_theta, "gap": theirs.final_theta - final.theta}
 
 
-def _causes(estimator: Estimator, patterns: Patterns, ours: Pair, theirs: Pair, interim: bool = False) -> Names:
+def _causes(adaptive: AdaptiveEstimator, patterns: Patterns, ours: Pair, theirs: Pair, interim: bool = False) -> Names:
     """Nothing where θ and its SE agree. Else, what the likelihood shows the program's θ to be."""
-    (theta, se), (their_theta, their_se), bank, settings = ours, theirs, estimator.bank, estimator.settings
-    tolerance = _MEAN_TOLERANCE if settings.method == "eap" else _ROOT_TOLERANCE
+    (theta, se), (their_theta, their_se) = ours, theirs
+    bank, estimator = adaptive.bank, adaptive.estimator
+    tolerance = _MEAN_TOLERANCE if estimator.traits.is_posterior_mean else _ROOT_TOLERANCE
     close = np.isclose(theta, their_theta, rtol=0, atol=tolerance, equal_nan=True)
     their_se = np.where(np.isinf(se) & np.isnan(their_se), np.inf, their_se)
     agree = close & np.isclose(se, their_se, rtol=_SE_TOLERANCE, atol=0, equal_nan=True)
     found = np.where(agree, "", causes.UNEXPLAINED).astype(object)
     rows = np.flatnonzero(~agree & np.isfinite(their_theta))
-    if settings.method == "eap" or not len(rows):
+    if not estimator.traits.solves_score_equation or not len(rows):
         return found
 
-    some, at, (low, high) = patterns[rows], their_theta[rows], settings.bounds or UNBOUNDED
-    curve = Criterion(bank, some.dense(len(bank)), settings.method, settings.prior)
-    if estimator.fictitious:
+    some, at, (low, high) = patterns[rows], their_theta[rows], estimator.bounds or UNBOUNDED
+    curve = Criterion(bank, some.dense(len(bank)), estimator.method, estimator.prior)
+    if adaptive.fictitious:
         added = np.tile(np.array(FICTITIOUS_ANSWERS, dtype=np.int8), (len(rows), 1))
         curve = replace(curve, bank=with_fictitious_items(bank), codes=np.hstack([curve.codes, added]))
     before, after = (curve.slope(at + side * tolerance) for side in (-1, 1))
     at_bound = np.minimum(np.abs(at - low), np.abs(at - high)) <= tolerance
-    peak, dip = (before >= 0) & (after <= 0), (before <= 0) & (after >= 0)
+    maximum, minimum = (before >= 0) & (after <= 0), (before <= 0) & (after >= 0)
     lower = ~close[rows] & (curve.rise(at, theta[rows]) >= -EQUAL)
     mixed = np.zeros(len(rows), dtype=bool)
-    if interim and estimator.rule:
-        infinite = ~np.isfinite(estimate(bank, some, settings.replace(bounds=None)).theta)
-        mixed = infinite & (some.codes == 0).any(axis=1) & (some.codes == 1).any(axis=1) & (at_bound | peak | dip)
+    if interim and adaptive.infinite_rule:
+        infinite = ~np.isfinite(adaptive.unbounded.estimate(bank, some).theta)
+        mixed = (
+            infinite & (some.codes == 0).any(axis=1) & (some.codes == 1).any(axis=1) & (at_bound | maximum | minimum)
+        )
     found[rows] = np.select(
-        [mixed, lower & at_bound, lower & peak, lower & dip],
+        [mixed, lower & at_bound, lower & maximum, lower & minimum],
         [MIXED, causes.WRONG_BOUND, causes.LOCAL_MAXIMUM, causes.MINIMUM],
         causes.UNEXPLAINED,
     )

@@ -62,7 +62,7 @@ def test_bad_live_input_is_refused(answers, options, message):
 
 
 def test_the_papers_design_takes_another_interim_estimate():
-    assert (Design.paper().infinite, Design.paper(interim="eap").infinite) == ("dodd", None)
+    assert (Design.paper().estimation.infinite, Design.paper(interim="eap").estimation.infinite) == ("dodd", None)
 
 
 @pytest.mark.parametrize("verb", [["cat", "simulate", POOL, "--length", 5], ["bias", POOL]])

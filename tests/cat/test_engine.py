@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import pyirtbridge as irt
-from pyirtbridge.cat import Design, administer, next_item, pool, simulate
+from pyirtbridge.cat import Design, administer, next_item, simulate
 from pyirtbridge.cat.estimation import INFINITE_RULES, STEPS
 from pyirtbridge.cat.exposure import CONTROLS
+from pyirtbridge.cat.information import item_information
 from pyirtbridge.cat.selection import RULES
 from pyirtbridge.scoring.methods import METHODS
 from tests import reference
@@ -264,7 +265,7 @@ def test_a_rule_of_ones_own():
 def test_interpolated_information_is_the_formula(seed, theta):
     bank = random_bank("mixed", 19, seed, slopes=(0.2, 6), reverse=0.2)
     expected = bank.item_information(theta)
-    assert (np.abs(pool.information(bank, np.array(theta)) - expected).max(axis=1) <= 1e-9 * expected.max(axis=1)).all()
+    assert (np.abs(item_information(bank, np.array(theta)) - expected).max(axis=1) <= 1e-9 * expected.max(axis=1)).all()
 
 
 def test_the_results_summaries_match_a_direct_count():

@@ -168,7 +168,7 @@ def test_the_tests_that_miss_their_shares_are_counted():
         turn = next_item(BANK, design, zip(steps["item"], steps["response"], strict=True))
         assert turn.content_met == (not missed[person])
 
-    never_short = Design(length=8, target_se=0.01, content=design.content)
+    never_short = Design(length=8, target_se=0.01, content=design.keywords["content"])
     audit = irt.audit(BANK, [0.0], design=never_short, population=[0.0], replications=100, rng=1)
     assert "100 of 100 tests missed a content share" in audit.report().verdict
 

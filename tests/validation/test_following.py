@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import pyirtbridge as irt
-from pyirtbridge.cat import Design, exposure, selection
+from pyirtbridge.cat import Design, exposure, ranking
 from pyirtbridge.validation.adaptive import Replay, compare_adaptive
 from r_comparison.adaptive import RecordedReplays
 from tests.banks import random_bank
@@ -67,7 +67,9 @@ def test_a_planted_fault_is_located(part, by, differs_in):
 
 @pytest.mark.parametrize("control", ["randomesque", "progressive", "progressive_catr"])
 def test_an_exposure_rule_of_ours_that_strays_is_caught(catr, monkeypatch, control):
-    monkeypatch.setitem(exposure.CONTROLS, control, lambda state, merit, eligible: selection.best(-merit, eligible))
+    monkeypatch.setattr(
+        exposure.CONTROLS[control], "choose", lambda _, state, merit, eligible: ranking.best(-merit, eligible)
+    )
     result = irt.compare(POOL, design=Design(length=6, exposure=control), theta=[0.0, 1.0], rng=1)
     assert list(result.table["differs_in"]) == ["item", "item"]
     assert not result.passed

@@ -1,4 +1,4 @@
-"""What adaptive tests need to know about a bank, each computed once for it."""
+"""Every item's information at many θ, from Chebyshev series that are computed once for a bank."""
 
 from typing import NamedTuple
 
@@ -26,7 +26,7 @@ _TOLERANCE = 1e-10  # of an item's information, as a share of the most informati
 class _Series(NamedTuple):
     edges: Floats
     terms: Floats  # [panel, chunk of items, Chebyshev term, item]
-    trusted: Flags  # for each panel
+    accurate: Flags  # for each panel
 
 
 def _information_series(bank: ItemBank) -> _Series:
@@ -44,20 +44,20 @@ def _information_series(bank: ItemBank) -> _Series:
     return _Series(panels.edges, terms, error <= _TOLERANCE * values.max(axis=0).min(axis=1))
 
 
-def information(bank: ItemBank, theta: Floats) -> Floats:
-    """`bank.item_information(theta)`, interpolated wherever that is certified, which is 20 times faster."""
+def item_information(bank: ItemBank, theta: Floats) -> Floats:
+    """`bank.item_information(theta)`, interpolated wherever that is accurate, which is 20 times faster."""
     series = bank.remember("item information", lambda: _information_series(bank))
-    flat, doubt = np.empty(len(theta) * len(bank) + WIDTH), np.empty(len(theta), dtype=bool)
-    _interpolate(*series, theta, len(bank), flat, doubt)
+    flat, inaccurate = np.empty(len(theta) * len(bank) + WIDTH), np.empty(len(theta), dtype=bool)
+    _interpolate(*series, theta, len(bank), flat, inaccurate)
     values = flat[:-WIDTH].reshape(len(theta), len(bank))
-    if doubt.any():
-        values[doubt] = bank.item_information(theta[doubt])
+    if inaccurate.any():
+        values[inaccurate] = bank.item_information(theta[inaccurate])
     return values
 
 
 @kernel
 def _interpolate(
-    edges: Floats, terms: Floats, trusted: Flags, theta: Floats, n_items: int, flat: Floats, doubt: Flags
+    edges: Floats, terms: Floats, accurate: Flags, theta: Floats, n_items: int, flat: Floats, inaccurate: Flags
 ) -> None:
     """A row's last chunk spills into the next row, which is written after it."""
     basis = np.ones(WIDTH)
@@ -65,7 +65,7 @@ def _interpolate(
         at, panel = theta[person], 0
         for k in range(1, len(edges) - 1):
             panel += edges[np.uintp(k)] <= at
-        doubt[person] = not (edges[0] <= at <= edges[-1] and trusted[panel])
+        inaccurate[person] = not (edges[0] <= at <= edges[-1] and accurate[panel])
         basis[1] = x = 2 * (at - edges[panel]) / (edges[panel + 1] - edges[panel]) - 1
         for k in range(2, WIDTH):
             basis[k] = 2 * x * basis[k - 1] - basis[k - 2]
