@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -193,12 +193,10 @@ def _program(engines: Any) -> Any:
 
 
 def _comparable(bank: ItemBank, design: Design) -> Design:
-    if design.like not in (None, "catR"):
-        raise InputError(
-            f"The design follows {design.like}'s conventions, but the replay needs catR's. Leave like out."
-        )
-    rule = Engine.of(bank, design).interim.rule if bank.n_categories.max() == 2 else None
-    return replace(design, like="catR", infinite=design.infinite or rule)
+    if (like := design.estimation.shared.get("like")) not in (None, "catR"):
+        raise InputError(f"The design follows {like}'s conventions, but the replay needs catR's. Leave like out.")
+    rule = Engine.of(bank, design).interim.infinite_rule if bank.n_categories.max() == 2 else None
+    return design.replace(like="catR", infinite=design.estimation.infinite or rule)
 
 
 def _side_by_side(engine: Engine, start: State, ours: Tests, theirs: Replay, gate: Gate) -> tuple[pd.DataFrame, Names]:
@@ -211,7 +209,7 @@ def _side_by_side(engine: Engine, start: State, ours: Tests, theirs: Replay, gat
 
     # Every interim estimate that the two made from the same answers, then the final ones.
     # Several first items get one estimate, after the last of them.
-    skipped = (np.arange(width) < len(engine.design.start_items) - 1) & np.isnan(theirs.theta[:, :width])
+    skipped = (np.arange(width) < len(engine.start_items) - 1) & np.isnan(theirs.theta[:, :width])
     compared = (np.arange(width) < common[:, None]) & ~skipped
     interim, gaps = interim_causes(engine, ours, theirs, compared)
     final, finals = final_causes(engine, ours, theirs, same)
@@ -246,6 +244,6 @@ def _departure(engine: Engine, state: State, theirs: int, estimate_cause: str) -
     (item,), _ = engine.decide(state)
     if item == theirs:
         return estimate_cause or NEAR_TIE
-    merit = merits(state)[0]
+    merit = merits(engine.selector, state)[0]
     tied = min(item, theirs) >= 0 and state.available[0, theirs] and abs(merit[item] - merit[theirs]) <= EQUAL
     return (estimate_cause or TIE) if tied else causes.UNEXPLAINED

@@ -1,6 +1,5 @@
 """Files that released versions wrote still open whole. Never regenerate or edit one: add the new version's."""
 
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -48,7 +47,7 @@ def test_a_design_of_version_0_1_0():
         "cut": (-0.5, 1),
         "confidence": 0.9,
         "min_information": 0.05,
-        "start": {"low": -0.4, "high": 0.4},
+        "start": "uniform(-0.4, 0.4)",
         "start_items": ("007", "Größe"),
         "interim": "ml",
         "final": "eap",
@@ -58,17 +57,15 @@ def test_a_design_of_version_0_1_0():
         "selection": "posterior_kl",
         "exposure": "randomesque",
         "candidates": 3,
-        "acceleration": 1,
         "max_rate": 0.8,
         "sitting": 50,
         "content": {NOUNS: 0.6, VERBS: 0.4},
-        "content_column": "content",
-        "prior": {"mean": 0.57, "sd": 0.92},
+        "prior": "normal(0.57, 0.92)",
         "se": "expected",
         "bounds": (-4, np.inf),
-        "tuning": None,
+        "quadrature": "trapezoid(-4, 4, 33)",
         "like": "catR",
     }
     design = irt.cat.Design.read(HERE / "design-0.1.0.toml")
-    assert {name: value for name, value in asdict(design).items() if name in expected} == expected
-    assert design.quadrature == irt.Quadrature.trapezoid(-4, 4, 33)
+    assert design.described() == expected
+    assert design == irt.cat.Design(**expected, acceleration=1, content_column="content", tuning=None)
