@@ -6,13 +6,13 @@ from pyirtbridge.auditing.exact import sum_score_suffices
 from pyirtbridge.auditing.figures import without_small_sample_bias
 from pyirtbridge.auditing.points import usual_abilities
 from pyirtbridge.auditing.result import Audit
-from pyirtbridge.auditing.theory import bias, settings_with_formula
+from pyirtbridge.auditing.theory import bias, estimator_with_formula
 
 __all__ = [
     "Audit",
     "audit",
     "bias",
-    "settings_with_formula",
+    "estimator_with_formula",
     "sum_score_suffices",
     "theory",
     "usual_abilities",

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from dataclasses import replace
 from functools import partial
 from statistics import NormalDist
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, Literal, Unpack, get_args
 
 import numpy as np
 import pandas as pd
@@ -16,16 +15,16 @@ from numpy.typing import ArrayLike
 from pyirtbridge.arguments import checked
 from pyirtbridge.arrays import Floats, finite, refuse_unused, share, whole
 from pyirtbridge.auditing import exact, figures, simulation, theory
-from pyirtbridge.auditing.points import Points, Population, locate, usual_abilities
+from pyirtbridge.auditing.estimators import AuditedEstimator, Methods, Priors, audited_estimators
+from pyirtbridge.auditing.points import Points, Population, choose_points, usual_abilities
 from pyirtbridge.auditing.result import Audit
-from pyirtbridge.auditing.tally import Rules, Tally, of_formulas
+from pyirtbridge.auditing.tally import Criteria, Tally, of_formulas
 from pyirtbridge.cat import Design
 from pyirtbridge.errors import InputError, choose, listed
 from pyirtbridge.items import ItemBank, check_bank, check_stated, latent_of
-from pyirtbridge.likelihood import Pair, Quadrature
 from pyirtbridge.parallel import Seed, recorded
-from pyirtbridge.priors import Histogram, Prior, as_population, as_prior
-from pyirtbridge.scoring import BAYESIAN, MEANS, METHODS, Settings, checked_methods, options_of, resolve
+from pyirtbridge.priors import Prior, as_population
+from pyirtbridge.scoring import Estimator, KeywordsWithoutPrior
 
 Source = Literal["theory", "exact", "simulation"]
 
@@ -37,21 +36,13 @@ MOST_SIMULATED = 10**10
 USUAL_LEVEL = 0.95
 
 
-class Case(NamedTuple):
-    """One estimator, as the tables name it."""
-
-    method: str
-    prior: str
-    settings: Settings
-
-
 @checked
 def audit(
     bank: ItemBank,
     theta: ArrayLike | None = None,
-    methods: Sequence[str] | str | None = None,
+    methods: Methods | None = None,
     *,
-    prior: Prior | str | Sequence[Prior | str] | None = None,
+    prior: Priors | None = None,
     source: Source | str | None = None,
     replications: int | None = None,
     population: Prior | str | ArrayLike | None = None,
@@ -59,14 +50,10 @@ def audit(
     level: float = USUAL_LEVEL,
     design: Design | None = None,
     true_bank: ItemBank | None = None,
-    se: str | None = None,
-    bounds: Pair | None = None,
-    quadrature: Quadrature | str | None = None,
-    tuning: float | None = None,
-    like: str | None = None,
     rng: Seed = None,
     workers: int | None = None,
     executor: Executor | None = None,
+    **options: Unpack[KeywordsWithoutPrior],
 ) -> Audit:
     """The bias, SE, RMSE and interval coverage of estimators on this test, beside the asymptotic formulas.
 
@@ -75,8 +62,8 @@ def audit(
 
     Args:
         theta: the true abilities of the table; by default 25, within 3 SDs of the latent mean.
-        methods: of `score`; by default ML, MAP, EAP and WLE, or the design's final method. A histogram
-            prior has no MAP.
+        methods: each an `Estimator` or the name of a method; the column `method` holds their names. By default
+            ML, MAP, EAP and WLE, or the design's final estimator. A histogram prior has no MAP.
         prior: one or several, for MAP and EAP. The default is the bank's own, else N(0, 1).
         source: "exact" weighs every pattern by its probability. It is the default up to 2²² patterns, and at
             any length where the sum score is sufficient. Otherwise it is "simulation". "theory" gives the
@@ -89,12 +76,11 @@ def audit(
         design: an adaptive test on this bank. Every method scores the same tests, under the design's options.
         true_bank: the items that produce the answers, where `bank` holds wrong parameters or a wrong D. An
             adaptive test then also selects and stops by the wrong ones.
-        se, bounds, quadrature, tuning, like: as in `score`, for the methods that take them.
+        options: those of `Estimator`. Each goes to the methods that take it and have not stated their own, as
+            `prior` does.
         rng, workers, executor: a seed gives the same result on any number of threads, and on an executor
             such as a process pool or a Dask client, which only simulation uses.
     """
-    options = {"se": se, "bounds": bounds, "quadrature": quadrature, "tuning": tuning, "like": like}
-    given = {name: value for name, value in options.items() if value is not None}
     check_bank(bank)
     truth = _matched(bank, true_bank)
     if theta is None or population is None:
@@ -105,93 +91,83 @@ def audit(
         theta = usual_abilities(latent) if theta is None else theta
         population = latent if population is None else population
     abilities = _abilities(theta)
-    cases = _cases(bank, methods, prior, design, given)
+    if methods is not None:
+        methods = [methods] if isinstance(methods, str | Estimator) else list(methods)
+    estimators = audited_estimators(bank, methods, prior, design, **options)
+    in_force = [each.in_force for each in estimators]
+    given = {name: value for name, value in options.items() if value is not None}
     source = source if source is None else choose("source", source, get_args(Source))
     if source in ("exact", "theory"):
         refuse_unused(f"where the source is {source}", replications=replications, rng=rng)
     if source == "theory":
-        stated_level = None if level == USUAL_LEVEL else level
-        refuse_unused("on the formulas", cut=cut, level=stated_level, se=se, bounds=bounds, quadrature=quadrature)
+        refuse_unused("on the formulas", cut=cut, level=None if level == USUAL_LEVEL else level)
+        refuse_unused("on the formulas", **{name: given.get(name) for name in ("se", "bounds", "quadrature")})
     replications = _replications(replications, design, len(abilities))
-    length = len(bank) if design is None else design.longest(bank)
-    points, people = locate(bank, abilities, population, length, replications >= simulation.FEWEST_FOR_POPULATION)
-    rules = _rules(level, cut)
+    length = len(bank) if design is None else design.stopping.longest(bank)
+    may_share = replications >= simulation.FEWEST_FOR_POPULATION
+    points, people = choose_points(bank, abilities, population, length, may_share)
+    criteria = _criteria(level, cut)
     if cut is not None:
         distribution = as_population(population) if isinstance(population, Prior | str) else None
-        check_stated(bank, "cut", rules.cut, rules.cut, [distribution, *(case.settings.prior for case in cases)])
-    estimators = [case.settings for case in cases]
-    by_sums = design is None and exact.sum_score_suffices(bank, estimators)
+        check_stated(bank, "cut", criteria.cut, criteria.cut, [distribution, *(each.prior for each in in_force)])
+    by_sums = design is None and exact.sum_score_suffices(bank, in_force)
     source = _source(source, bank, design, by_sums, points)
-    with_formula = [case for case in cases if case.settings.method in theory.WITH_FORMULA and truth is bank]
-    if source == "theory" and len(with_formula) < (len(cases) if methods is not None else 1):
+    with_formula = [each for each in estimators if each.in_force.traits.has_bias_formula and truth is bank]
+    lacks_formula = not with_formula or (methods is not None and len(with_formula) < len(estimators))
+    if source == "theory" and lacks_formula:
         raise InputError(
-            f"There are formulas only for {', '.join(theory.WITH_FORMULA)}, and none with a true_bank. "
+            f"There are formulas only for {theory.methods_with_formula()}, and none with a true_bank. "
             "Leave source out, for the exact or simulated figures."
         )
 
     settings: dict[str, Any] = {"source": source, "population": people.name, "level": level, "cut": cut}
     settings |= {name: str(value) if name == "quadrature" else value for name, value in given.items()}
+    settings["estimators"] = _described(methods or ())
     settings |= {"D": bank.D, "true_bank": None if truth is bank else repr(truth).splitlines()[0]}
     parts = []
     if source == "exact":
-        enumerate_ = exact.over_sum_scores if by_sums else exact.over_patterns
-        parts.append((source, cases, enumerate_(exact.Enumeration(bank, truth, estimators, points, rules), workers)))
-        counted = (bank.n_categories - 1).sum() + 1 if by_sums else exact.count_patterns(bank)
-        settings["sum_scores" if by_sums else "patterns"] = int(counted)
+        enumeration = exact.Enumeration(bank, truth, in_force, points, criteria)
+        if by_sums:
+            parts.append((source, estimators, exact.over_sum_scores(enumeration, workers)))
+            settings["sum_scores"] = int((bank.n_categories - 1).sum()) + 1
+        else:
+            parts.append((source, estimators, exact.over_patterns(enumeration, workers)))
+            settings["patterns"] = exact.count_patterns(bank)
     elif source == "simulation":
         rng, seed = recorded(rng)
         ends = np.cumsum(simulation.allocate(points, people, len(abilities), replications))
-        trial = simulation.Trial(bank, truth, design, _scorers(cases, with_formula, design), points, rules, ends)
-        tally, missed_content = simulation.simulate(trial, rng, workers, executor)
-        parts.append((source, cases, tally.of(slice(len(cases)))))
+        scorers = _scorers(estimators, with_formula, design)
+        experiment = simulation.Experiment(bank, truth, design, scorers, points, criteria, ends)
+        tally, missed_content = simulation.simulate(experiment, rng, workers, executor)
+        parts.append((source, estimators, tally.of(slice(len(estimators)))))
         settings |= {"replications": replications, "simulated": int(ends[-1])} | seed
         settings["missed_content"] = missed_content if design and design.content else None
     if with_formula and design is None:
-        formulas = np.array([theory.on_whole_test(bank, points.theta, case.settings) for case in with_formula])
+        formulas = np.array([theory.on_whole_test(bank, points.theta, each.in_force) for each in with_formula])
         parts.append(("theory", with_formula, of_formulas(formulas[:, 0], formulas[:, 1])))
     elif with_formula:
-        parts.append(("theory", with_formula, tally.of(slice(len(cases), None)).as_formulas()))
-    settings["design"] = design and design.described()
-    table, overall = _tables(parts, points, people, len(abilities), rules.cut)
+        parts.append(("theory", with_formula, tally.of(slice(len(estimators), None)).as_formulas()))
+    settings["design"] = None if design is None else design.described()
+    table, overall = _tables(parts, points, people, len(abilities), criteria.cut)
     used = {name: value for name, value in settings.items() if value is not None}
     return Audit(source=source, overall=overall, bank=bank, table=table, settings=used)
 
 
-def _cases(bank: ItemBank, methods: Any, prior: Any, design: Design | None, options: dict[str, Any]) -> list[Case]:
-    if design is not None and not isinstance(design, Design):
-        raise InputError(f"design is a {type(design).__name__}. Give a design, such as cat.Design(length=20).")
-    if design is not None and options:
-        raise InputError(f"An adaptive test takes {listed(options)} from its design. Set that there.")
-    if not (priors := list(prior) if isinstance(prior, list | tuple) else [prior]):
-        raise InputError("prior is empty. Give at least one, or leave it out.")
-    usual = ["ml", "map", "eap", "wle"]
-    if any(isinstance(bank.prior if each is None else as_prior(each), Histogram) for each in priors):
-        usual.remove("map")
-    names = checked_methods((usual if design is None else design.final) if methods is None else methods)
-    with_se = MEANS if options.get("se") == "posterior" else METHODS
-    cases: dict[tuple[str, str], Case] = {}
-    for method in names:
-        for latent in priors:
-            own = options_of(method, names, options | {"prior": latent}, se=with_se)
-            if design is not None and method in BAYESIAN:
-                own["prior"] = own["prior"] or design.prior
-            settings = resolve(bank, method, **own)
-            if design is not None and not settings.differs_by_person:
-                settings = replace(design, prior=own.get("prior") or design.prior).settings(bank, method)
-            if settings.differs_by_person:
-                raise InputError("An audit takes priors that all people share. Give one mean and one SD.")
-            label = str(settings.prior) if method in BAYESIAN else ""
-            cases[method, label] = Case(method, label, settings)
-    return list(cases.values())
-
-
-def _scorers(cases: list[Case], with_formula: list[Case], design: Design | None) -> list[simulation.Scorer]:
+def _scorers(
+    estimators: list[AuditedEstimator], with_formula: list[AuditedEstimator], design: Design | None
+) -> list[simulation.Scorer]:
+    """On an adaptive test the formulas differ by person, so they are simulated too, after the estimators."""
     if design is None:
-        return [partial(simulation.by_settings, case.settings) for case in cases]
+        return [partial(simulation.by_estimator, each.in_force) for each in estimators]
     return [
-        *(partial(simulation.by_design, replace(design, prior=c.prior or design.prior), c.method) for c in cases),
-        *(partial(simulation.by_formula, case.settings) for case in with_formula),
+        *(partial(simulation.by_design, design, each.stated) for each in estimators),
+        *(partial(simulation.by_formula, each.in_force) for each in with_formula),
     ]
+
+
+def _described(methods: Sequence[Estimator | str]) -> dict[str, Any] | None:
+    """The options of those estimators that came with their own, by name."""
+    return {each.name: each.described() for each in methods if isinstance(each, Estimator) and each.stated} or None
 
 
 def _matched(bank: ItemBank, true_bank: ItemBank | None) -> ItemBank:
@@ -223,10 +199,10 @@ def _abilities(theta: ArrayLike) -> Floats:
     return abilities
 
 
-def _rules(level: Any, cut: Any) -> Rules:
+def _criteria(level: Any, cut: Any) -> Criteria:
     if cut is not None and finite("cut", cut).ndim:
         raise InputError(f"cut is {cut!r}. Give one cut score, on the θ scale.")
-    return Rules(NormalDist().inv_cdf((1 + share("level", level)) / 2), np.nan if cut is None else float(cut))
+    return Criteria(NormalDist().inv_cdf((1 + share("level", level)) / 2), np.nan if cut is None else float(cut))
 
 
 def _replications(asked: Any, design: Design | None, n_abilities: int) -> int:
@@ -251,19 +227,21 @@ def _source(source: str | None, bank: ItemBank, design: Design | None, by_sums: 
 
 
 def _tables(
-    parts: list[tuple[Any, list[Case], Tally]], points: Points, people: Population, n_table: int, cut: float
+    parts: list[tuple[Any, list[AuditedEstimator], Tally]], points: Points, people: Population, n_table: int, cut: float
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     tables, averages = [], []
-    for source, cases, tally in parts:
-        for k, case in enumerate(cases):
-            labels = {"method": case.method, "prior": case.prior, "source": source}
+    for source, estimators, tally in parts:
+        for k, estimator in enumerate(estimators):
+            labels = estimator.labels | {"source": source}
             along = figures.at_points(*tally.of(k), points, cut).head(n_table)
             overall = figures.over_population(*tally.of(k), points, people, cut)
             if source == "theory":
                 along, overall = map(figures.known_to_theory, (along, overall))
             tables.append(_labelled(along, labels | {"theta": points.theta[:n_table]}))
             # The formulas explode in the tails, so their mean over a normal population says nothing.
-            averages.append(_labelled(overall, labels).head(int(source != "theory" or people.bounded)))
+            if source == "theory" and not people.bounded:
+                overall = overall[:0]
+            averages.append(_labelled(overall, labels))
     return pd.concat(tables, ignore_index=True), pd.concat(averages, ignore_index=True)
 
 

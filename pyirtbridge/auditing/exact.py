@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from pyirtbridge import parallel
 from pyirtbridge.arrays import Flags, Floats, Ints
 from pyirtbridge.auditing.points import Points
-from pyirtbridge.auditing.tally import ALL, ERROR, FINITE, N_FEATURES, SQUARE, Rules, Tally, weigh
+from pyirtbridge.auditing.tally import ALL, ERROR, FINITE, N_FEATURES, SQUARE, Criteria, Tally, add_weighted
 from pyirtbridge.items import Cumulative, ItemBank
 from pyirtbridge.likelihood import aligned_zeros, chunked, sum_score_likelihood
 from pyirtbridge.progress import progress
 from pyirtbridge.responses import Patterns
-from pyirtbridge.scoring import TUNING, Settings, estimate
+from pyirtbridge.scoring import Estimator
 
 _BLOCK_CELLS = 2**21  # patterns × points
 _BLOCK_PATTERNS = 2**14
@@ -24,24 +24,25 @@ _BLOCK_PATTERNS = 2**14
 class Enumeration(NamedTuple):
     bank: ItemBank  # scores the patterns
     true_bank: ItemBank  # gives their probabilities
-    estimators: Sequence[Settings]
+    estimators: Sequence[Estimator]
     points: Points
-    rules: Rules
+    criteria: Criteria
 
 
 def count_patterns(bank: ItemBank) -> int:
     return prod(bank.n_categories.tolist())
 
 
-def _reversed(bank: ItemBank, estimators: Sequence[Settings]) -> Flags:
+def _reversed(bank: ItemBank, estimators: Sequence[Estimator]) -> Flags:
     """The items to reverse in the sum that stands for a pattern: the test's own if it is scored by sums."""
-    return bank.reversed_in_sum if any(settings.method == "eap_sum" for settings in estimators) else bank.reverse_keyed
+    return (
+        bank.reversed_in_sum if any(estimator.traits.uses_sum_score for estimator in estimators) else bank.reverse_keyed
+    )
 
 
-def sum_score_suffices(bank: ItemBank, estimators: Sequence[Settings]) -> bool:
+def sum_score_suffices(bank: ItemBank, estimators: Sequence[Estimator]) -> bool:
     """Whether patterns with one sum score get one estimate from each of these estimators."""
-    methods = {settings.method for settings in estimators}
-    if methods & TUNING.keys():
+    if not all(estimator.traits.uses_likelihood for estimator in estimators):
         return False
     steps = np.diff(bank.slopes, axis=1) * np.where(_reversed(bank, estimators), -1, 1)[:, None]
     rasch_family = (
@@ -49,7 +50,7 @@ def sum_score_suffices(bank: ItemBank, estimators: Sequence[Settings]) -> bool:
         and not bank.has_asymptotes
         and not any(part.family is Cumulative and part.n_categories > 2 for part in bank.parts)
     )
-    return rasch_family or methods == {"eap_sum"}
+    return rasch_family or all(estimator.traits.uses_sum_score for estimator in estimators)
 
 
 def over_patterns(job: Enumeration, workers: int | None) -> Tally:
@@ -98,10 +99,10 @@ def _patterns(counts: Ints, numbers: Ints) -> NDArray[np.int8]:
 
 
 def _sums(job: Enumeration, codes: Ints, chance: Floats) -> Floats:
-    bank, _, estimators, points, rules = job
+    bank, _, estimators, points, criteria = job
     patterns, sums = Patterns(codes), aligned_zeros(len(estimators), N_FEATURES, chance.shape[1])
-    for settings, own in zip(estimators, sums, strict=True):
-        weigh(estimate(bank, patterns, settings)[:3], chance, points, rules, np.empty(N_FEATURES), own)
+    for estimator, own in zip(estimators, sums, strict=True):
+        add_weighted(estimator.estimate(bank, patterns)[:3], chance, points, criteria, np.empty(N_FEATURES), own)
     return sums[..., : len(points.theta)]
 
 

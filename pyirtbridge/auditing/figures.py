@@ -20,23 +20,23 @@ _STEP = 1e-30
 def at_points(means: Floats, covariances: Floats | None, points: Points, cut: float) -> pd.DataFrame:
     """One estimator's figures at each point."""
     above = points.share_above(cut)
-    return _frame(*_propagate(lambda x: _conditional(x, points.theta, above), means, covariances), cut)
+    return _frame(*_propagate(lambda means: _conditional(means, points.theta, above), means, covariances), cut)
 
 
-def _conditional(x: Any, theta: Floats, above: Floats) -> Figures:
-    bias, square = x[ERROR] / x[FINITE], x[SQUARE] / x[FINITE]
-    se, reported = _root(square - bias**2), x[SE] / x[HAS_SE]
+def _conditional(means: Any, theta: Floats, above: Floats) -> Figures:
+    bias, square = means[ERROR] / means[FINITE], means[SQUARE] / means[FINITE]
+    se, reported = _root(square - bias**2), means[SE] / means[HAS_SE]
     return {
         "mean": theta + bias,
         "bias": bias,
         "se": se,
         "rmse": _root(square),
-        "finite": x[FINITE],
-        "clipped": x[CLIPPED],
+        "finite": means[FINITE],
+        "clipped": means[CLIPPED],
         "reported_se": reported,
         "se_ratio": reported / se,
-        "coverage": x[COVERED] / x[FINITE],
-        "accuracy": above * x[PASSED] + (1 - above) * x[FAILED],
+        "coverage": means[COVERED] / means[FINITE],
+        "accuracy": above * means[PASSED] + (1 - above) * means[FAILED],
     }
 
 
@@ -52,12 +52,12 @@ def over_population(
     se, rmse = without_small_sample_bias(along)
     corrections = {"bias": 0.0, "se": (se - along["se"]).to_numpy(), "rmse": (rmse - along["rmse"]).to_numpy()}
 
-    def summands(x: Any) -> Figures:
-        here = _conditional(x, theta, above)
+    def summands(means: Any) -> Figures:
+        here = _conditional(means, theta, above)
         return (
             {name: np.where(seen, here[name] + correction, 0) for name, correction in corrections.items()}
             | {
-                name: x[feature] * factor
+                name: means[feature] * factor
                 for name, (feature, factor) in {
                     "finite": (FINITE, 1),
                     "theta": (FINITE, theta),
@@ -78,8 +78,8 @@ def over_population(
 
     names, values, spread = _propagate(summands, means[places], None if covariances is None else covariances[places])
 
-    def pooled(x: Any) -> Figures:
-        total = dict(zip(names, x, strict=True))
+    def pooled(means: Any) -> Figures:
+        total = dict(zip(names, means, strict=True))
         mean = {name: value / total["finite"] for name, value in total.items()}
         variance = mean["theta²"] - mean["theta"] ** 2
         variance = np.where(variance.real > 1e-12, variance, np.nan)  # one ability has no reliability
@@ -128,15 +128,15 @@ def _root(square: Any) -> Any:
 
 @np.errstate(all="ignore")  # a point with no finite estimate has no figures
 def _propagate(
-    figures: Callable[[Any], Figures], x: Floats, covariances: Floats | None
+    figures: Callable[[Any], Figures], means: Floats, covariances: Floats | None
 ) -> tuple[list[str], Floats, Floats | None]:
-    """The figures of each row of x, and their covariances by the delta method, with complex-step derivatives."""
-    named = figures(x.T)
+    """The figures of each row of means, and their covariances by the delta method, with complex-step derivatives."""
+    named = figures(means.T)
     values = np.column_stack(list(named.values()))
     if covariances is None:
         return list(named), values, None
-    nudges = 1j * _STEP * np.eye(x.shape[1])
-    slopes = np.array([list(figures((x + nudge).T).values()) for nudge in nudges]).imag.T / _STEP
+    nudges = 1j * _STEP * np.eye(means.shape[1])
+    slopes = np.array([list(figures((means + nudge).T).values()) for nudge in nudges]).imag.T / _STEP
     slopes[~np.isfinite(slopes)] = 0
     return list(named), values, slopes @ covariances @ slopes.transpose(0, 2, 1)
 
@@ -145,4 +145,4 @@ def _frame(names: list[str], values: Floats, covariances: Floats | None, cut: fl
     variances = 0 if covariances is None else np.abs(np.diagonal(covariances, axis1=1, axis2=2))
     errors = np.where(np.isfinite(values), np.sqrt(variances), np.nan)
     frame = pd.DataFrame(np.hstack([values, errors]), columns=[*names, *(f"{name}_mc" for name in names)])
-    return frame[[name for name in frame if cut == cut or name.removesuffix("_mc") not in NEED_A_CUT]]
+    return frame[[name for name in frame if not np.isnan(cut) or name.removesuffix("_mc") not in NEED_A_CUT]]

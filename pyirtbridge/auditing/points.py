@@ -50,7 +50,7 @@ def usual_abilities(latent: Normal | Uniform | Histogram) -> Floats:
     return np.asarray(latent.mean + latent.sd * np.linspace(-3, 3, 25))
 
 
-def locate(
+def choose_points(
     bank: ItemBank, theta: Floats, population: Prior | str | ArrayLike, length: int, may_share: bool
 ) -> tuple[Points, Population]:
     """The points for a table and a population, on a test that gives `length` of the bank's items.

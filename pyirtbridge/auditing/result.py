@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from itertools import groupby
 
 import numpy as np
@@ -12,6 +12,7 @@ from pyirtbridge.auditing import charts
 from pyirtbridge.cat import missed_in_words
 from pyirtbridge.items import ItemBank, unit_of
 from pyirtbridge.reporting import Chart, Report, Result, Section, Table, counted
+from pyirtbridge.scoring import METHODS
 
 BIAS_TOLERANCE = 0.05  # in latent SDs
 SE_TOLERANCE = 0.10  # as a share of the true SE
@@ -64,10 +65,10 @@ class Audit(Result):
     def report(self) -> Report:
         table, overall = self._named(self.table), self._named(self.overall)
         own, averages = (frame[frame["source"] == self.source] for frame in (table, overall))
-        ranges = self._ranges()
-        sections = [
-            *self._population(averages),
-            *(Section("Where the formulas hold", [Table(ranges, self._trust_caption())]) for _ in ranges[:1].index),
+        ranges, sections = self._ranges(), list(self._population(averages))
+        if len(ranges):
+            sections.append(Section("Where the formulas hold", [Table(ranges, self._trust_caption())]))
+        sections += [
             Section("Figures", list(self._charts(table)), in_summary=False),
             Section("Along θ", [Table(self._columns(_thinned(own), "theta", *_ALONG), self._caption(), _SHARES)]),
             Section(
@@ -89,10 +90,18 @@ class Audit(Result):
         priors = [prior for prior in self.table["prior"].unique() if prior]
         suffixes = {prior: f" under {prior if len(prior) < 30 else f'prior {k + 1}'}" for k, prior in enumerate(priors)}
         names = [
-            method.upper() + (suffixes.get(prior, "") if len(priors) > 1 else "")
+            self._shown(method) + (suffixes.get(prior, "") if len(priors) > 1 else "")
             for method, prior in zip(frame["method"], frame["prior"], strict=True)
         ]
         return frame.assign(estimator=names)
+
+    def _shown(self, name: str) -> str:
+        """A method's name is written in capitals, unless another estimator has that name. A user's stays as it is."""
+        return name.upper() if name in METHODS and name.upper() not in self._names else name
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return list(self.table["method"].unique())
 
     def _columns(self, frame: pd.DataFrame, *names: str, errors: bool = False) -> pd.DataFrame:
         """The columns that have something to say."""
@@ -129,7 +138,8 @@ class Audit(Result):
         text = f"Over {self.settings['population']}, {best.estimator} has "
         text += f"{'the smallest pooled RMSE,' if len(rivals) > 1 else 'a pooled RMSE of'} {best.pooled_rmse:.3f}"
         text += self._error(best.pooled_rmse_mc)
-        text += f", and a marginal reliability of {best.reliability:.3f}" if pd.notna(best.reliability) else ""
+        if pd.notna(best.reliability):
+            text += f", and a marginal reliability of {best.reliability:.3f}"
         if unranked := ", ".join(averages.drop(rivals.index).estimator):
             text += f" (unranked, as some estimates are infinite: {unranked})"
         if finite[best.name] < _NEARLY_ALL:
@@ -174,8 +184,11 @@ class Audit(Result):
         )
         if self.source == "simulation":
             caption += ", with two Monte Carlo errors to spare. More replications settle what is undecided"
-        without = " EAP has no formula." if self.table["method"].str.startswith("eap").any() else ""
-        return f"{caption}. Do not trust it elsewhere.{without}"
+        caption += ". Do not trust it elsewhere."
+        with_formula = set(self.table.loc[self.table["source"] == "theory", "method"])
+        if without := [self._shown(name) for name in self._names if name not in with_formula]:
+            caption += f" There is no formula for {' or '.join(without)}."
+        return caption
 
     def _caption(self) -> str:
         if self.source == "theory":

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,14 +12,14 @@ import numpy as np
 from pyirtbridge import parallel
 from pyirtbridge.arrays import Floats, Ints
 from pyirtbridge.auditing.points import Points, Population
-from pyirtbridge.auditing.tally import ALL, N_FEATURES, Rules, Tally, count
+from pyirtbridge.auditing.tally import ALL, N_FEATURES, Criteria, Tally, add_simulated
 from pyirtbridge.auditing.theory import on_answers
 from pyirtbridge.cat import Design, Engine, administer
 from pyirtbridge.items import ItemBank
 from pyirtbridge.likelihood import WIDTH
 from pyirtbridge.progress import progress
 from pyirtbridge.responses import Patterns
-from pyirtbridge.scoring import Settings, estimate
+from pyirtbridge.scoring import Estimator
 
 # (bank, patterns, true θ) -> θ, SE and status
 Scorer = Callable[[ItemBank, Patterns, Floats], Sequence[Any]]
@@ -31,17 +32,17 @@ _BLOCK_TESTS = 4_000
 _CACHED_CELLS = 2**16
 
 
-def by_settings(settings: Settings, bank: ItemBank, patterns: Patterns, theta: Floats) -> Sequence[Any]:
-    return estimate(bank, patterns, settings)[:3]
+def by_estimator(estimator: Estimator, bank: ItemBank, patterns: Patterns, theta: Floats) -> Sequence[Any]:
+    return estimator.estimate(bank, patterns)[:3]
 
 
-def by_design(design: Design, method: str, bank: ItemBank, patterns: Patterns, theta: Floats) -> Sequence[Any]:
-    return design.estimate(bank, patterns, method)[:3]
+def by_design(design: Design, estimator: Estimator, bank: ItemBank, patterns: Patterns, theta: Floats) -> Sequence[Any]:
+    return design.estimate(bank, patterns, estimator)[:3]
 
 
-def by_formula(settings: Settings, bank: ItemBank, patterns: Patterns, theta: Floats) -> Sequence[Any]:
+def by_formula(estimator: Estimator, bank: ItemBank, patterns: Patterns, theta: Floats) -> Sequence[Any]:
     """The formulas on each test's items, posing as an estimate so that they are averaged as estimates are."""
-    bias, se, _ = on_answers(bank, patterns, theta, settings)
+    bias, se, _ = on_answers(bank, patterns, theta, estimator)
     return theta + bias, se, np.zeros(len(theta), dtype=np.int8)
 
 
@@ -63,7 +64,7 @@ class Outcome(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Trial:
+class Experiment:
     """What a block of replications needs. It is sent to other processes."""
 
     bank: ItemBank
@@ -71,22 +72,25 @@ class Trial:
     design: Design | None
     scorers: Sequence[Scorer]
     points: Points
-    rules: Rules
+    criteria: Criteria
     ends: Ints  # of each point's replications, when all are numbered in a row
 
     def __call__(self, task: tuple[range, np.random.SeedSequence]) -> Outcome:
         people, seed = task
         drawn_at = np.searchsorted(self.ends, np.arange(people.start, people.stop, people.step), side="right")
         theta, rng = self.points.theta[drawn_at], np.random.default_rng(seed)
-        patterns, missed = (
-            (self._fixed(theta, rng), 0) if self.design is None else self._adaptive(self.design, theta, rng)
-        )
+        if self.design is None:
+            patterns, missed = self._fixed(theta, rng), 0
+        else:
+            patterns, missed = self._adaptive(self.design, theta, rng)
         products = np.zeros((len(self.scorers), drawn_at[-1] - drawn_at[0] + 1, N_FEATURES, WIDTH))
         for scorer, own in zip(self.scorers, products, strict=True):
-            count(scorer(self.bank, patterns, theta), drawn_at, self.points, self.rules, np.zeros(WIDTH), own)
+            add_simulated(
+                scorer(self.bank, patterns, theta), drawn_at, self.points, self.criteria, np.zeros(WIDTH), own
+            )
         return Outcome(drawn_at[0], products[..., :N_FEATURES], missed)
 
-    def elsewhere(self, task: tuple[range, np.random.SeedSequence]) -> Outcome:
+    def in_another_process(self, task: tuple[range, np.random.SeedSequence]) -> Outcome:
         return replace(self, bank=_first_copy(self.bank))(task)
 
     def _fixed(self, theta: Floats, rng: np.random.Generator) -> Patterns:
@@ -118,21 +122,23 @@ def _first_copy(bank: ItemBank) -> ItemBank:
     return bank
 
 
-def simulate(trial: Trial, rng: parallel.Seed, workers: int | None, executor: Executor | None) -> tuple[Tally, int]:
+def simulate(
+    experiment: Experiment, rng: parallel.Seed, workers: int | None, executor: Executor | None
+) -> tuple[Tally, int]:
     """The tally, and how many adaptive tests missed their content shares.
 
     The blocks, their seeds and the order of the sums are fixed, so it does not matter who runs them.
     """
-    total, counts = int(trial.ends[-1]), np.diff(trial.ends, prepend=0)
-    if trial.design is None:
-        size = min(_BLOCK_CELLS // len(trial.bank) + 1, _BLOCK_PEOPLE)
+    total, counts = int(experiment.ends[-1]), np.diff(experiment.ends, prepend=0)
+    if experiment.design is None:
+        size = min(_BLOCK_CELLS // len(experiment.bank) + 1, _BLOCK_PEOPLE)
         blocks = [range(total)[people] for people in parallel.blocks(total, size)]
     else:  # every block holds all abilities, since its people share the items' exposure
-        stride = -(-total // _BLOCK_TESTS)
+        stride = ceil(total / _BLOCK_TESTS)
         blocks = [range(start, total, stride) for start in range(stride)]
     tasks = list(zip(blocks, parallel.seeds(rng, len(blocks)), strict=True))
-    work = trial if executor is None else trial.elsewhere
-    products = np.zeros((len(trial.scorers), len(counts), N_FEATURES, N_FEATURES))
+    work = experiment if executor is None else experiment.in_another_process
+    products = np.zeros((len(experiment.scorers), len(counts), N_FEATURES, N_FEATURES))
     missed_content = 0
     with progress("Simulating", len(tasks)) as advance, np.errstate(over="ignore", invalid="ignore"):
         for first, part, missed in parallel.run(work, tasks, workers=workers, executor=executor):

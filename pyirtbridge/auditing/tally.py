@@ -10,14 +10,16 @@ from pyirtbridge.jit import inner, lean_kernel
 from pyirtbridge.likelihood import WIDTH, Status, load, splat, store
 from pyirtbridge.scoring import Scores
 
-# An infinite estimate counts only in ALL, PASSED and FAILED.
+# The features: what is recorded about one estimate. An infinite one counts only in ALL, PASSED and FAILED.
 ALL, FINITE, ERROR, SQUARE, HAS_SE, SE, CLIPPED, PASSED, FAILED, COVERED = range(10)
 N_FEATURES = 10
 
 _CLIPPED = int(Status.CLIPPED)
 
 
-class Rules(NamedTuple):
+class Criteria(NamedTuple):
+    """When an estimate covers the true θ, and when it passes."""
+
     z: float  # the interval is the estimate ± z·SE
     cut: float  # NaN for none
 
@@ -71,21 +73,23 @@ def _step(edges: Floats, panel: int, theta: float) -> int:
 
 
 @lean_kernel
-def weigh(scores: Scores, chance: Floats, points: Points, rules: Rules, features: Floats, sums: Floats) -> None:
+def add_weighted(
+    scores: Scores, chance: Floats, points: Points, criteria: Criteria, features: Floats, sums: Floats
+) -> None:
     """Add to sums[feature, point] each pattern's features times chance[pattern, point]. Errors are from 0.
 
     A row of `chance` is padded to whole lanes, and `features` is room to work in.
     """
     (theta, se, status), (abilities, plain, edges, below), width = scores, points, chance.shape[1]
     for pattern in range(len(theta)):
-        _describe(theta[pattern], se[pattern], status[pattern], 0.0, rules.cut, features)
+        _describe(theta[pattern], se[pattern], status[pattern], 0.0, criteria.cut, features)
         for feature in range(FINITE, COVERED):
             if features[feature] != 0:
                 value = splat(features[feature])
                 for at in range(0, width, WIDTH):
                     place = feature * width + at
                     store(sums, place, load(sums, place) + value * load(chance, pattern * width + at))
-        low, high = theta[pattern] - rules.z * se[pattern], theta[pattern] + rules.z * se[pattern]
+        low, high = theta[pattern] - criteria.z * se[pattern], theta[pattern] + criteria.z * se[pattern]
         if not (features[FINITE] and low <= high):
             continue
         weights, covered = chance[pattern], sums[COVERED]
@@ -100,7 +104,9 @@ def weigh(scores: Scores, chance: Floats, points: Points, rules: Rules, features
 
 
 @lean_kernel
-def count(scores: Scores, drawn_at: Ints, points: Points, rules: Rules, features: Floats, products: Floats) -> None:
+def add_simulated(
+    scores: Scores, drawn_at: Ints, points: Points, criteria: Criteria, features: Floats, products: Floats
+) -> None:
     """Add the products of each estimate's features to products[its point − the first point].
 
     `features` is room to work in. It and the rows of `products` are padded to whole lanes.
@@ -108,8 +114,8 @@ def count(scores: Scores, drawn_at: Ints, points: Points, rules: Rules, features
     (theta, se, status), (abilities, plain, edges, below) = scores, points
     for person in range(len(theta)):
         point = drawn_at[person]
-        _describe(theta[person], se[person], status[person], abilities[point], rules.cut, features)
-        low, high = theta[person] - rules.z * se[person], theta[person] + rules.z * se[person]
+        _describe(theta[person], se[person], status[person], abilities[point], criteria.cut, features)
+        low, high = theta[person] - criteria.z * se[person], theta[person] + criteria.z * se[person]
         if features[FINITE] and low <= high:
             if point < plain:
                 features[COVERED] = (low <= abilities[point]) & (abilities[point] <= high)

@@ -12,14 +12,13 @@ from numpy.typing import ArrayLike
 
 from pyirtbridge.arguments import checked
 from pyirtbridge.arrays import Floats, finite, refuse_unused
-from pyirtbridge.errors import InputError, choose
+from pyirtbridge.errors import InputError
 from pyirtbridge.items import ItemBank
 from pyirtbridge.likelihood import exact_sum, rows_of, sum_at
 from pyirtbridge.priors import Jeffreys, Normal, Prior, Uniform
 from pyirtbridge.responses import Patterns, align
-from pyirtbridge.scoring import METHODS, Settings, each_block, likelihood_bias, per_person, per_row, resolve
+from pyirtbridge.scoring import METHODS, Estimator, as_estimator, each_block, likelihood_bias, per_person, per_row
 
-WITH_FORMULA = ("ml", "map", "wle", "ml_corrected")
 _COLUMNS = ("theta", "bias", "se", "information")
 
 
@@ -27,7 +26,7 @@ _COLUMNS = ("theta", "bias", "se", "information")
 def bias(
     bank: ItemBank,
     theta: ArrayLike,
-    method: str = "ml",
+    method: Estimator | str = "ml",
     *,
     prior: Prior | str | None = None,
     responses: Any = None,
@@ -47,59 +46,64 @@ def bias(
 
     Args:
         theta: true abilities or, with `responses`, one estimate for each row. An infinite estimate gives NaN.
+        method: an `Estimator`, or the name of its method. The formulas ignore its bounds and its kind of SE.
         responses: in any form that `score` takes. Each person's sums then run over the items that they answered.
     """
-    settings = settings_with_formula(bank, method, prior)
+    estimator = estimator_with_formula(bank, method, prior)
     if responses is None:
         refuse_unused("without responses", first_category=first_category)
         points = np.atleast_1d(finite("theta", theta))
         people = theta.index if isinstance(theta, pd.Series) else pd.RangeIndex(len(points))
-        settings = settings.for_people(people)
-        columns = dict(zip(_COLUMNS, (points, *on_whole_test(bank, points, settings)), strict=True))
+        estimator = estimator.for_people(people)
+        columns = dict(zip(_COLUMNS, (points, *on_whole_test(bank, points, estimator)), strict=True))
         result = pd.DataFrame(columns, index=people)
-        result.attrs["settings"] = settings.described()
+        result.attrs["settings"] = estimator.described()
         return result
 
     answers = align(bank, responses, first_category)
-    settings = settings.for_people(answers.index)
+    estimator = estimator.for_people(answers.index)
     abilities = per_row("theta", theta, answers)
 
     def work(patterns: Patterns, people: slice) -> Sequence[Floats]:
-        return abilities[people], *on_answers(bank, patterns, abilities[people], settings.of(people))
+        return abilities[people], *on_answers(bank, patterns, abilities[people], estimator.of(people))
 
-    return per_person(dict(zip(_COLUMNS, each_block(answers, work, workers), strict=True)), answers, settings)
+    return per_person(dict(zip(_COLUMNS, each_block(answers, work, workers), strict=True)), answers, estimator)
 
 
-def settings_with_formula(bank: ItemBank, method: str, prior: Prior | str | None) -> Settings:
-    if (method := choose("method", method, METHODS)) not in WITH_FORMULA:
+def methods_with_formula() -> str:
+    return ", ".join(name for name, method in METHODS.items() if method.has_bias_formula)
+
+
+def estimator_with_formula(bank: ItemBank, method: Estimator | str, prior: Prior | str | None) -> Estimator:
+    if not (estimator := as_estimator(method)).traits.has_bias_formula:
         raise InputError(
-            f"There is no bias formula for {method} here, only for {', '.join(WITH_FORMULA)}. "
+            f"There is no bias formula for {estimator.name} here, only for {methods_with_formula()}. "
             "audit gives its exact or simulated bias."
         )
-    return resolve(bank, method, prior=prior)
+    return as_estimator(estimator, prior=prior).for_bank(bank)
 
 
-def on_whole_test(bank: ItemBank, theta: Floats, settings: Settings) -> Sequence[Floats]:
+def on_whole_test(bank: ItemBank, theta: Floats, estimator: Estimator) -> Sequence[Floats]:
     everything = Patterns(np.zeros((len(theta), len(bank)), dtype=np.int8))
-    return on_answers(bank, everything, theta, settings, direct=len(theta) < 1000)
+    return on_answers(bank, everything, theta, estimator, direct=len(theta) < 1000)
 
 
 def on_answers(
-    bank: ItemBank, patterns: Patterns, theta: Floats, settings: Settings, direct: bool = False
+    bank: ItemBank, patterns: Patterns, theta: Floats, estimator: Estimator, direct: bool = False
 ) -> Sequence[Floats]:
     """Bias, SE and information of each row, on the items that it answers. `direct` builds no table."""
     if direct:
-        return _formulas(partial(exact_sum, bank, patterns=patterns, theta=theta), theta, settings)
+        return _formulas(partial(exact_sum, bank, patterns=patterns, theta=theta), theta, estimator)
     rows = rows_of(bank, patterns)
     theta = np.where(rows.n_answered > 0, theta, np.nan)
-    return _formulas(partial(sum_at, bank, patterns=patterns, rows=rows, theta=theta), theta, settings)
+    return _formulas(partial(sum_at, bank, patterns=patterns, rows=rows, theta=theta), theta, estimator)
 
 
 @np.errstate(divide="ignore", invalid="ignore", over="ignore")  # no information gives an infinite error
-def _formulas(summed: Callable[[str], Floats], theta: Floats, settings: Settings) -> Sequence[Floats]:
-    information, prior, precision = summed("information"), settings.prior, 0.0
-    if settings.method not in ("ml", "map"):
-        return 0 * information, information**-0.5, information
+def _formulas(summed: Callable[[str], Floats], theta: Floats, estimator: Estimator) -> Sequence[Floats]:
+    information, prior, precision = summed("information"), estimator.prior, 0.0
+    if estimator.traits.removes_bias:
+        return 0 * information, information**-0.5, information  # an undefined information gives no bias
     error = likelihood_bias(information, summed("warm"))
     if isinstance(prior, Normal):
         precision = prior.sd**-2

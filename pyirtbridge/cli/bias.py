@@ -37,7 +37,7 @@ def bias(
 ) -> None:
     """Give an estimator's bias and standard error by the asymptotic formulas."""
     import pyirtbridge as irt
-    from pyirtbridge.auditing import settings_with_formula, usual_abilities
+    from pyirtbridge.auditing import estimator_with_formula, usual_abilities
     from pyirtbridge.items import latent_of
 
     if responses is not None and theta is not None:
@@ -46,13 +46,14 @@ def bias(
     if responses is None:
         items = bank_options.read_test(bank)
         points = usual_abilities(latent_of(items, "theta (--theta)")) if theta is None else abilities(theta)
-        table = irt.bias(items, points, method, prior=prior)
+        estimator = estimator_with_formula(items, method, prior)
+        table = irt.bias(items, points, estimator)
     else:
         items = bank_options.read(bank)
-        settings_with_formula(items, method, prior)  # refuses a method before any reading
+        estimator = estimator_with_formula(items, method, prior)  # refuses a method before any reading
         answers = response_options.read(responses, items)
-        estimates = irt.score(items, answers, method, prior=prior, workers=workers)["theta"].to_numpy()
-        table = irt.bias(items, estimates, method, prior=prior, responses=answers, workers=workers)
+        estimates = irt.score(items, answers, estimator, workers=workers)["theta"].to_numpy()
+        table = irt.bias(items, estimates, estimator, responses=answers, workers=workers)
     irt.write_table(table, output)
-    used = "; ".join(f"{name} {value}" for name, value in table.attrs["settings"].items())
+    used = "; ".join(f"{name} {value}" for name, value in estimator.described().items())
     typer.echo(f"Asymptotic figures; {used}. `pyirtbridge audit` says where they hold.", err=True)
