@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike
 from pyirtbridge import parallel
 from pyirtbridge.arguments import checked
 from pyirtbridge.arrays import Flags, finite, refuse_unused
-from pyirtbridge.assembly.blueprint import Blueprint, Count, blueprint
+from pyirtbridge.assembly.blueprint import Blueprint, CountConstraint, checked_blueprint
 from pyirtbridge.assembly.objectives import Goal, Objective, goal_of
 from pyirtbridge.assembly.result import Assembly
-from pyirtbridge.assembly.solver import Agreement, Programme, Solution
+from pyirtbridge.assembly.solver import ParallelInformation, Programme, Solution
 from pyirtbridge.errors import InputError
 from pyirtbridge.items import ItemBank, check_bank, locations
 from pyirtbridge.parallel import Seed, recorded
@@ -71,51 +71,52 @@ def assemble(
         time_limit: seconds, after which the best result so far is returned with its gap.
     """
     check_bank(bank)
-    plan = blueprint(bank, length, forms, content, content_column, required, excluded, enemies)
+    blueprint = checked_blueprint(bank, length, forms, content, content_column, required, excluded, enemies)
     goal = goal_of(bank, objective, population=population, cut=cut, theta=theta, target=target)
-    parallel = plan.forms > 1 and goal.target is None
-    if not parallel and tolerance != _TOLERANCE:
+    must_be_parallel = blueprint.forms > 1 and goal.target is None
+    if not must_be_parallel and tolerance != _TOLERANCE:
         refuse_unused("on one form, or on forms with a target", tolerance=tolerance)
     if goal.name == "paper":
         refuse_unused("on the paper's method", gap=gap, time_limit=None if time_limit == _TIME_LIMIT else time_limit)
     if goal.name != "paper" or theta is not None:
         refuse_unused("unless the paper's method draws abilities", rng=rng)
     if gap is None:
-        one_sum = plan.forms == 1 and goal.target is None and len(goal.information) == 1
-        gap = 0.0 if one_sum or plan.forms * len(bank) <= _SMALL else 0.01
+        one_sum = blueprint.forms == 1 and goal.target is None and len(goal.information) == 1
+        gap = 0.0 if one_sum or blueprint.forms * len(bank) <= _SMALL else 0.01
     if not (0 < tolerance <= 1 and 0 <= gap < 1 and time_limit > 0):
         raise InputError(
             f"tolerance is {tolerance}, gap {gap} and time_limit {time_limit}. Give two shares, such as 0.1 and "
             "0.01, and seconds above 0."
         )
-    settings = {"objective": goal.name, "length": plan.length, "forms": plan.forms}
-    settings |= (
-        {"theta": goal.theta.tolist()} if goal.population is None else {"population": f"{goal.population!s:.80}"}
-    )
-    agreement = Agreement(bank.item_information(goal.theta), tolerance)
+    settings = {"objective": goal.name, "length": blueprint.length, "forms": blueprint.forms}
+    if goal.population is None:
+        settings["theta"] = goal.theta.tolist()
+    else:
+        settings["population"] = f"{goal.population!s:.80}"
+    parallel_information = ParallelInformation(bank.item_information(goal.theta), tolerance)
     if goal.name == "paper":
         if theta is None:
             rng, seed = recorded(rng)
             settings |= seed
-        solution = Solution(_one_for_each_ability(bank, plan, goal, theta, rng), np.nan, False)
+        solution = Solution(_one_for_each_ability(bank, blueprint, goal, theta, rng), np.nan, False)
     else:
-        rules: list[Count | Agreement] = [*plan.counts]
-        if parallel and tolerance < 1:
-            rules.append(agreement)
-        solution = Programme(plan, goal, rules, time_limit).solve(gap)
+        constraints: list[CountConstraint | ParallelInformation] = [*blueprint.counts]
+        if must_be_parallel and tolerance < 1:
+            constraints.append(parallel_information)
+        solution = Programme(blueprint, goal, constraints, time_limit).solve(gap)
         settings |= {"gap": gap, "time_limit": time_limit}
 
-    checks = plan.checks(solution.chosen)
-    if parallel:
-        shortfall = agreement.shortfall(solution.chosen)
+    checks = blueprint.checks(solution.chosen)
+    if must_be_parallel:
+        shortfall = parallel_information.shortfall(solution.chosen)
         met = shortfall <= tolerance + 1e-5  # the solver's own precision
         checks.loc[len(checks)] = ["parallel information", f"within {tolerance:.1%}", f"{shortfall:.1%}", met]
     by_difficulty = np.argsort(locations(bank), kind="stable")
     banks = tuple(bank[by_difficulty[chosen[by_difficulty]]] for chosen in solution.chosen)
     table = pd.concat([form.to_frame() for form in banks], ignore_index=True)
     table = table.drop(columns="assembled_form", errors="ignore")
-    if plan.forms > 1:
-        table["assembled_form"] = np.repeat(np.arange(plan.forms) + 1, plan.length)
+    if blueprint.forms > 1:
+        table["assembled_form"] = np.repeat(np.arange(blueprint.forms) + 1, blueprint.length)
     return Assembly(
         table=table,
         settings=settings,
@@ -129,18 +130,22 @@ def assemble(
     )
 
 
-def _one_for_each_ability(bank: ItemBank, plan: Blueprint, goal: Goal, theta: ArrayLike | None, rng: Seed) -> Flags:
+def _one_for_each_ability(
+    bank: ItemBank, blueprint: Blueprint, goal: Goal, theta: ArrayLike | None, rng: Seed
+) -> Flags:
     """The method of Abad, Olea, Real and Ponsoda."""
-    if plan.forms > 1 or any(count.name != "excluded" for count in plan.counts):
+    if blueprint.forms > 1 or any(count.name != "excluded" for count in blueprint.counts):
         raise InputError("The paper's method builds one form, and can only exclude items. Use objective='population'.")
     assert goal.population is not None
-    drawn = goal.population.sample(plan.length, parallel.generator(rng)) if theta is None else finite("theta", theta)
-    if drawn.shape != (plan.length,):
+    drawn = (
+        goal.population.sample(blueprint.length, parallel.generator(rng)) if theta is None else finite("theta", theta)
+    )
+    if drawn.shape != (blueprint.length,):
         raise InputError(
-            f"theta has {drawn.size} values. The paper's method takes one for each of {plan.length} items."
+            f"theta has {drawn.size} values. The paper's method takes one for each of {blueprint.length} items."
         )
     chosen = np.zeros((1, len(bank)), dtype=bool)
     for information in bank.item_information(drawn):
-        information[plan.excluded] = information[chosen[0]] = -1
+        information[blueprint.excluded] = information[chosen[0]] = -1
         chosen[0, information.argmax()] = True
     return chosen

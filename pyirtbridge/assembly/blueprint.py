@@ -14,7 +14,7 @@ from pyirtbridge.items import ItemBank, item_name
 from pyirtbridge.reporting import counted
 
 
-class Count(NamedTuple):
+class CountConstraint(NamedTuple):
     """Every form holds from `least` to `most` items of each of these sets."""
 
     name: str
@@ -24,7 +24,7 @@ class Count(NamedTuple):
 
     @property
     def asked(self) -> str:
-        return f"{self.least}" if self.least == self.most else f"{self.least} to {self.most}"
+        return _range_in_words(self.least, self.most)
 
     def __str__(self) -> str:
         of = f"the bank's {len(self.sets[0])}" if len(self.sets) == 1 else f"each of {len(self.sets)} groups"
@@ -40,23 +40,23 @@ class Blueprint:
     forms: int
     required: Ints
     excluded: Ints
-    counts: list[Count]
+    counts: list[CountConstraint]
 
     def checks(self, chosen: Flags) -> pd.DataFrame:
         """Each constraint counted again on the forms, given as [form, item]."""
-        everything = Count("length", [np.arange(self.n_items)], self.length, self.length)
+        everything = CountConstraint("length", [np.arange(self.n_items)], self.length, self.length)
         rows = []
         for count in (everything, *self.counts):
             found = np.array([chosen[:, members].sum(axis=1) for members in count.sets])
             met = count.least <= found.min() and found.max() <= count.most
-            rows.append((count.name, count.asked, Count("", [], found.min(), found.max()).asked, met))
+            rows.append((count.name, count.asked, _range_in_words(found.min(), found.max()), met))
         if self.forms > 1:
             shared = int((np.delete(chosen, self.required, axis=1).sum(axis=0) > 1).sum())
             rows.append(("other items in several forms", "0", str(shared), shared == 0))
         return pd.DataFrame(rows, columns=["constraint", "asked", "found", "met"])
 
 
-def blueprint(
+def checked_blueprint(
     bank: ItemBank,
     length: Any,
     forms: Any,
@@ -77,23 +77,36 @@ def blueprint(
             f"No form can be built: {counted(forms, 'form')} of length {length} would take {needed} items, but the "
             f"bank has {len(bank) - len(unwanted)}{' that are not excluded' if len(unwanted) else ''}. Ask for fewer."
         )
-    counts = [Count("required", [wanted], len(wanted), len(wanted)), Count("excluded", [unwanted], 0, 0)]
+    counts = [
+        CountConstraint("required", [wanted], len(wanted), len(wanted)),
+        CountConstraint("excluded", [unwanted], 0, 0),
+    ]
     counts = [count for count in counts if len(count.sets[0])]
-    nested = content and all(isinstance(areas, Mapping) for areas in content.values())
-    if (nested or not content) and content_column != "content":
-        refuse_unused("unless content gives the counts of one column's areas", content_column=content_column)
-    for column, areas in (content if content and nested else {content_column: content} if content else {}).items():
+    for column, areas in _by_column(content, content_column).items():
         named = [item_name(area) for area in areas]
         members = content_areas(bank, column, named)
         for position, (area, asked) in enumerate(zip(named, areas.values(), strict=True)):
             name = f"{column} {area}"
-            counts.append(Count(name, [np.flatnonzero(members == position)], *_range(name, asked, length)))
+            counts.append(CountConstraint(name, [np.flatnonzero(members == position)], *_range(name, asked, length)))
     groups = [np.unique(bank.positions(group)) for group in enemies]
     if any(len(group) < 2 for group in groups):
         raise InputError("A group of enemies has fewer than two items. Give groups, such as [('q1', 'q2')].")
     if groups:
-        counts.append(Count("enemies", groups, 0, 1))
+        counts.append(CountConstraint("enemies", groups, 0, 1))
     return Blueprint(len(bank), length, forms, wanted, unwanted, counts)
+
+
+def _range_in_words(least: int, most: int) -> str:
+    return f"{least}" if least == most else f"{least} to {most}"
+
+
+def _by_column(content: Mapping[Any, Any] | None, content_column: str) -> Mapping[Any, Mapping[Any, Any]]:
+    """The counts of each area, under the name of its column."""
+    if content and not all(isinstance(areas, Mapping) for areas in content.values()):
+        return {content_column: content}
+    if content_column != "content":
+        refuse_unused("unless content gives the counts of one column's areas", content_column=content_column)
+    return content or {}
 
 
 def _range(name: str, asked: Any, length: int) -> tuple[int, int]:

@@ -48,8 +48,7 @@ class Goal:
 def goal_of(bank: ItemBank, objective: str | None, **given: Any) -> Goal:
     """The objective that is named, or else the one that `cut`, `theta` or `target` implies."""
     given = {name: value for name, value in given.items() if value is not None}
-    implied = next((name for name in ("cut", "target") if name in given), "maximin" if "theta" in given else None)
-    name = choose("objective", objective or implied or "population", get_args(Objective))
+    name = choose("objective", objective or _implied_objective(given), get_args(Objective))
     for unused in given.keys() - _TAKES[name]:
         raise InputError(f"The objective {name} uses no {unused}. Leave it out, or choose another objective.")
     if name in ("cut", "target") and name not in given:
@@ -75,6 +74,13 @@ def goal_of(bank: ItemBank, objective: str | None, **given: Any) -> Goal:
     if name == "maximin":
         return Goal(name, bank.item_information(theta), theta)
     return Goal(name, _mean_information(bank, population)[None], theta, population)
+
+
+def _implied_objective(given: dict[str, Any]) -> str:
+    for option, objective in (("cut", "cut"), ("target", "target"), ("theta", "maximin")):
+        if option in given:
+            return objective
+    return "population"
 
 
 def _information_at(bank: ItemBank, option: str, theta: Floats) -> Floats:

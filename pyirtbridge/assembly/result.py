@@ -51,7 +51,9 @@ class Assembly(Result):
     def status(self) -> Literal["optimal", "within_gap", "time_limit", "heuristic"]:
         if np.isnan(self.bound):
             return "heuristic"
-        return "time_limit" if self.timed_out else "optimal" if self.gap < 2e-6 else "within_gap"
+        if self.timed_out:
+            return "time_limit"
+        return "optimal" if self.gap < 2e-6 else "within_gap"
 
     def report(self) -> Report:
         forms, passed = len(self.banks), bool(self.checks["met"].all())

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pyirtbridge.arrays import Flags, Floats
-from pyirtbridge.assembly.blueprint import Blueprint, Count
+from pyirtbridge.assembly.blueprint import Blueprint, CountConstraint
 from pyirtbridge.assembly.objectives import Goal
 from pyirtbridge.errors import EngineError, InputError
 from pyirtbridge.reporting import counted
@@ -18,7 +18,7 @@ from pyirtbridge.reporting import counted
 _OPTIMAL, _TIMED_OUT, _INFEASIBLE = range(3)
 
 
-class Agreement(NamedTuple):
+class ParallelInformation(NamedTuple):
     """At each θ, no form's information falls short of another's by more than this share."""
 
     information: Floats  # [θ, item]
@@ -42,7 +42,7 @@ class Solution(NamedTuple):
 class Programme:
     blueprint: Blueprint
     goal: Goal
-    rules: list[Count | Agreement]
+    constraints: list[CountConstraint | ParallelInformation]
     time_limit: float
 
     def solve(self, gap: float) -> Solution:
@@ -68,34 +68,38 @@ class Programme:
         return max(float(self.goal.information.max(axis=1).min()), 1e-9)
 
     def _run(self, gap: float | None) -> Any:
-        """Without a gap, any forms that meet the rules will do."""
+        """Without a gap, any forms that meet the constraints will do."""
         from scipy import sparse
         from scipy.optimize import Bounds, LinearConstraint, milp
 
-        plan, goal = self.blueprint, self.goal
-        cells, n_extra = plan.forms * plan.n_items, 1 + len(goal.theta)
-        constraints = []
+        blueprint, goal = self.blueprint, self.goal
+        cells, n_extra = blueprint.forms * blueprint.n_items, 1 + len(goal.theta)
+        linear_constraints = []
 
         def each_form(rows: Any, low: Any, high: Any, extra: Floats | None = None) -> None:
             count = rows.shape[0]
-            beside = np.tile(np.zeros((count, n_extra)) if extra is None else extra, (plan.forms, 1))
-            matrix = sparse.hstack([sparse.block_diag([sparse.csr_array(rows)] * plan.forms), beside])
-            constraints.append(LinearConstraint(matrix, *(np.resize(end, matrix.shape[0]) for end in (low, high))))
+            beside = np.tile(np.zeros((count, n_extra)) if extra is None else extra, (blueprint.forms, 1))
+            matrix = sparse.hstack([sparse.block_diag([sparse.csr_array(rows)] * blueprint.forms), beside])
+            linear_constraints.append(
+                LinearConstraint(matrix, *(np.resize(end, matrix.shape[0]) for end in (low, high)))
+            )
 
-        each_form(np.ones((1, plan.n_items)), plan.length, plan.length)
-        if plan.forms > 1:
-            uses = np.where(np.isin(np.arange(plan.n_items), plan.required), plan.forms, 1)
-            across = [sparse.eye_array(plan.n_items)] * plan.forms + [np.zeros((plan.n_items, n_extra))]
-            constraints.append(LinearConstraint(sparse.hstack(across), 0, uses))
-        for rule in self.rules:
-            if isinstance(rule, Count):
-                members, starts = np.concatenate(rule.sets), np.cumsum([0, *map(len, rule.sets)])
-                sets = sparse.csr_array((np.ones(len(members)), members, starts), (len(rule.sets), plan.n_items))
-                each_form(sets, rule.least, rule.most)
+        each_form(np.ones((1, blueprint.n_items)), blueprint.length, blueprint.length)
+        if blueprint.forms > 1:
+            uses = np.where(np.isin(np.arange(blueprint.n_items), blueprint.required), blueprint.forms, 1)
+            across = [sparse.eye_array(blueprint.n_items)] * blueprint.forms + [np.zeros((blueprint.n_items, n_extra))]
+            linear_constraints.append(LinearConstraint(sparse.hstack(across), 0, uses))
+        for constraint in self.constraints:
+            if isinstance(constraint, CountConstraint):
+                members, starts = np.concatenate(constraint.sets), np.cumsum([0, *map(len, constraint.sets)])
+                sets = sparse.csr_array(
+                    (np.ones(len(members)), members, starts), (len(constraint.sets), blueprint.n_items)
+                )
+                each_form(sets, constraint.least, constraint.most)
             else:
-                rows = rule.information / np.maximum(rule.information.max(axis=1, keepdims=True), 1e-300)
+                rows = constraint.information / np.maximum(constraint.information.max(axis=1, keepdims=True), 1e-300)
                 each_form(rows, -np.inf, 0, -np.eye(n_extra)[1:])
-                each_form(rows, 0, np.inf, -(1 - rule.tolerance) * np.eye(n_extra)[1:])
+                each_form(rows, 0, np.inf, -(1 - constraint.tolerance) * np.eye(n_extra)[1:])
 
         cost, low = np.zeros((2, cells + n_extra))
         if gap is not None:
@@ -112,7 +116,7 @@ class Programme:
         whole = np.arange(len(cost)) < cells
         return milp(
             cost,
-            constraints=constraints,
+            constraints=linear_constraints,
             integrality=whole,
             bounds=Bounds(low, np.where(whole, 1, np.inf)),
             # Presolve gains nothing here, and its time grows with the square of the bank's size.
@@ -120,18 +124,18 @@ class Programme:
         )
 
     def _conflict(self) -> str:
-        """The rules that fail alone or, if none does, a set that fails together and has none to spare."""
+        """The constraints that fail alone or, if none does, a set that fails together and has none to spare."""
 
-        def impossible(rules: list[Count | Agreement]) -> bool:
-            return replace(self, rules=rules)._run(None).status == _INFEASIBLE
+        def impossible(constraints: list[CountConstraint | ParallelInformation]) -> bool:
+            return replace(self, constraints=constraints)._run(None).status == _INFEASIBLE
 
-        plan = self.blueprint
-        size = f"{'a form' if plan.forms == 1 else f'{plan.forms} forms, each'} of {counted(plan.length, 'item')}"
-        if alone := [rule for rule in self.rules if impossible([rule])]:
+        forms = "a form" if self.blueprint.forms == 1 else f"{self.blueprint.forms} forms, each"
+        size = f"{forms} of {counted(self.blueprint.length, 'item')}"
+        if alone := [constraint for constraint in self.constraints if impossible([constraint])]:
             return f"In {size}, the bank cannot meet, even alone: {'; '.join(map(str, alone))}. Relax that."
-        needed = self.rules
-        for rule in self.rules[::-1]:
-            if impossible(others := [other for other in needed if other is not rule]):
+        needed = self.constraints
+        for constraint in self.constraints[::-1]:
+            if impossible(others := [other for other in needed if other is not constraint]):
                 needed = others
         together = "; ".join(map(str, needed))
         return f"In {size}, each constraint can be met alone, but not these together: {together}. Relax one."

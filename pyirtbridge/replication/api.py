@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,7 +21,7 @@ from pyirtbridge.replication.paper import Paper
 from pyirtbridge.replication.result import ITEMS, QUANTILES, STAND_IN, SUMMARIES, Replication
 from pyirtbridge.reporting import versions
 from pyirtbridge.responses import Patterns
-from pyirtbridge.scoring import Settings, draw_patterns, estimate, resolve
+from pyirtbridge.scoring import Estimator, draw_patterns
 from pyirtbridge.studies import (
     FIXED_ML,
     Replicates,
@@ -131,13 +130,13 @@ def _from_abilities(curves: pd.DataFrame, theta: Floats, drawn: Replicates) -> d
 
 
 def _stand_in(
-    paper: Paper, ml: Settings, rng: np.random.Generator, workers: int | None
+    paper: Paper, ml: Estimator, rng: np.random.Generator, workers: int | None
 ) -> tuple[dict[str, float], pd.DataFrame, dict[str, float]]:
     """The paper's adaptive test on the synthetic pool: its figures, its early rules, and the gap to expect."""
     pool, design = read_bank(examples.path("pool.csv")), cat.Design.paper()
     tests = cat.administer(pool, design, paper.abilities, rng)
     theta, se, *_ = design.estimate(pool, tests.patterns)
-    errors = {"se": se, "bias": theory.on_answers(pool, tests.patterns, theta, resolve(pool, "ml"))[0]}
+    errors = {"se": se, "bias": theory.on_answers(pool, tests.patterns, theta, Estimator("ml").for_bank(pool))[0]}
     figures = {
         f"adaptive_{name}_{summary}": float(getattr(values, summary)())
         for name, values in errors.items()
@@ -146,12 +145,13 @@ def _stand_in(
 
     truth, seed = np.tile(paper.abilities, _ADAPTIVE_REPLICATIONS), int(rng.integers(2**32))
     runs = {
-        rule: cat.simulate(pool, replace(design, infinite=rule), truth, rng=seed, history=False, workers=workers)
+        rule: cat.simulate(pool, design.replace(infinite=rule), truth, rng=seed, history=False, workers=workers)
         for rule in _EARLY_RULES
     }
     rules = pd.DataFrame({rule: run.overall for rule, run in runs.items()}).T.rename_axis("infinite")
-    adaptive = pd.Series(runs[str(design.infinite)].scores["theta"].to_numpy())
-    fixed = pd.Series(finite_only(estimate(paper.form, Patterns(draw_patterns(paper.form, truth, rng)), ml).theta))
+    adaptive = pd.Series(runs[str(design.estimation.infinite)].scores["theta"].to_numpy())
+    answers = Patterns(draw_patterns(paper.form, truth, rng))
+    fixed = pd.Series(finite_only(ml.estimate(paper.form, answers).theta))
     gap = fixed - adaptive
     both = {"gap": gap.mean(), "gap_sd": gap.std(), "correlation": fixed.corr(adaptive), "t": paper.gap_t(gap.mean())}
     return figures, rules, both
@@ -159,7 +159,7 @@ def _stand_in(
 
 def _in_other_programs(
     form: ItemBank,
-    estimators: dict[str, Settings],
+    estimators: dict[str, Estimator],
     theta: Floats,
     replications: int,
     engines: Sequence[Any] | None,
@@ -168,12 +168,16 @@ def _in_other_programs(
 ) -> tuple[pd.DataFrame, list[str], dict[str, str]]:
     """Table 1's simulated columns from each program's scores of the same answers, with notes and versions."""
     codes = draw_patterns(form, np.tile(theta, replications), rng)
-    ours = {name: finite_only(estimate(form, Patterns(codes), settings).theta) for name, settings in estimators.items()}
+    ours = {
+        name: finite_only(estimator.estimate(form, Patterns(codes)).theta) for name, estimator in estimators.items()
+    }
     scores, notes, found = {(name, "pyirtbridge"): values for name, values in ours.items()}, [], {}
-    for given in ("mirt", "catR") if engines is None else [engines] if isinstance(engines, str) else engines:
+    if isinstance(engines, str):
+        engines = [engines]
+    for given in ("mirt", "catR") if engines is None else engines:
         engine = find_engine(given) if isinstance(given, str) else given
-        for name, settings in estimators.items():
-            run = ask(engine.name, engine, Request(form, codes, settings.method, settings.prior, workers=workers))  # type: ignore[arg-type]
+        for name, estimator in estimators.items():
+            run = ask(engine.name, engine, Request(form, codes, estimator.method, estimator.prior, workers=workers))  # type: ignore[arg-type]
             if (reply := run.reply) is None:
                 if engines is not None or run.status == "failed":
                     raise EngineError(f"{engine.name} could not score the {run.method.upper()} estimates: {run.reason}")
@@ -182,11 +186,12 @@ def _in_other_programs(
             low, high = reply.claims.bounds or UNBOUNDED  # a bound stands for an infinite estimate
             inside = (reply.theta > low + 1e-3) & (reply.theta < high - 1e-3)
             scores[name, engine.name], found[engine.name] = np.where(inside, reply.theta, np.nan), reply.version
-    rows = {
-        (name, program): simulated_column(pd.DataFrame(values.reshape(replications, -1)), theta)
-        | {"median_gap": pd.Series(values - ours[name]).abs().median()}
-        | {"over_0.01": np.mean(~np.isclose(values, ours[name], rtol=0, atol=0.01, equal_nan=True))}
-        for (name, program), values in sorted(scores.items(), key=lambda entry: list(ours).index(entry[0][0]))
-    }
+    rows = {}
+    for name, program in sorted(scores, key=lambda key: list(estimators).index(key[0])):
+        values = scores[name, program]
+        row = simulated_column(pd.DataFrame(values.reshape(replications, -1)), theta)
+        row["median_gap"] = pd.Series(values - ours[name]).abs().median()
+        row["over_0.01"] = float(np.mean(~np.isclose(values, ours[name], rtol=0, atol=0.01, equal_nan=True)))
+        rows[name, program] = row
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis(["estimate", "program"])
     return table if found else table[:0], notes, found

@@ -145,7 +145,8 @@ class Replication(Result):
             " a score that is finite on one side only differs."
         )
         formats = {"finite": ".1%", "median_gap": ".0e", "over_0.01": ".1%"}
-        return [Table(shown, caption, formats), *([Bullets(self.notes)] if self.notes else [])]
+        table = Table(shown, caption, formats)
+        return [table, Bullets(self.notes)] if self.notes else [table]
 
     def _plot_information(self) -> Figure:
         from matplotlib import colormaps
@@ -160,15 +161,16 @@ class Replication(Result):
         return figure
 
     def _plot_errors(self, methods: list[str]) -> Figure:
-        palette = plots.colours(["ml", "map", "eap"])
+        colours = plots.colours(["ml", "map", "eap"])
         with plots.figure(2, sharex=True) as (figure, axes):
-            for (method, source), rows in self.curves.groupby(["method", "source"], sort=False):
+            curves = self.curves[self.curves["method"].isin(methods)]
+            for (method, source), rows in curves.groupby(["method", "source"], sort=False):
                 style: dict[str, Any] = (
                     {} if source == "theory" else {"linestyle": "", "marker": "o", "markersize": 3, "alpha": 0.7}
                 )
-                for panel, name in zip(axes, ("bias", "se"), strict=True) if method in methods else ():
+                for panel, name in zip(axes, ("bias", "se"), strict=True):
                     label = f"{method.upper()}, {source}"
-                    plots.curves(panel, rows, name, label=label, color=palette[method], zero=name == "bias", **style)
+                    plots.curves(panel, rows, name, label=label, color=colours[method], zero=name == "bias", **style)
             axes[1].set(ylabel="SE", ylim=(0, None))
             plots.legend(figure)
         return figure

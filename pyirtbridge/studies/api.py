@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from pyirtbridge import parallel
 from pyirtbridge.arguments import checked
-from pyirtbridge.arrays import is_number, require, whole
+from pyirtbridge.arrays import Floats, Ints, is_number, require, whole
 from pyirtbridge.auditing import theory
 from pyirtbridge.cat import Design, Engine
 from pyirtbridge.errors import InputError, choose
@@ -20,11 +20,11 @@ from pyirtbridge.parallel import Seed, recorded
 from pyirtbridge.priors import Normal, Prior, as_population
 from pyirtbridge.reporting import versions
 from pyirtbridge.responses import Patterns
-from pyirtbridge.scoring import Settings, estimate
+from pyirtbridge.scoring import Estimator
 from pyirtbridge.studies import simulations
 from pyirtbridge.studies.inference import CORRECTIONS, Inference, against_population, reliability
 from pyirtbridge.studies.result import Study
-from pyirtbridge.studies.sample import ADAPTIVE, FEWEST_PEOPLE, FIXED_ML, Sample, fixed_estimators, matched
+from pyirtbridge.studies.sample import ADAPTIVE, FEWEST_PEOPLE, FIXED_ML, PairedSample, fixed_estimators, paired_sample
 from pyirtbridge.studies.simulations import Replicates, finite_only
 
 _MOST_SIMULATED = 10**8  # people times replications
@@ -68,7 +68,7 @@ def study(
     if not isinstance(target := as_population(population), Normal):
         raise InputError(f"population is {target}. Give one normal distribution, such as 'normal(0.57, 0.92)'.")
     estimators = fixed_estimators(form, target)
-    sample = matched(form, fixed, pool, adaptive, design, target, first_category)
+    sample = paired_sample(form, fixed, pool, adaptive, design, target, first_category)
     count = len(sample.people)
     require("alpha", alpha, is_number(alpha) and 0 < alpha < 0.5, "a level such as 0.05")
     replications = whole("replications", replications, 2, _MOST_SIMULATED // max(count, 1))
@@ -77,7 +77,7 @@ def study(
     generator = parallel.generator(rng)
 
     found = {ADAPTIVE: design.estimate(pool, Patterns(sample.adaptive), "ml")}
-    found |= {name: estimate(form, Patterns(sample.fixed), settings) for name, settings in estimators.items()}
+    found |= {name: estimator.estimate(form, Patterns(sample.fixed)) for name, estimator in estimators.items()}
     theta = pd.DataFrame({name: finite_only(scores.theta) for name, scores in found.items()})
     se = pd.DataFrame({name: scores.se for name, scores in found.items()}).where(theta.notna())
     gaps = theta[list(estimators)].sub(theta[ADAPTIVE], axis=0)
@@ -105,7 +105,7 @@ def study(
     # ML is the one planned test; the other four are corrected among themselves.
     unexplained["p_adjusted"] = inference.adjusted(unexplained["p"].drop(FIXED_ML)).combine_first(unexplained["p"])
     formulas = _formulas(sample, estimators, truth)
-    chances = simulations.predicted_chances(sample, generator)
+    probabilities = simulations.predicted_probabilities(sample, generator)
 
     scores = {
         f"{name}{suffix}": column
@@ -130,7 +130,7 @@ def study(
         paper_version=_against(gaps, paper_gaps, inference),
         gaps=unexplained,
         along=_along(theta[ADAPTIVE], {"theory": formulas, "paper": paper_gaps, "data": gaps}, both),
-        items=inference.items(form.names, sample.fixed, chances),
+        items=inference.items(form.names, sample.fixed, probabilities),
     )
 
 
@@ -147,18 +147,17 @@ def _against(gaps: pd.DataFrame, simulated: pd.DataFrame, inference: Inference) 
     return table
 
 
-def _formulas(sample: Sample, estimators: dict[str, Settings], theta: np.ndarray) -> pd.DataFrame:
+def _formulas(sample: PairedSample, estimators: dict[str, Estimator], theta: np.ndarray) -> pd.DataFrame:
     """Each person's theoretical bias, on the items that they answered, at their adaptive estimate."""
-    cases = {name: (sample.form, sample.fixed, settings) for name, settings in estimators.items()}
-    cases[ADAPTIVE] = (sample.pool, sample.adaptive, estimators[FIXED_ML])
-    return pd.DataFrame(
-        {
-            name: theory.on_answers(bank, Patterns(codes), theta, settings)[0]
-            if settings.method in theory.WITH_FORMULA
-            else np.nan
-            for name, (bank, codes, settings) in cases.items()
-        }
-    )
+
+    def bias(bank: ItemBank, codes: Ints, estimator: Estimator) -> Floats | float:
+        if not estimator.traits.has_bias_formula:
+            return np.nan
+        return theory.on_answers(bank, Patterns(codes), theta, estimator)[0]
+
+    columns = {name: bias(sample.form, sample.fixed, estimator) for name, estimator in estimators.items()}
+    columns[ADAPTIVE] = bias(sample.pool, sample.adaptive, estimators[FIXED_ML])
+    return pd.DataFrame(columns)
 
 
 def _table1(theta: pd.DataFrame, se: pd.DataFrame, gaps: pd.DataFrame, paper: Replicates) -> pd.DataFrame:

@@ -28,11 +28,12 @@ class Inference:
         rows = []
         for difference in differences.values():
             values = difference.dropna().to_numpy()
-            row = [len(values), difference.mean(), *[np.nan] * 4]
+            low = high = t = p = np.nan
             if len(values) > 1 and np.ptp(values) > 0:
                 summary = DescrStatsW(values)
-                row[2:] = *summary.tconfint_mean(self.alpha), *summary.ttest_mean(0)[:2]
-            rows.append(row)
+                low, high = summary.tconfint_mean(self.alpha)
+                t, p, _ = summary.ttest_mean(0)
+            rows.append([len(values), difference.mean(), low, high, t, p])
         columns = ["people", "difference", "low", "high", "t", "p"]
         table = pd.DataFrame(rows, pd.Index(list(differences), name=name), columns)
         return table.assign(p_adjusted=self.adjusted(table["p"]))
@@ -51,31 +52,32 @@ class Inference:
         z, half = np.arctanh(r.clip(-1 + 1e-15, 1 - 1e-15)), norm.isf(self.alpha / 2) / np.sqrt(people - 3)
         return np.tanh(z - half), np.tanh(z + half)
 
-    def items(self, names: Sequence[str], codes: Ints, chances: Floats) -> pd.DataFrame:
-        """Each item's mean score beside what these chances, [person, item, category], predict.
+    def items(self, names: Sequence[str], codes: Ints, probabilities: Floats) -> pd.DataFrame:
+        """Each item's mean score beside what these probabilities, [person, item, category], predict.
 
         p is the two-sided mid-p of the total's exact distribution. z would overstate it on easy and hard items.
         """
-        answered, points = codes >= 0, np.arange(chances.shape[-1])
-        chances = np.where(answered[..., None], chances, points == 0)
-        expected, count = chances @ points, pd.Series(answered.sum(axis=0), pd.Index(names, name="item"))
-        totals, spread = (codes * answered).sum(axis=0), np.sqrt((chances @ points**2 - expected**2).sum(axis=0))
+        answered, points = codes >= 0, np.arange(probabilities.shape[-1])
+        probabilities = np.where(answered[..., None], probabilities, points == 0)
+        expected, count = probabilities @ points, pd.Series(answered.sum(axis=0), pd.Index(names, name="item"))
+        totals = np.where(answered, codes, 0).sum(axis=0)
+        spread = np.sqrt((probabilities @ points**2 - expected**2).sum(axis=0))
         table = pd.DataFrame({"observed": totals / count, "expected": expected.sum(axis=0) / count})
         table["z"] = (table["observed"] - table["expected"]) * count / spread
-        table["p"] = np.where(count > 0, list(map(_mid_p, chances.swapaxes(0, 1), totals)), np.nan)
+        table["p"] = np.where(count > 0, list(map(_mid_p, probabilities.swapaxes(0, 1), totals)), np.nan)
         return table.assign(p_adjusted=self.adjusted(table["p"]))
 
 
-def _mid_p(chances: Floats, total: int) -> float:
-    """Of a sum of independent scores with these chances, [person, score], which are convolved pair by pair."""
-    while len(chances) > 1:
-        if len(chances) % 2:
-            chances = np.vstack([chances, np.eye(1, chances.shape[1])])
-        width = 2 * chances.shape[1] - 1
-        waves = np.fft.rfft(chances, size := 2 ** (width - 1).bit_length())
-        chances = np.fft.irfft(waves[::2] * waves[1::2], size)[:, :width]
-    tail = min(chances[0, :total].sum(), chances[0, total + 1 :].sum())
-    return float(np.clip(2 * tail + chances[0, total], _LEAST_P, 1))
+def _mid_p(probabilities: Floats, total: int) -> float:
+    """Of a sum of independent scores with these probabilities, [person, score], which are convolved pair by pair."""
+    while len(probabilities) > 1:
+        if len(probabilities) % 2:
+            probabilities = np.vstack([probabilities, np.eye(1, probabilities.shape[1])])
+        width = 2 * probabilities.shape[1] - 1
+        transforms = np.fft.rfft(probabilities, size := 2 ** (width - 1).bit_length())
+        probabilities = np.fft.irfft(transforms[::2] * transforms[1::2], size)[:, :width]
+    tail = min(probabilities[0, :total].sum(), probabilities[0, total + 1 :].sum())
+    return float(np.clip(2 * tail + probabilities[0, total], _LEAST_P, 1))
 
 
 def against_population(mean: float, sd: float, people: int, population: Normal) -> pd.DataFrame:
@@ -84,10 +86,8 @@ def against_population(mean: float, sd: float, people: int, population: Normal) 
 
     df = people - 1
     t, chi2 = (mean - population.mean) / sd * people**0.5, df * (sd / population.sd) ** 2
-    upper, lower = (
-        np.array([stats.t.sf(t, df), stats.chi2.sf(chi2, df)]),
-        [stats.t.cdf(t, df), stats.chi2.cdf(chi2, df)],
-    )
+    upper = np.array([stats.t.sf(t, df), stats.chi2.sf(chi2, df)])
+    lower = np.array([stats.t.cdf(t, df), stats.chi2.cdf(chi2, df)])
     columns = {"sample": [mean, sd], "population": [population.mean, population.sd], "statistic": [t, chi2], "df": df}
     index = pd.Index(["mean (t)", "SD (χ²)"], name="test")
     return pd.DataFrame(columns | {"p": 2 * np.minimum(upper, lower), "p_upper": upper}, index)

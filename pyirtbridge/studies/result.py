@@ -69,21 +69,21 @@ class Study(Result):
 
     def _verdict(self) -> str:
         gap, paper, alpha = self.gaps.loc[FIXED_ML], self.paper_version.loc[FIXED_ML], self.settings["alpha"]
+        if self.explained:
+            answer = "The estimators' bias and chance can account for the gap between the tests."
+            advice = "Another cause of any size within that interval is not ruled out."
+        else:
+            answer = "The estimators' bias cannot account for the gap between the tests."
+            advice = "Look for another cause, such as leaked items, the order of the tests, or their calibration."
+        paper_explains = paper["p"] >= alpha
         lines = [
-            "The estimators' bias and chance can account for the gap between the tests."
-            if self.explained
-            else "The estimators' bias cannot account for the gap between the tests.",
+            answer,
             f"Fixed ML lies {abs(gap['observed']):.3f} {'above' if gap['observed'] > 0 else 'below'} adaptive ML on "
             f"average. Simulating both tests predicts {gap['simulated']:+z.3f}, which leaves {gap['difference']:+z.3f} "
             f"({100 * (1 - alpha):g}% interval {gap['low']:+z.3f} to {gap['high']:+z.3f}; "
-            f"t({gap['people'] - 1:.0f}) = {gap['t']:.2f}, p = {gap['p']:.2g}). "
-            + (
-                "Another cause of any size within that interval is not ruled out."
-                if self.explained
-                else "Look for another cause, such as leaked items, the order of the tests, or their calibration."
-            ),
+            f"t({gap['people'] - 1:.0f}) = {gap['t']:.2f}, p = {gap['p']:.2g}). {advice}",
             f"The paper's version, which takes the adaptive estimates for the truth, predicts "
-            f"{paper['simulated']:+z.3f} and {'agrees' if (paper['p'] >= alpha) == self.explained else 'disagrees'} "
+            f"{paper['simulated']:+z.3f} and {'agrees' if paper_explains == self.explained else 'disagrees'} "
             f"(p = {paper['p']:.2g}).",
         ]
         suspects = self.items.loc[self.suspect_items, "z"]
@@ -162,7 +162,8 @@ class Study(Result):
         with plots.figure(len(groups), sharex=True, sharey=True, height=2.7) as (figure, axes):
             for panel, (name, rows) in zip(axes, groups, strict=True):
                 for colour, (column, (label, style)) in zip(palette.COLOURS, lines.items(), strict=False):
-                    plots.curves(panel, rows, column, label=label, color=colour, linestyle=style, zero=style == "-")
+                    with_zero_line = column == "both_tests"
+                    plots.curves(panel, rows, column, label=label, color=colour, linestyle=style, zero=with_zero_line)
                 panel.errorbar(
                     rows["theta"], rows["data"], 2 * rows["data_se"], fmt="o", color=palette.INK, label="data"
                 )

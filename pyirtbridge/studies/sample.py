@@ -13,24 +13,28 @@ from pyirtbridge.errors import InputError, listed
 from pyirtbridge.items import ItemBank, item_name, latent_of
 from pyirtbridge.priors import Normal
 from pyirtbridge.responses import Answers, align
-from pyirtbridge.scoring import Settings, resolve
+from pyirtbridge.scoring import Estimator
 
 ADAPTIVE, FIXED_ML = "adaptive_ml", "fixed_ml"
 FEWEST_PEOPLE = 10
 
 
-def fixed_estimators(bank: ItemBank, population: Normal) -> dict[str, Settings]:
+def fixed_estimators(bank: ItemBank, population: Normal) -> dict[str, Estimator]:
     """The paper's TO-ML, TO-EAP, TO-MAP, TO-EAPP and TO-MAPP. Its N(0, 1) is the bank's latent distribution."""
     latent = latent_of(bank)
-    return {FIXED_ML: resolve(bank, "ml")} | {
-        f"fixed_{method}{suffix}": resolve(bank, method, prior=prior)
-        for suffix, prior in (("", Normal(latent.mean, latent.sd)), ("_pop", population))
-        for method in ("eap", "map")
-    }
+    standard = Normal(latent.mean, latent.sd)
+    estimators = [
+        Estimator("ml", name=FIXED_ML),
+        Estimator("eap", prior=standard, name="fixed_eap"),
+        Estimator("map", prior=standard, name="fixed_map"),
+        Estimator("eap", prior=population, name="fixed_eap_pop"),
+        Estimator("map", prior=population, name="fixed_map_pop"),
+    ]
+    return {estimator.name: estimator.for_bank(bank) for estimator in estimators}
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class PairedSample:
     """The answers are [person, item], from 0, with −1 for a blank."""
 
     people: pd.Index
@@ -42,7 +46,7 @@ class Sample:
     population: Normal
 
 
-def matched(
+def paired_sample(
     form: ItemBank,
     fixed: Any,
     pool: ItemBank,
@@ -50,7 +54,7 @@ def matched(
     design: Design,
     population: Normal,
     first_category: ArrayLike | None,
-) -> Sample:
+) -> PairedSample:
     first, second = align(form, fixed, first_category), align(pool, adaptive, first_category)
     ours, theirs = _labels(first), _labels(second)
     for test, labels, others in (("adaptive", ours, theirs), ("fixed", theirs, ours)):
@@ -61,13 +65,13 @@ def matched(
             )
     codes = second.dense()[theirs.get_indexer(ours)]
     lengths = (codes >= 0).sum(axis=1)
-    if lengths.max(initial=0) > design.longest(pool):
+    if lengths.max(initial=0) > (longest := design.stopping.longest(pool)):
         raise InputError(
             f"{second.where}: person {ours[lengths.argmax()]!r} has {lengths.max()} answers, but the design gives at "
-            f"most {design.longest(pool)} items. Leave blank the items that were not given, or correct the design."
+            f"most {longest} items. Leave blank the items that were not given, or correct the design."
         )
     people = first.index.rename(first.index.name or "person") if first.index.nlevels == 1 else first.index
-    return Sample(people, form, first.dense(), pool, codes, design, population)
+    return PairedSample(people, form, first.dense(), pool, codes, design, population)
 
 
 def _labels(answers: Answers) -> pd.Index:

@@ -16,8 +16,8 @@ from pyirtbridge.likelihood import posterior, rows_of
 from pyirtbridge.priors import Normal
 from pyirtbridge.progress import progress
 from pyirtbridge.responses import BLANK, Patterns
-from pyirtbridge.scoring import Settings, draw_patterns, estimate
-from pyirtbridge.studies.sample import ADAPTIVE, Sample
+from pyirtbridge.scoring import Estimator, draw_patterns
+from pyirtbridge.studies.sample import ADAPTIVE, PairedSample
 
 Replicates = dict[str, pd.DataFrame]  # for each estimator, [replication, person], with NaN where it is not finite
 
@@ -39,7 +39,7 @@ def finite_only(theta: Floats) -> Floats:
 
 def fixed_test(
     form: ItemBank,
-    estimators: Mapping[str, Settings],
+    estimators: Mapping[str, Estimator],
     theta: Floats,
     answered: Flags,
     rng: parallel.Seed,
@@ -50,7 +50,11 @@ def fixed_test(
 
 
 def both_tests(
-    sample: Sample, estimators: Mapping[str, Settings], replications: int, rng: np.random.Generator, workers: int | None
+    sample: PairedSample,
+    estimators: Mapping[str, Estimator],
+    replications: int,
+    rng: np.random.Generator,
+    workers: int | None,
 ) -> Replicates:
     """Each replication draws everyone's ability from their posterior given both tests, then gives both again.
 
@@ -59,12 +63,12 @@ def both_tests(
     pool, design = sample.pool, sample.design
     bank = pool.remember(("joined", sample.form), lambda: sample.form.parameters_only().join(pool.parameters_only()))
     codes = np.hstack([sample.fixed, sample.adaptive])
-    theta = abilities(bank, codes, sample.population, rng.random((len(codes), replications)))
+    theta = posterior_abilities(bank, codes, sample.population, rng.random((len(codes), replications)))
     lengths = (sample.adaptive >= 0).sum(axis=1)
 
     def take_both(task: _Task) -> dict[str, Floats]:
         tests = administer(pool, design, task.theta, task.seed.spawn(1)[0])
-        if design.has_fixed_length:  # someone who gave fewer answers does so again
+        if design.stopping.has_fixed_length:  # someone who gave fewer answers does so again
             tests.codes[np.arange(tests.codes.shape[1]) >= lengths[task.people, None]] = BLANK
         adaptive = design.estimate(pool, tests.patterns, "ml").theta
         return {ADAPTIVE: adaptive} | _take_fixed(sample.form, estimators, sample.fixed >= 0, task)
@@ -72,17 +76,17 @@ def both_tests(
     return _replicated(take_both, theta, rng, workers)
 
 
-def predicted_chances(sample: Sample, rng: np.random.Generator) -> Floats:
+def predicted_probabilities(sample: PairedSample, rng: np.random.Generator) -> Floats:
     """Of each answer to the fixed test, given the adaptive answers, as [person, item, category].
 
     Each draw has its own slice of the posterior. Independent draws would add noise, and so false alarms.
     """
     shares = (np.arange(_SLICES) + rng.random((len(sample.people), _SLICES))) / _SLICES
-    draws = abilities(sample.pool, sample.adaptive, sample.population, shares)
+    draws = posterior_abilities(sample.pool, sample.adaptive, sample.population, shares)
     return sum(sample.form.probabilities(theta) for theta in draws) / _SLICES  # type: ignore[return-value]
 
 
-def abilities(bank: ItemBank, codes: Ints, start: Normal, shares: Floats) -> Floats:
+def posterior_abilities(bank: ItemBank, codes: Ints, start: Normal, shares: Floats) -> Floats:
     """The posterior quantiles at `shares`, [person, draw], as [draw, person].
 
     The prior is the normal distribution that fits these people best, found by EM from `start`.
@@ -99,10 +103,10 @@ def abilities(bank: ItemBank, codes: Ints, start: Normal, shares: Floats) -> Flo
     return posterior.quantiles(bank, prior, None, patterns, rows, shares).T
 
 
-def _take_fixed(form: ItemBank, estimators: Mapping[str, Settings], answered: Flags, task: _Task) -> dict[str, Floats]:
+def _take_fixed(form: ItemBank, estimators: Mapping[str, Estimator], answered: Flags, task: _Task) -> dict[str, Floats]:
     codes = draw_patterns(form, task.theta, np.random.default_rng(task.seed))
     patterns = Patterns(np.where(answered[task.people], codes, BLANK))
-    return {name: estimate(form, patterns, settings).theta for name, settings in estimators.items()}
+    return {name: estimator.estimate(form, patterns).theta for name, estimator in estimators.items()}
 
 
 def _replicated(
@@ -145,7 +149,8 @@ def mean_correlation(estimates: pd.DataFrame, others: pd.DataFrame | Floats) -> 
     both = ~np.isnan(pairs).any(axis=0)
     pairs = np.where(both, pairs, 0)
     with np.errstate(invalid="ignore"):  # a replication without variance has none
-        x, y = both * (pairs - pairs.sum(axis=2, keepdims=True) / both.sum(axis=1, keepdims=True))
+        means = pairs.sum(axis=2, keepdims=True) / both.sum(axis=1, keepdims=True)
+        x, y = np.where(both, pairs - means, 0)
         return float(pd.Series((x * y).sum(axis=1) / np.sqrt((x * x).sum(axis=1) * (y * y).sum(axis=1))).mean())
 
 
