@@ -72,7 +72,9 @@ class Engine:
                 f"The bank is a {type(bank).__name__} and the design a {type(design).__name__}. Give an ItemBank, "
                 "from read_bank(path), then a design, such as cat.Design(length=20)."
             )
-        return bank.remember(design, lambda: Engine(bank, design))
+        # A user's selector may hold arrays, which cannot be compared, so it counts by identity.
+        key = design if design.selection.is_built_in else (id(design.selection), design)
+        return bank.remember(key, lambda: Engine(bank, design))
 
     @property
     def block_size(self) -> int:

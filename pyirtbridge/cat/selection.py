@@ -108,6 +108,7 @@ Integral = Callable[[State, Nodes, Floats], Floats]  # from each person's weight
 class IntegratedRule(Selector):
     """A rule that averages over the posterior or the likelihood. Before any answer it is maximum information."""
 
+    is_built_in = True
     integral: Integral
     with_prior: bool
     like_catr: Integral | None = None  # catR's form, where it differs

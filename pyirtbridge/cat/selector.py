@@ -23,7 +23,7 @@ Rule = Callable[[State], Any]
 class Selector:
     """Chooses each person's next item. Override `merits` to rank the items, or `select` to hold constraints.
 
-    It serves many people, perhaps on several threads, so it keeps nothing about them: the `State` has it all.
+    It serves many people, perhaps on several threads, so it never changes: the `State` has all that does.
     """
 
     is_built_in = False  # what any other returns is checked

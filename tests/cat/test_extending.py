@@ -47,6 +47,18 @@ def test_a_selector_is_added_in_one_place(monkeypatch, tmp_path):
     assert_live_tests_are_the_simulated_ones(design, result)
 
 
+def test_selectors_may_hold_arrays():
+    @dataclass
+    class ByPriority(Selector):
+        priority: np.ndarray
+
+        def merits(self, state):
+            return self.priority
+
+    designs = [Design(length=3, selection=ByPriority(sign * np.arange(40))) for sign in (1, -1)]
+    assert [next_item(BANK, design).item for design in designs] == ["q40", "q1"]
+
+
 def test_a_function_is_named_in_the_same_place(monkeypatch):
     monkeypatch.setitem(RULES, "easiest", lambda state: -TABLE["b"].to_numpy())
     assert next_item(BANK, Design(length=3, selection="easiest")).item == TABLE["item"][TABLE["b"].idxmin()]
