@@ -112,11 +112,9 @@ class Estimation:
     def completed(self, estimator: Estimator) -> Estimator:
         """An estimator with the shared options that it takes and has not stated."""
         options = _taken_by(estimator, self.shared)
-        if "se" in self.shared and estimator.se is None and estimator.is_built_in:
-            if estimator.method in (self.interim.method, self.final.method):
-                options["se"] = self.shared["se"]  # which is refused if the method has no such SE
-            elif estimator.method not in FALLBACKS:  # any other method keeps its default SE
-                options.pop("se", None)
+        is_own = estimator.method in (self.interim.method, self.final.method)
+        if "se" in self.shared and estimator.se is None and estimator.is_built_in and is_own:
+            options["se"] = self.shared["se"]  # which is refused if the method has no such SE
         return estimator.replace(**options)
 
     def for_bank(self, bank: ItemBank, estimator: Estimator) -> AdaptiveEstimator:

@@ -391,3 +391,12 @@ def test_the_command(command, tmp_path):
         assert [row["rmse"] for row in json.loads(printed)[part]] == pytest.approx(getattr(expected, part)["rmse"])
     assert "<script>" not in page.read_text()
     assert "Information item by item" in page.read_text()
+
+
+def test_a_designs_kind_of_se_reaches_every_audited_method():
+    bank, options = random_bank("3PL", 30), {"theta": [0], "methods": "wle", "replications": 200, "rng": 1}
+    by_design = irt.audit(bank, design=irt.cat.Design(length=8, se="observed"), **options).table
+    pd.testing.assert_frame_equal(
+        by_design, irt.audit(bank, design=irt.cat.Design(length=8), se="observed", **options).table
+    )
+    assert not by_design.equals(irt.audit(bank, design=irt.cat.Design(length=8), **options).table)
