@@ -1,12 +1,12 @@
 """Estimators of θ, `score`, and the other results for each person."""
 
 from pyirtbridge.scoring.api import STATUS_TYPE, each_block, log_likelihood, per_person, per_row, score
-from pyirtbridge.scoring.conventions import CONVENTIONS
+from pyirtbridge.scoring.conventions import CONVENTIONS, Convention, ScoringRules
 from pyirtbridge.scoring.draws import plausible_values, posterior_interval
-from pyirtbridge.scoring.estimator import OPTIONS, Estimator, as_estimator, check_convention
+from pyirtbridge.scoring.estimator import OPTIONS, Estimator, as_estimator, as_estimators, check_convention
 from pyirtbridge.scoring.fit import person_fit
 from pyirtbridge.scoring.methods import METHODS, Method, Scores, equation_of, likelihood_bias
-from pyirtbridge.scoring.options import checked_bounds, checked_scale
+from pyirtbridge.scoring.options import EstimatorKeywords, checked_bounds, checked_scale
 from pyirtbridge.scoring.settings import (
     BAYESIAN,
     MEANS,
@@ -28,11 +28,15 @@ __all__ = [
     "OPTIONS",
     "STATUS_TYPE",
     "TUNING",
+    "Convention",
     "Estimator",
+    "EstimatorKeywords",
     "Method",
     "Scores",
+    "ScoringRules",
     "Settings",
     "as_estimator",
+    "as_estimators",
     "check_convention",
     "checked_bounds",
     "checked_methods",

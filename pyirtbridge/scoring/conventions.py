@@ -1,59 +1,77 @@
-"""What other programs compute by default, as data. `score(like=...)` and the docs both read these records."""
+"""What other programs compute by default, as data. `score(like=...)`, the R engines and the docs read these records."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
-from pyirtbridge.likelihood import Quadrature
+from pyirtbridge.likelihood import Pair, Quadrature
 
 
-@dataclass(frozen=True)
-class Convention:
+@dataclass(frozen=True, kw_only=True)
+class ScoringRules:
+    """The choices in which scoring programs differ. The defaults are ours.
+
+    Attributes:
+        quadrature: the grid of EAP.
+        bounds: the range in which a mode is sought.
+        se: the kind of standard error. "sandwich" and "exact" are those of `compare`'s causes of these names.
+        wle: what the program calls WLE: Warm's estimator, or the mode under the Jeffreys prior.
+        jeffreys_curvature: whether the SE of a Jeffreys mode adds the prior's curvature to the information.
+        extreme_adjustment: how far ML moves a perfect or zero weighted score inward.
+    """
+
+    quadrature: Quadrature | None = None
+    bounds: Pair | None = None
+    se: Literal["expected", "observed", "posterior", "sandwich", "exact"] | None = None
+    wle: Literal["warm", "jeffreys"] = "warm"
+    jeffreys_curvature: bool = False
+    extreme_adjustment: float = 0.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Convention(ScoringRules):
+    """A program's default rules. Its `se` is that of a mode."""
+
     program: str
     version: str  # on which the record was checked
     methods: tuple[str, ...]
-    quadrature: Quadrature  # for EAP
-    se: Literal["expected", "observed"]  # the information behind the SE of a mode
-    bounds: tuple[float, float] | None = None  # of the search for a mode
-    wle: Literal["warm", "jeffreys"] = "warm"  # what it calls WLE: Warm's estimator or the Jeffreys mode
-    jeffreys_curvature: bool = False  # whether the SE of a Jeffreys mode adds the prior's curvature
-    extreme_adjustment: float = 0.0  # how far ML moves a perfect or zero weighted score inward
+    quadrature: Quadrature = field()  # required here
 
 
 CONVENTIONS = {
     record.program: record
     for record in (
         Convention(
-            "mirt",
-            "1.46.1",
-            ("ml", "map", "eap", "wle", "eap_sum"),
-            Quadrature.even(-6, 6, 121),
-            "observed",
+            program="mirt",
+            version="1.46.1",
+            methods=("ml", "map", "eap", "wle", "eap_sum"),
+            quadrature=Quadrature.even(-6, 6, 121),
+            se="observed",
             wle="jeffreys",
             jeffreys_curvature=True,
         ),
         Convention(
-            "catR",
-            "3.17",
-            ("ml", "map", "eap", "wle", "huber", "biweight"),
-            Quadrature.trapezoid(-4, 4, 33),
-            "expected",
+            program="catR",
+            version="3.17",
+            methods=("ml", "map", "eap", "wle", "huber", "biweight"),
+            quadrature=Quadrature.trapezoid(-4, 4, 33),
+            se="expected",
             bounds=(-4.0, 4.0),
             jeffreys_curvature=True,
         ),
         Convention(
-            "TAM",
-            "4.3.25",
-            ("ml", "eap", "wle"),
-            Quadrature.even(-6, 6, 21),
-            "expected",
+            program="TAM",
+            version="4.3.25",
+            methods=("ml", "eap", "wle"),
+            quadrature=Quadrature.even(-6, 6, 21),
+            se="expected",
             extreme_adjustment=0.3,
         ),
         Convention(
-            "flexMIRT",
-            "its output files",
-            ("ml", "map", "eap", "eap_sum"),
-            Quadrature.even(-6, 6, 49),
-            "expected",
+            program="flexMIRT",
+            version="its output files",
+            methods=("ml", "map", "eap", "eap_sum"),
+            quadrature=Quadrature.even(-6, 6, 49),
+            se="expected",
         ),
     )
 }
