@@ -6,27 +6,35 @@ from pyirtbridge.io.cells import BLANKS, FORM_COLUMNS, PERSON_COLUMNS, first_nam
 from pyirtbridge.io.columns import Long
 from pyirtbridge.io.output import is_standard_output, write_table, writer_for
 from pyirtbridge.io.responses import ResponseFile, read_responses
-from pyirtbridge.io.scores import TRUE_THETA, is_measure, read_scores
+from pyirtbridge.io.score_tables import COARSEST_ROUNDING, NO_ROW, MatchedScores, ScoreTable, distinct_finite, roundings
+from pyirtbridge.io.scores import TRUE_THETA, as_score_table, read_score_table, read_scores
 from pyirtbridge.io.streaming import score_file
 from pyirtbridge.io.tables import read_table
 
 __all__ = [
     "BLANKS",
+    "COARSEST_ROUNDING",
     "FORM_COLUMNS",
+    "NO_ROW",
     "PERSON_COLUMNS",
     "TRUE_THETA",
     "Long",
+    "MatchedScores",
     "ResponseFile",
+    "ScoreTable",
+    "as_score_table",
     "cells",
     "check_bank_output",
+    "distinct_finite",
     "first_named",
-    "is_measure",
     "is_standard_output",
     "read_bank",
     "read_responses",
+    "read_score_table",
     "read_scores",
     "read_table",
     "refuse_several",
+    "roundings",
     "score_file",
     "write_bank",
     "write_table",

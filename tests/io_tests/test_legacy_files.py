@@ -148,7 +148,7 @@ def test_score_files(saved, program):
     assert scores.attrs["rounding"] == pytest.approx({"theta": rounding, "se": rounding})
     assert_allclose(scores.iloc[:2], [[-1.234567, 0.412345], [0.5, 0.3]], atol=rounding)
     labelled = program in ("bilog", "parscale")
-    assert scores.attrs["labelled"] == labelled
+    assert scores.index.name == ("person" if labelled else "row")
     assert scores.index.tolist() == (["007", "A 12", "x"] if labelled else [1, 2, 3])
     assert scores.iloc[2].isna().tolist() == [labelled, program != "multilog"]
 

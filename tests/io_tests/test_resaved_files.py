@@ -170,7 +170,7 @@ def test_a_broken_file_is_named_with_its_cause(saved, chunks, content, message):
     [
         ('"",F1,SE_F1,n', {}, [1, 2]),
         ("student,eap,eap_se,mle", {"theta": "EAP"}, [1, 2]),
-        ("student,eap,se,mle", {"theta": "mle"}, [3, np.nan]),
+        ("student,eap,se,mle", {"theta": "mle"}, [3]),
         ("student,x,y,z", {"theta": 4, "se": "y"}, [3, 2]),
     ],
 )
