@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from pyirtbridge.cli.compare import read_score_file
 from pyirtbridge.cli.options import (
     BankFile,
     BankOptions,
@@ -53,9 +54,9 @@ def explain(
     def work() -> "Explanation":
         import pyirtbridge as irt
 
-        items, theirs = bank_options.read_assuming(bank, D=1.0), score_file_options.read(scores)
+        items, theirs = bank_options.read_assuming(bank, D=1.0), read_score_file(scores, score_file_options)
         if by is not None:
-            theirs[by] = _column(scores, by, score_file_options)
+            theirs.table[by] = _column(scores, by, score_file_options)
         return irt.explain(
             items,
             response_options.read(responses, items),

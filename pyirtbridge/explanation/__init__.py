@@ -1,6 +1,6 @@
-"""Which settings gave another program's scores: a search on a sample of people, then a check on all of them."""
+"""Which settings gave another program's scores: a search on a subsample of people, then a check on all of them."""
 
-from pyirtbridge.explanation.api import explain
+from pyirtbridge.explanation.api import explain, explain_codes
 from pyirtbridge.explanation.result import Explanation
 
-__all__ = ["Explanation", "explain"]
+__all__ = ["Explanation", "explain", "explain_codes"]

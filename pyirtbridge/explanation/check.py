@@ -1,7 +1,7 @@
-"""A recipe recomputed on everyone by `score`. Nothing else counts as a match."""
+"""A procedure recomputed on everyone by `score`. Nothing else counts as a match."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -9,161 +9,161 @@ import pandas as pd
 
 from pyirtbridge.arrays import Flags, Floats, Ints
 from pyirtbridge.errors import InputError
-from pyirtbridge.explanation import groups, targets
-from pyirtbridge.explanation.recipe import UNSCALED, Recipe, blanks_as_wrong
-from pyirtbridge.explanation.sample import choose_people
-from pyirtbridge.explanation.targets import Column, Misfit
-from pyirtbridge.items import ItemBank
-from pyirtbridge.responses import LongResponses, align
+from pyirtbridge.explanation import groups
+from pyirtbridge.explanation.procedure import UNSCALED, Procedure, blanks_as_wrong, with_D
+from pyirtbridge.explanation.reported import FEWEST_SCORES, PROHIBITIVE, SE_WEIGHT, Misfit, Reported, theta_and_se
+from pyirtbridge.explanation.subsample import choose_people
+from pyirtbridge.io import MatchedScores
+from pyirtbridge.responses import Answers, LongResponses, align
 from pyirtbridge.scoring import score
-from pyirtbridge.validation import as_scores, for_people, has_se
 
 MATCHING_SHARE = 0.8  # of the people, for settings to count as found
-_SMALL_SAMPLE = 30
-_ADDED = 25  # people who did not match join the sample for the next round
+_SMALL_SUBSAMPLE = 30
+_ADDED = 25  # people who did not match join the subsample for the next round
+
+
+@dataclass(frozen=True, eq=False)
+class Gaps:
+    """Our scores or SEs beside the reported ones, for everyone."""
+
+    theirs: Reported
+    ours: Floats
+    values: Floats  # ours less theirs, or NaN for a person who is not compared
+    sd: Any  # of the reporting scale: one for all, or one for each person
+
+    @cached_property
+    def misfit(self) -> Misfit:
+        return self.theirs.misfit(self.values, self.sd)
+
+    @cached_property
+    def allowances(self) -> Floats:
+        """Each gap as a multiple of the largest that matches."""
+        return np.abs(self.values) / self.theirs.allowance(self.sd)
+
+    def excess(self) -> Floats:
+        """Each gap over the largest expected: that of rounding if most stay within it, else the allowance."""
+        precisions = np.abs(self.values) / self.theirs.precision(self.sd)
+        return precisions if (precisions <= 1).sum() > 0.6 * self.misfit.compared else self.allowances
 
 
 @dataclass(frozen=True, eq=False)
 class Check:
-    """A recipe's scores for everyone, beside the other program's."""
+    """How well a procedure reproduces everyone's scores."""
 
-    recipe: Recipe
+    data: "Dataset"
+    procedure: Procedure
     scales: Floats | None  # of each group, where one does not serve all
-    ours: pd.DataFrame  # theta, se, gap, se_gap, sd, at_end
-    case: "Case"
-
-    @cached_property
-    def misfit(self) -> Misfit:
-        return self.case.theta.misfit(self.ours["gap"].to_numpy(), self.ours["sd"].to_numpy())
-
-    @cached_property
-    def se_misfit(self) -> Misfit:
-        return self.case.se.misfit(self.ours["se_gap"].to_numpy(), self.ours["sd"].to_numpy())
+    theta: Gaps
+    se: Gaps
+    status: pd.Series
+    at_limit: Flags  # at a bound or a cap, or infinite
 
     @property
     def cost(self) -> float:
-        return self.misfit.cost + 0.3 * self.se_misfit.cost + 50 * (not self.matched)
+        return self.theta.misfit.cost + SE_WEIGHT * self.se.misfit.cost + (0 if self.matched else PROHIBITIVE)
 
     @cached_property
-    def price(self) -> float:
-        oddness = self.recipe.oddness(self.case.bank) + 0.5 * (self.scales is not None)
-        return self.misfit.price(oddness) + self.cost - self.misfit.cost
-
-    def beyond(self, column: Column, gap: str) -> Flags:
-        return np.abs(self.ours[gap].to_numpy()) > column.limit(self.ours["sd"].to_numpy())
-
-    def excess(self, column: Column, gap: str) -> Floats:
-        """Each gap over the largest expected: that of rounding if most stay within it, else the tolerance."""
-        gaps, sd = np.abs(self.ours[gap].to_numpy()), self.ours["sd"].to_numpy()
-        exact = (gaps <= column.floor(sd)).sum() > 0.6 * (gaps >= 0).sum()
-        return gaps / (column.floor(sd) if exact else column.limit(sd))
+    def penalised_cost(self) -> float:
+        complexity = self.procedure.complexity(self.data.bank) + (0 if self.scales is None else 0.5)
+        return self.theta.misfit.penalised(complexity) + self.cost - self.theta.misfit.cost
 
     @cached_property
     def matched(self) -> bool:
         """Scores at a bound or a cap would match under any method, so they are no evidence."""
-        theirs = self.case.theta
-        counting = np.isfinite(theirs.values) & ~self.ours["at_end"].to_numpy() & (self.case.n_answered > 0)
-        matching = counting & self.ours["gap"].notna().to_numpy() & ~self.beyond(theirs, "gap")
-        distinct = len(np.unique(theirs.values[matching]))
-        ours, limit = self.ours["theta"].to_numpy()[matching], theirs.limit(self.ours["sd"].to_numpy())[matching]
-        by_chance = np.abs(np.roll(np.sort(ours), len(ours) // 2) - np.sort(theirs.values[matching])) <= limit
-        # Fitted numbers can bend to pass near scores that they did not make. Such a fit frays at the tolerance.
-        excess = np.abs(self.ours["gap"].to_numpy()) / theirs.limit(self.ours["sd"].to_numpy())
-        frayed = ((excess > 1) & (excess < 10)).sum() > max(2, 0.005 * counting.sum())
-        return bool(
-            not (frayed and self.recipe.is_fitted(self.case.bank))
-            and matching.sum() >= MATCHING_SHARE * counting.sum()
-            and distinct >= targets.FEWEST_SCORES
-            and by_chance.mean() < MATCHING_SHARE  # or the tolerance is so wide that other people's scores would do
-        )
+        theta = self.theta
+        informative = self.data.scored & ~self.at_limit
+        matching = informative & (theta.allowances <= 1)
+        ours, theirs = np.sort(theta.ours[matching]), np.sort(theta.theirs.values[matching])
+        if len(theirs) < MATCHING_SHARE * informative.sum() or len(np.unique(theirs)) < FEWEST_SCORES:
+            return False
+        # Fitted parameters can bend to pass near scores that they did not make. Many gaps then just miss.
+        near_misses = ((theta.allowances > 1) & (theta.allowances < 10)).sum()
+        if near_misses > max(2, 0.005 * informative.sum()) and self.procedure.is_unusual(self.data.bank):
+            return False
+        # The allowance must not be so wide that other people's scores would do.
+        allowance = np.broadcast_to(theta.theirs.allowance(theta.sd), matching.shape)[matching]
+        by_chance = np.abs(np.roll(ours, len(ours) // 2) - theirs) <= allowance
+        return bool(by_chance.mean() < MATCHING_SHARE)
 
     @property
     def se_matched(self) -> bool | None:
-        misfit = self.se_misfit
+        misfit = self.se.misfit
         return bool(misfit.unmatched <= (1 - MATCHING_SHARE) * misfit.compared + 1e-9) if misfit.compared else None
 
 
-class Case:
-    """Everyone's answers, under each rule for blanks, and their scores and groups."""
+class Dataset:
+    """Everyone's answers, under each rule for blanks, with their scores and groups."""
 
     def __init__(
-        self, bank: ItemBank, responses: Any, scores: Any, by: Any, tolerance: float, first_category: Any, workers: Any
+        self, responses: Any, answers: Answers, scores: MatchedScores, by: Any, tolerance: float, workers: int | None
     ) -> None:
-        answers = align(bank, responses, first_category)
-        self.bank = bank.replace(first_category=answers.first_category)
-        self.index, self.workers = answers.index, workers
-        table = as_scores(scores, answers.index)
-        self.has_se = has_se(table)
-        if isinstance(by, str):
-            if by not in getattr(scores, "columns", ()):
-                raise InputError(f"The scores have no column {by!r}. Name one of theirs, or give each person's group.")
-            table = table.assign(group=scores[by].to_numpy())
-        theirs, self.left_over = for_people(table, answers.index)
-        self.theta, self.se = targets.columns_of(theirs, tolerance)
-        if isinstance(by, str):  # a person without a row has no score either, so any group serves
-            by = (
-                theirs["group"].mask(theirs["theta"].isna() & theirs["group"].isna(), table["group"].iloc[0]).to_numpy()
-            )
-        self.n_answered, anchor, linked = groups.survey(answers)
+        self.bank = answers.bank.replace(first_category=answers.first_category)
+        self.bank_with = cache(partial(with_D, self.bank))
+        self.people, self.scores, self.workers = answers.index, scores, workers
+        self.theta, self.se = theta_and_se(scores, tolerance)
+        self.n_answered, first_item, self.item_sets = groups.linked_items(answers)
         self.scored = np.isfinite(self.theta.values) & (self.n_answered > 0)
         if not self.scored.any():
             raise InputError("Nobody has both an answer and a score. Check that the files belong together.")
-        self.names: pd.Index | None
-        self.groups, self.names = (linked[anchor], None) if by is None else groups.stated(by, answers.index)
-        self.linked = linked
-        self.responses, self.readings = {"missing": responses}, {"missing": answers}
-        is_long = isinstance(responses, LongResponses)
-        listed = len(responses.answer) if is_long else len(answers) * answers.block(slice(0, 1)).codes.size
-        if self.n_answered.sum() < listed:
+        self.group_names: pd.Index | None
+        if by is None:
+            self.groups, self.group_names = self.item_sets[first_item], None
+        else:
+            self.groups, self.group_names = groups.stated(by, answers.index)
+
+        self.responses, self.answers = {"missing": responses}, {"missing": answers}
+        if isinstance(responses, LongResponses):
+            cells = len(responses.answer)
+        else:
+            cells = len(answers) * answers.block(slice(0, 1)).codes.size
+        if self.n_answered.sum() < cells:
             self.responses["wrong"] = blanks_as_wrong(self.bank, responses)
-            self.readings["wrong"] = align(self.bank, self.responses["wrong"])
-        self._banks: dict[float | None, ItemBank] = {}
+            self.answers["wrong"] = align(self.bank, self.responses["wrong"])
 
-    def sample(self, eligible: Flags) -> Ints:
-        return choose_people(self.theta.values, self.n_answered, eligible & self.scored)
+    def first_subsample(self) -> Ints:
+        """People of the largest group."""
+        largest = np.bincount(self.groups[self.scored]).argmax()
+        return choose_people(self.theta.values, self.n_answered, self.scored & (self.groups == largest))
 
-    def next_sample(self, best: Check, people: Ints) -> Ints:
+    def next_subsample(self, best: Check, people: Ints) -> Ints:
         """With nothing found in a small group, people of every group; else also those who fit worst."""
         if not best.matched:
-            return self.sample(self.scored) if len(people) < _SMALL_SAMPLE else people
-        excess = best.excess(self.theta, "gap")
-        if best.se_matched:
-            excess = np.fmax(excess, best.excess(self.se, "se_gap"))
-        same_scale = (
-            best.scales is None or (best.scales == best.scales[self.groups[people[0]]]).all(axis=1)[self.groups]
-        )
-        misses = np.setdiff1d(np.flatnonzero((excess > 1) & self.scored & same_scale), people)
+            is_small = len(people) < _SMALL_SUBSAMPLE
+            return choose_people(self.theta.values, self.n_answered, self.scored) if is_small else people
+        excess = np.fmax(best.theta.excess(), best.se.excess()) if best.se_matched else best.theta.excess()
         if (excess[people] > 1).sum() > _ADDED:  # the search has failed on many already, and more will not help
             return people
+        eligible = (excess > 1) & self.scored
+        if best.scales is not None:
+            same_scale = (best.scales == best.scales[self.groups[people[0]]]).all(axis=1)
+            eligible &= same_scale[self.groups]
+        misses = np.setdiff1d(np.flatnonzero(eligible), people)
         return np.union1d(people, misses[np.argsort(-excess[misses])[:_ADDED]])
 
-    def bank_of(self, recipe: Recipe) -> ItemBank:
-        if recipe.D not in self._banks:
-            self._banks[recipe.D] = recipe.bank(self.bank)
-        return self._banks[recipe.D]
+    def check(self, procedure: Procedure, find_scale: bool = False) -> Check:
+        """The procedure with its own scale or, if that leaves people out, one fitted to all or to each group.
 
-    def check(self, recipe: Recipe) -> Check:
-        """The recipe with its own scale or, if that leaves people out, one refitted to all or to each group."""
-        unscaled = replace(recipe, scale=UNSCALED)
-        scores = score(self.bank_of(recipe), self.responses[recipe.blanks], **unscaled.keywords(), workers=self.workers)
-        checks = [self._compared(recipe, None, scores)]
-        inside = np.where(checks[0].ours["at_end"], np.nan, scores["theta"])
-        if checks[0].misfit.inexact and checks[0].matched and recipe.scale != UNSCALED:
-            scale = groups.fit_scale(inside, self.theta) or recipe.scale
-            checks.append(self._compared(replace(recipe, scale=scale), None, scores))
-        if checks[-1].misfit.unmatched and len(np.unique(self.groups[self.scored])) > 1:
-            scales = groups.own_scales(inside, self.theta, self.groups, recipe.scale, merge=self.names is None)
-            checks.append(self._compared(unscaled, scales, scores))
-        return min(checks, key=lambda check: check.price)
+        Unless asked to `find_scale`, one for all is fitted only to refine a scale that the search has found.
+        """
+        bank, responses = self.bank_with(procedure.D), self.responses[procedure.blanks]
+        scores = score(bank, responses, procedure.estimator_on_grid(), workers=self.workers)
+        checks = [first := self._compared(procedure, None, scores)]
+        theta = np.where(first.at_limit, np.nan, scores["theta"])
+        if first.theta.misfit.inexact and (find_scale or (first.matched and procedure.scale != UNSCALED)):
+            scale = groups.fit_scale(theta, self.theta) or procedure.scale
+            checks.append(self._compared(replace(procedure, scale=scale), None, scores))
+        if checks[-1].theta.misfit.unmatched and len(np.unique(self.groups[self.scored])) > 1:
+            scales = groups.own_scales(theta, self.theta, self.groups, procedure.scale, merge=self.group_names is None)
+            checks.append(self._compared(replace(procedure, scale=UNSCALED), scales, scores))
+        return min(checks, key=lambda check: check.penalised_cost)
 
-    def _compared(self, recipe: Recipe, scales: Floats | None, scores: pd.DataFrame) -> Check:
-        mean, sd = recipe.scale if scales is None else scales[self.groups].T
-        plain, se = mean + sd * scores["theta"].to_numpy(), sd * scores["se"].to_numpy()
-        theta = plain if recipe.caps is None else recipe.caps.applied(plain)
-        at_end = (
-            (scores["status"] == "clipped").to_numpy() | np.isinf(plain) | (np.abs(theta - np.nan_to_num(plain)) > 0)
-        )
-        gap = np.where(scores["n_answered"] > 0, self.theta.gaps(theta), np.nan)
-        se_gap = np.where(at_end | np.isnan(gap), np.nan, self.se.gaps(se))
-        columns = {"theta": theta, "se": se, "gap": gap, "se_gap": se_gap, "sd": sd, "at_end": at_end}
-        return Check(recipe, scales, pd.DataFrame(columns).assign(status=scores["status"].array), self)
+    def _compared(self, procedure: Procedure, scales: Floats | None, scores: pd.DataFrame) -> Check:
+        mean, sd = procedure.scale if scales is None else scales[self.groups].T
+        uncapped, se = mean + sd * scores["theta"].to_numpy(), sd * scores["se"].to_numpy()
+        theta = uncapped if procedure.caps is None else procedure.caps.applied(uncapped)
+        capped = (theta != uncapped) & ~np.isnan(uncapped)
+        at_limit = (scores["status"] == "clipped").to_numpy() | np.isinf(uncapped) | capped
+        gaps = np.where(self.n_answered > 0, self.theta.gaps(theta), np.nan)
+        se_gaps = np.where(at_limit | np.isnan(gaps), np.nan, self.se.gaps(se))
+        both = Gaps(self.theta, theta, gaps, sd), Gaps(self.se, se, se_gaps, sd)
+        return Check(self, procedure, scales, *both, scores["status"], at_limit)

@@ -1,27 +1,27 @@
-"""Fitting a few numbers to rounded data with some wild rows, and finding the roundest numbers that still fit."""
+"""Fitting a few parameters to rounded data with some outliers, and finding the roundest values that still fit."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from pyirtbridge.arrays import Flags, Floats
-from pyirtbridge.explanation.targets import TOLERANCE, Misfit
+from pyirtbridge.arrays import Floats
+from pyirtbridge.explanation.reported import TOLERANCE, Misfit
 
 _MOST_STEPS = 30
 _MOST_CONSTRAINTS = 300
 
 
 class Problem(NamedTuple):
-    """`gaps(numbers)` is in units of the rounding, with NaN for what does not count.
+    """`gaps(parameters)` is in units of the rounding, with NaN for what does not count.
 
-    `units(numbers)` is the size of a large change in each number. Those marked `positive` stay so.
+    `unit_of` names, for each parameter, the one in whose units it changes: a mean moves in units of its SD. One that
+    is its own unit stays positive.
     """
 
     gaps: Callable[[Floats], Floats]
     misfit: Callable[[Floats], Misfit]
-    units: Callable[[Floats], Floats]
-    positive: Flags
+    unit_of: list[int]
 
 
 def rough_scale(theta: Floats, scores: Floats) -> tuple[float, float] | None:
@@ -37,37 +37,45 @@ def rough_scale(theta: Floats, scores: Floats) -> tuple[float, float] | None:
     return None
 
 
-def robust_weights(gaps: Floats, typical: Floats | float) -> Floats:
-    return 1 / (1 + (gaps / (3 * np.maximum(typical, 0.5))) ** 2) ** 2
+def robust_weights(gaps: Floats, median_gap: Floats | float) -> Floats:
+    return 1 / (1 + (gaps / (3 * np.maximum(median_gap, 0.5))) ** 2) ** 2
 
 
-def fit(problem: Problem, numbers: Floats, free: Sequence[int], steps: int = _MOST_STEPS) -> tuple[Floats, Floats]:
-    """The fitted numbers, and how far each could be off, by reweighted Gauss-Newton steps."""
-    numbers, free, doubt = np.array(numbers), list(free), np.zeros(len(numbers))
+def fit(problem: Problem, parameters: Floats, free: Sequence[int]) -> tuple[Floats, Floats]:
+    """The fitted parameters, and how far each could be off, by reweighted Gauss-Newton steps.
+
+    The gaps that count change with the parameters, and most fits are hopeless and must stop within a few steps.
+    """
+    parameters, free = np.array(parameters), list(free)
+    uncertainty = np.zeros(len(parameters))
     lowest, stalled = np.inf, 0
-    for _ in range(steps if free else 0):
-        gaps, slopes = _linearised(problem, numbers, free)
+    for _ in range(_MOST_STEPS if free else 0):
+        gaps, slopes = _linearised(problem, parameters, free)
         if len(gaps) <= len(free):
             break
-        typical = float(np.median(np.abs(gaps)))
-        root = np.sqrt(robust_weights(gaps, typical))
+        median_gap = float(np.median(np.abs(gaps)))
+        root = np.sqrt(robust_weights(gaps, median_gap))
         inverse = np.linalg.pinv(slopes * root[:, None], rcond=1e-9)
-        step, spread = -inverse @ (gaps * root), np.linalg.norm(inverse, axis=1) * 1.5 * max(typical, 0.4)
-        units = problem.units(numbers)[free]
-        doubt[free] = spread * units
-        numbers[free] += units * step / max(1, 2 * np.abs(step).max())
-        stalled, lowest = stalled + 1 if typical > 0.97 * lowest else 0, min(lowest, typical)
+        step = -inverse @ (gaps * root)
+        spread = np.linalg.norm(inverse, axis=1) * 1.5 * max(median_gap, 0.4)
+        units = parameters[problem.unit_of][free]
+        uncertainty[free] = spread * units
+        parameters[free] += units * step / max(1, 2 * np.abs(step).max())
+        stalled = stalled + 1 if median_gap > 0.97 * lowest else 0
+        lowest = min(lowest, median_gap)
         if stalled > 2 or (np.abs(step) < 0.05 * spread).all():
-            if typical < 1:
-                numbers[free] += problem.units(numbers)[free] * _within_rounding(*_linearised(problem, numbers, free))
+            if median_gap < 1:
+                parameters[free] += parameters[problem.unit_of][free] * _within_rounding(
+                    *_linearised(problem, parameters, free)
+                )
             break
-    return numbers, doubt
+    return parameters, uncertainty
 
 
-def _linearised(problem: Problem, numbers: Floats, free: list[int]) -> tuple[Floats, Floats]:
-    gaps, nudges = problem.gaps(numbers), 1e-4 * np.diag(problem.units(numbers))[free]
+def _linearised(problem: Problem, parameters: Floats, free: list[int]) -> tuple[Floats, Floats]:
+    gaps, increments = problem.gaps(parameters), 1e-4 * np.diag(parameters[problem.unit_of])[free]
     with np.errstate(invalid="ignore"):
-        slopes = np.array([problem.gaps(numbers + nudge) - gaps for nudge in nudges]).T / 1e-4
+        slopes = np.array([problem.gaps(parameters + increment) - gaps for increment in increments]).T / 1e-4
     usable = np.isfinite(slopes).all(axis=1)
     return gaps[usable], slopes[usable]
 
@@ -91,26 +99,31 @@ def _within_rounding(gaps: Floats, slopes: Floats) -> Floats | float:
     return best.x[:-1] / sizes if best.success and best.fun <= 1.02 else 0.0
 
 
-def rounded(problem: Problem, numbers: Floats, free: Sequence[int]) -> Floats:
-    """Give each free number the fewest digits that fit as well, refitting the others each time."""
-    numbers, doubt = fit(problem, numbers, free := list(free))
-    base = problem.misfit(numbers)
+def rounded(problem: Problem, parameters: Floats, free: Sequence[int]) -> Floats:
+    """Give each free parameter the fewest digits that fit as well, refitting the others each time."""
+    parameters, uncertainty = fit(problem, parameters, free := list(free))
+    base = problem.misfit(parameters)
     noisy = base.inexact > base.compared / 5  # then fitted digits follow the other program's solver
     for decimals in range(-1, 10):
-        for k in sorted(free, key=lambda k: abs(np.round(numbers[k], decimals) - numbers[k]) / (doubt[k] + 1e-300)):
-            trial = numbers.copy()
-            trial[k] = round(float(numbers[k]), decimals) + 0.0
-            change, slight = abs(trial[k] - numbers[k]), TOLERANCE * problem.units(numbers)[k]
-            if change > 4 * doubt[k] + slight * noisy + 1e-9 or (problem.positive[k] and trial[k] <= 0):
+        distances = np.abs(parameters.round(decimals) - parameters) / (uncertainty + 1e-300)
+        for k in sorted(free, key=distances.item):
+            attempt = parameters.copy()
+            attempt[k] = round(float(parameters[k]), decimals) + 0.0
+            slack = TOLERANCE * parameters[problem.unit_of[k]] if noisy else 0.0
+            too_far = abs(attempt[k] - parameters[k]) > 4 * uncertainty[k] + slack + 1e-9
+            if too_far or (problem.unit_of[k] == k and attempt[k] <= 0):
                 continue
             others = [j for j in free if j != k]
-            trial, new_doubt = fit(problem, trial, others)
-            misfit = problem.misfit(trial)
+            attempt, new_uncertainty = fit(problem, attempt, others)
+            misfit = problem.misfit(attempt)
             if misfit.cost <= base.cost + 0.05 or (noisy and misfit.unmatched <= base.unmatched):
-                numbers, doubt, free = trial, new_doubt, others
-    return numbers
+                parameters, uncertainty, free = attempt, new_uncertainty, others
+    return parameters
 
 
 def roundest(value: float, within: float) -> float:
     """The number with the fewest decimals that is this near."""
-    return next((near + 0.0 for k in range(12) if abs((near := round(value, k)) - value) <= within), value)
+    for decimals in range(12):
+        if abs(round(value, decimals) - value) <= within:
+            return round(value, decimals) + 0.0  # never −0
+    return value

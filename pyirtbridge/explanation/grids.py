@@ -6,14 +6,14 @@ from itertools import permutations, product
 from typing import NamedTuple
 
 import numpy as np
-from numpy.polynomial import hermite_e, legendre
 
 from pyirtbridge.arrays import Flags, Floats, Ints
 from pyirtbridge.jit import kernel
-from pyirtbridge.priors import Normal, Prior
+from pyirtbridge.likelihood import Quadrature
+from pyirtbridge.priors import Normal, Prior, Uniform
 
 _STEP = 0.0025
-LINE = 2 * np.sinh(_STEP * np.arange(-2000, 2001))  # where likelihoods are tabulated: ±148, finest near 0
+ABILITIES = 2 * np.sinh(_STEP * np.arange(-2000, 2001))  # of the likelihood tables: ±148, densest near 0
 
 _REACHES = (2, 2.5, 3, 3.5, 4, 4.5, 5, 5.5, 6, 7, 8, 9, 10)
 _COUNTS = (*range(3, 102), 120, 121, 141, 150, 151, 161, 181, 200, 201, 241, 401)
@@ -22,7 +22,7 @@ _FAMILIAR = {(4, 30), (4, 33), (4, 40), (4, 41), (4, 81), (4.5, 91), (5, 41), (6
 _LATTICE_MEAN, _LATTICE_SDS = 1.6, (0.5, 2.1)
 _LATTICE_STEP = 0.2  # of the spacing of the nodes
 _COARSE = 0.35  # nodes closer than this leave EAP so near the integral that its prior is a good start
-_ALIAS_REACH = 8  # nodes more or fewer
+_SIMILAR_SIZE = 8  # nodes more or fewer
 _HERMITE_REACH = 5  # SDs, beyond which a node is too light to matter for a start
 
 
@@ -37,13 +37,15 @@ class Grid(NamedTuple):
 
     def text(self, prior: Prior | None) -> str | None:
         """The quadrature as `score` takes it."""
-        if self.kind in ("integral", "gauss_hermite"):
-            return None if self.kind == "integral" else f"gauss_hermite({self.n})"
+        if self.kind == "integral":
+            return None
+        if self.kind == "gauss_hermite":
+            return f"gauss_hermite({self.n})"
         mean, sd = (prior.mean, prior.sd) if self.relative and isinstance(prior, Normal) else (0, 1)
         return f"{self.kind}({mean + sd * self.low:.10g}, {mean + sd * self.high:.10g}, {self.n})"
 
     @property
-    def oddness(self) -> float:
+    def complexity(self) -> float:
         """Among grids that fit equally, the one with the least is named."""
         if self.kind == "integral":
             return 0.0
@@ -62,7 +64,7 @@ INTEGRAL = Grid("integral", -10, 10, 601, relative=True)
 _HERMITE = tuple(Grid("gauss_hermite", 0, 0, n, relative=True) for n in range(3, 102))
 
 
-class Stack(NamedTuple):
+class GridSet(NamedTuple):
     """The nodes of some grids, end to end, with weights that leave out the prior."""
 
     nodes: Floats
@@ -85,67 +87,74 @@ def catalogue(flat: bool) -> tuple[Grid, ...]:
 
 
 @cache
-def oddness(flat: bool) -> Floats:
-    return np.array([grid.oddness for grid in catalogue(flat)])
-
-
-def _rule(grid: Grid) -> tuple[Floats, Floats]:
-    if grid.kind == "gauss_hermite":
-        nodes, weights = hermite_e.hermegauss(grid.n)
-        return nodes, weights * np.exp(nodes**2 / 2)
-    if grid.kind == "integral" and not grid.relative:
-        nodes, weights = _legendre(grid.n)
-        return np.interp(nodes, (-1, 1), (grid.low, grid.high)), weights
-    widths = np.ones(grid.n)
-    widths[[0, -1]] = 0.5 if grid.kind == "trapezoid" else 1
-    return grid.low + np.arange(grid.n) * ((grid.high - grid.low) / (grid.n - 1)), widths
-
-
-_legendre = cache(legendre.leggauss)
-
-
-def _stacked(grids: Sequence[Grid]) -> Stack:
-    nodes, widths = map(np.concatenate, zip(*map(_rule, grids), strict=True))
-    starts = np.cumsum([0, *(grid.n for grid in grids)])
-    return Stack(nodes, widths, starts, np.array([grid.relative for grid in grids]))
+def complexities(flat: bool) -> Floats:
+    return np.array([grid.complexity for grid in catalogue(flat)])
 
 
 @cache
-def whole_catalogue(flat: bool) -> Stack:
-    return _stacked(catalogue(flat))
+def _standard_rule(kind: str, n: int) -> tuple[Floats, Floats]:
+    """The nodes and weights on [0, 1] or, for Gauss-Hermite, under N(0, 1)."""
+    if kind == "gauss_hermite":
+        nodes, log_weights = Quadrature.gauss_hermite(n).under(Normal())
+    else:
+        nodes, log_weights = getattr(Quadrature, kind)(0, 1, n).under(Uniform(0, 1))
+    return nodes, np.exp(log_weights)
+
+
+def _nodes_and_widths(grid: Grid) -> tuple[Floats, Floats]:
+    """Widths are weights that leave out the prior."""
+    if grid.kind == "gauss_hermite":
+        nodes, weights = _standard_rule(grid.kind, grid.n)
+        return nodes, weights * np.exp(nodes**2 / 2)
+    if grid.kind == "integral" and not grid.relative:  # an even grid would err at the ends of a uniform prior
+        points, weights = _legendre(grid.n)
+        return np.interp(points, (-1, 1), (grid.low, grid.high)), weights
+    nodes, widths = _standard_rule("even" if grid.kind == "integral" else grid.kind, grid.n)
+    return grid.low + (grid.high - grid.low) * nodes, widths
+
+
+_legendre = cache(np.polynomial.legendre.leggauss)
+
+
+def _joined(rules: Sequence[tuple[Floats, Floats]], relative: Sequence[bool]) -> GridSet:
+    nodes, widths = zip(*rules, strict=True)
+    return GridSet(np.concatenate(nodes), np.concatenate(widths), np.cumsum([0, *map(len, nodes)]), np.array(relative))
+
+
+@cache
+def whole_catalogue(flat: bool) -> GridSet:
+    return _joined([_nodes_and_widths(grid) for grid in catalogue(flat)], [grid.relative for grid in catalogue(flat)])
 
 
 @lru_cache(maxsize=256)
-def alone(grid: Grid) -> Stack:
-    return _stacked([grid])
+def single(grid: Grid) -> GridSet:
+    return _joined([_nodes_and_widths(grid)], [grid.relative])
 
 
 @cache
-def hermite_lattice() -> tuple[list[tuple[Grid, float, float]], Stack]:
-    """Coarse Gauss-Hermite rules, each under many means and SDs of the prior, and their stack, which holds the prior.
+def hermite_lattice() -> tuple[list[tuple[Grid, float, float]], GridSet]:
+    """Coarse Gauss-Hermite rules, each under many normal priors, and the set of them, with the prior in its widths.
 
     These nodes move with the prior, so a fit finds it only from a start whose nodes are nearly in place already.
     The steps in the mean and in the SD therefore move the nodes by a set share of their spacing.
     """
-    points, nodes, widths = [], [], []
+    points, rules = [], []
     for grid in _HERMITE:
-        standard, weights = hermite_e.hermegauss(grid.n)
+        standard, weights = _standard_rule(grid.kind, grid.n)
         kept, sd = np.abs(standard) < _HERMITE_REACH, _LATTICE_SDS[1]
         while sd > _LATTICE_SDS[0] and (spacing := sd * _spacing(grid)) > _COARSE:
             step = min(spacing, 1) * _LATTICE_STEP
             for mean in np.arange(-_LATTICE_MEAN, _LATTICE_MEAN, step):
                 points.append((grid, mean, sd))
-                nodes.append(mean + sd * standard[kept])
-                widths.append(weights[kept])
+                rules.append((mean + sd * standard[kept], weights[kept]))
             sd *= 1 - step / 2
-    starts = np.cumsum([0, *map(len, nodes)])
-    return points, Stack(np.concatenate(nodes), np.concatenate(widths), starts, np.zeros(len(points), dtype=bool))
+    return points, _joined(rules, [False] * len(rules))
 
 
-def aliases(grid: Grid, prior: Normal) -> Iterator[tuple[Grid, Normal]]:
+def similar_hermite_rules(grid: Grid, prior: Normal) -> Iterator[tuple[Grid, Normal]]:
     """Gauss-Hermite rules of about this size, each with a prior that puts its central nodes where these are."""
     spacing = prior.sd * _spacing(grid)
-    for other in (rule for rule in _HERMITE if abs(rule.n - grid.n) <= _ALIAS_REACH):
+    for other in (rule for rule in _HERMITE if abs(rule.n - grid.n) <= _SIMILAR_SIZE):
         for shift in (-0.5, 0.5) if (other.n - grid.n) % 2 else (-1, 0, 1):
             yield other, Normal(prior.mean + shift * spacing, spacing / _spacing(other))
 
@@ -156,14 +165,14 @@ def _spacing(grid: Grid) -> float:
 
 
 @np.errstate(invalid="ignore", divide="ignore")  # a grid may miss a likelihood altogether
-def posteriors(likelihood: Floats, stack: Stack, prior: Prior | None) -> Floats:
-    """The posterior mean, variance and Cov[θ, θ²], each as [grid, person], from likelihood[LINE, person].
+def posteriors(likelihood: Floats, grids: GridSet, prior: Prior | None) -> Floats:
+    """The posterior mean, variance and Cov[θ, θ²], each as [grid, person], from likelihood[ABILITIES, person].
 
     The last two are the mean's derivatives in a normal prior's natural parameters. Any other prior is flat.
     """
     normal = (prior.mean, prior.sd, prior.sd**-2) if isinstance(prior, Normal) else (0.0, 1.0, 0.0)
-    sums = np.zeros((len(stack.relative), 4, likelihood.shape[1]))
-    _moments(likelihood, *stack, *normal, sums)
+    sums = np.zeros((len(grids.relative), 4, likelihood.shape[1]))
+    _moments(likelihood, *grids, *normal, sums)
     first, second, third = (sums[:, 1:] / sums[:, :1]).swapaxes(0, 1)
     return np.array([first, np.abs(second - first**2), third - first * second])
 

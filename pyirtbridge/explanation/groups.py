@@ -8,26 +8,26 @@ import pandas as pd
 from pyirtbridge.arrays import Floats, Ints, in_order
 from pyirtbridge.errors import InputError
 from pyirtbridge.explanation import fitting
-from pyirtbridge.explanation.search import SPARE_SCORES
-from pyirtbridge.explanation.targets import Column
+from pyirtbridge.explanation.reported import SPARE_SCORES, Reported
+from pyirtbridge.io import distinct_finite
 from pyirtbridge.likelihood import Pair
 from pyirtbridge.responses import Answers, first_answered, linked_by
 
 MOST_GROUPS = 200
 
 
-def survey(answers: Answers) -> tuple[Ints, Ints, Ints]:
+def linked_items(answers: Answers) -> tuple[Ints, Ints, Ints]:
     """Each person's count of answers, one item that they answered, and each item's set of linked items.
 
     Two items are linked if someone answered both.
     """
-    n_answered, anchor = np.zeros((2, len(answers)), dtype=int)
+    n_answered, first_item = np.zeros((2, len(answers)), dtype=int)
     linked: Ints = np.arange(len(answers.bank))
     for people in answers.blocks():
         patterns = answers.block(people)
-        n_answered[people], anchor[people] = (patterns.codes >= 0).sum(axis=1), first_answered(patterns)
+        n_answered[people], first_item[people] = (patterns.codes >= 0).sum(axis=1), first_answered(patterns)
         linked = linked_by(patterns, linked)
-    return n_answered, anchor, linked
+    return n_answered, first_item, linked
 
 
 def stated(by: Any, people: pd.Index) -> tuple[Ints, pd.Index]:
@@ -43,30 +43,27 @@ def stated(by: Any, people: pd.Index) -> tuple[Ints, pd.Index]:
     return numbers, pd.Index(names)
 
 
-def fit_scale(theta: Floats, scores: Column) -> Pair | None:
+def fit_scale(theta: Floats, scores: Reported) -> Pair | None:
     """The roundest scale that takes θ to the scores, if there are enough of them to check it."""
     start = fitting.rough_scale(theta, scores.values)
-    if (
-        start is None
-        or len(np.unique(scores.values[np.isfinite(theta) & np.isfinite(scores.values)])) < 2 + SPARE_SCORES
-    ):
+    different = distinct_finite(scores.values[np.isfinite(theta)])
+    if start is None or len(different) < len(start) + SPARE_SCORES:
         return None
-    floor = scores.floor(start[1])
+    precision = scores.precision(start[1])
 
     def gaps(scale: Floats) -> Floats:
         return scores.gaps(scale[0] + scale[1] * theta)
 
     problem = fitting.Problem(
-        lambda scale: gaps(scale) / floor,
-        lambda scale: scores.misfit(gaps(scale), scale[1]),
-        lambda scale: scale[[1, 1]],
-        np.array([False, True]),
+        lambda scale: gaps(scale) / precision,
+        misfit=lambda scale: scores.misfit(gaps(scale), scale[1]),
+        unit_of=[1, 1],
     )
     mean, sd = fitting.rounded(problem, np.array(start), (0, 1)).tolist()
     return mean, sd
 
 
-def own_scales(theta: Floats, scores: Column, groups: Ints, fallback: Pair, merge: bool) -> Floats:
+def own_scales(theta: Floats, scores: Reported, groups: Ints, fallback: Pair, merge: bool) -> Floats:
     """A scale for each group, as [group, (mean, sd)]. With `merge`, groups share one wherever they can."""
 
     def misses(people: Any, scale: Pair) -> int:

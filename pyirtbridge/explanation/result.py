@@ -12,13 +12,13 @@ import pandas as pd
 from pyirtbridge.arrays import Ints, number_text
 from pyirtbridge.errors import InputError, listed
 from pyirtbridge.explanation import groups
-from pyirtbridge.explanation.recipe import Caps, blanks_as_wrong
+from pyirtbridge.explanation.procedure import Caps, blanks_as_wrong
+from pyirtbridge.io import COARSEST_ROUNDING
 from pyirtbridge.items import ItemBank
-from pyirtbridge.priors import Prior
+from pyirtbridge.priors import Histogram, Prior
 from pyirtbridge.reporting import Bullets, Chart, Code, Facts, Report, Result, Section, Table, counted, palette, plots
 from pyirtbridge.responses import align
-from pyirtbridge.scoring import MEANS, score
-from pyirtbridge.validation import COARSEST_ROUNDING
+from pyirtbridge.scoring import METHODS, score
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -101,9 +101,9 @@ class Explanation(Result):
             numbers, names = groups.stated(by, answers.index)
             rows = scales.index.get_indexer(names)[numbers]
         else:
-            n_answered, anchor, linked = groups.survey(answers)
+            n_answered, first_item, linked = groups.linked_items(answers)
             one_scale = pd.Series(self.item_groups).groupby(linked).transform("nunique").to_numpy() == 1
-            rows = np.where(n_answered > 0, np.where(one_scale, self.item_groups, -1)[anchor], 0)
+            rows = np.where(n_answered > 0, np.where(one_scale, self.item_groups, -1)[first_item], 0)
         if (rows < 0).any():
             raise InputError(
                 f"No scale is known for person {listed(answers.index[rows < 0])}. Keep to the groups, and to each "
@@ -112,7 +112,7 @@ class Explanation(Result):
         return rows
 
     def report(self) -> Report:
-        compared, odd = int(self.table["match"].notna().sum()), self.unmatched
+        compared, unmatched = int(self.table["match"].notna().sum()), self.unmatched
         subtitle = f"{counted(compared, 'score')}, {counted(len(self.bank), 'item')}"
         chart = Section("Gaps", [Chart("gaps", self._gaps, "Their score less ours, along their scale.")], False)
         if self.closest is not None:
@@ -121,7 +121,7 @@ class Explanation(Result):
                 _ADVICE,
                 chart,
             ]
-            return Report("Explanation", self._nothing_fits(compared, len(odd)), sections, False, subtitle)
+            return Report("Explanation", self._nothing_fits(compared, len(unmatched)), sections, False, subtitle)
 
         found = {"D": self.D, "blanks": self.blanks, **self.settings, "caps": self.caps}
         sections = [Section("Settings", [Facts(_facts(found)), *self._scale_table()])]
@@ -129,31 +129,31 @@ class Explanation(Result):
         if self.alternatives:
             lines = [_differences(found, other) for other in self.alternatives]
             sections.append(Section("Settings that fit equally", [Bullets(list(dict.fromkeys(lines))), _NOT_ALL]))
-        if len(odd):
-            worst = odd.iloc[np.argsort(-odd["gap"].abs().to_numpy(), kind="stable")].drop(columns="match")
+        if len(unmatched):
+            worst = unmatched.iloc[np.argsort(-unmatched["gap"].abs().to_numpy(), kind="stable")].drop(columns="match")
             digits = int(np.clip(-np.log10(self.rounding + 1e-9), 2, 5))
             caption = "The largest gaps first."
-            if peaks := int((odd["status"] == "multimodal").sum()):
+            if peaks := int((unmatched["status"] == "multimodal").sum()):
                 caption += f" {peaks:,} of these have several peaks, of which a solver may have found a lower one."
             table = Table(worst.dropna(axis=1, how="all"), caption, digits=digits, most=20)
             sections.append(Section("People who do not match", [table]))
-        verdict = "\n".join(self._verdict(compared, len(odd)))
+        verdict = "\n".join(self._verdict(compared, len(unmatched)))
         return Report("Explanation", verdict, [*sections, chart], self.passed, subtitle)
 
-    def _verdict(self, compared: int, odd: int) -> Iterator[str]:
+    def _verdict(self, compared: int, unmatched: int) -> Iterator[str]:
         matching = self.table[self.table["match"].fillna(False).to_numpy(dtype=bool)]
         name = self.settings["method"].upper() + (f" with D = {self.D:g}" if self.D else "")
-        share = f"{compared - odd:,} of the {compared:,}" if odd else f"all {compared:,}"
+        share = f"{compared - unmatched:,} of the {compared:,}" if unmatched else f"all {compared:,}"
         what = "scores and their SEs" if self.se_matched else "scores"
-        rest = f" {counted(odd, 'person does', 'people do')} not match." if odd else ""
+        rest = f" {counted(unmatched, 'person does', 'people do')} not match." if unmatched else ""
         gap = matching["gap"].abs().max()
-        precision = "" if matching.empty else f", to {gap:.2g}" if gap else " exactly"
-        yield f"{name} reproduces {share} {what}{precision}.{rest}"
+        precision = f", to {gap:.2g}" if gap else " exactly"
+        yield f"{name} reproduces {share} {what}{'' if matching.empty else precision}.{rest}"
         yield from self._unchecked()
         is_rounded = self.rounding > _EVERY_DIGIT
         rounded = f"the scores' rounding, {self.rounding:g}, plus " if is_rounded and not self.tolerance_stated else ""
         yield f"A match allows {rounded}{self.tolerance:g} on the θ scale. Every person was recomputed."
-        if odd and is_rounded and self.tolerance_stated:
+        if unmatched and is_rounded and self.tolerance_stated:
             yield f"The stated tolerance (--tolerance) must also cover the scores' rounding, {self.rounding:g}."
         if self.se_matched is False:
             yield f"No kind of SE fits: the typical gap is {self.table['se_gap'].abs().median():.2g}."
@@ -161,9 +161,9 @@ class Explanation(Result):
             yield "Other settings fit equally well, so these scores cannot tell which the program used."
         if matching["score"].nunique() < _FEW_SCORES:
             yield "So few different scores are weak evidence. Confirm the settings on more people."
-        ends = np.isfinite(self.settings.get("bounds") or (self.caps or (0, 0))[:2])
-        if not ends.all():
-            yield f"Nobody reached {'an upper' if ends[0] else 'a lower'} limit, so none could be found."
+        limits = self.settings.get("bounds") or self.caps
+        if limits and np.isinf(limits[:2]).any():
+            yield f"Nobody reached {'a lower' if np.isinf(limits[0]) else 'an upper'} limit, so none could be found."
         if neither := len(self.table) - compared - self.missing_scores:
             yield f"Not compared, for want of answers or of a finite score: {counted(neither, 'person', 'people')}."
         if self.left_over:
@@ -185,7 +185,7 @@ class Explanation(Result):
                     f"with answers. Supply what is missing, or leave {left_out}."
                 )
 
-    def _nothing_fits(self, compared: int, odd: int) -> str:
+    def _nothing_fits(self, compared: int, unmatched: int) -> str:
         gaps, hint = self.table["gap"].abs(), ""
         if self.rank_correlation < -0.5:
             hint = " These scores fall as θ rises: reverse their sign, or check the keying."
@@ -193,8 +193,8 @@ class Explanation(Result):
             hint = " So low a figure suggests that these are other people's scores, or matched by the wrong column."
         return (
             "Nothing fits: no settings that were tried reproduce these scores.\n"
-            f"The nearest match {compared - odd:,} of {compared:,}, with a typical gap of {gaps.median():.2g} and a "
-            f"largest of {self.largest_gap:.2g}. The rank correlation is {self.rank_correlation:z.3f}.{hint}"
+            f"The nearest match {compared - unmatched:,} of {compared:,}, with a typical gap of {gaps.median():.2g} "
+            f"and a largest of {self.largest_gap:.2g}. The rank correlation is {self.rank_correlation:z.3f}.{hint}"
         )
 
     def _scale_table(self) -> Iterator[Table]:
@@ -208,12 +208,11 @@ class Explanation(Result):
         beyond = {"the blanks": self.blanks == "wrong", "the scales": self.scales is not None, "the caps": self.caps}
         if extras := [name for name, needed in beyond.items() if needed]:
             yield Code("explanation.score(responses)")
-            yield f"That also sees to {' and '.join(extras)}, which are no options of score. It is built on:"
+            yield f"That also applies {' and '.join(extras)}, which are no options of score. It is built on:"
         plain = {name: str(value) if isinstance(value, Prior) else value for name, value in self.settings.items()}
         keywords = ", ".join(f"{name}={value!r}" for name, value in plain.items()).replace("inf", "np.inf")
-        yield Code(
-            f"irt.score({f'bank.replace(D={number_text(self.D)})' if self.D else 'bank'}, responses, {keywords})"
-        )
+        bank = f"bank.replace(D={number_text(self.D)})" if self.D else "bank"
+        yield Code(f"irt.score({bank}, responses, {keywords})")
 
     def _gaps(self) -> Figure:
         rows = self.table[np.isfinite(self.table["gap"]) & np.isfinite(self.table["score"])]
@@ -259,7 +258,8 @@ def _text(value: Any) -> str:
 
 def _facts(described: Mapping[str, Any]) -> dict[str, str]:
     facts = {name: _text(value) for name, value in described.items() if value is not None}
-    if described["method"] in MEANS and not facts["prior"].startswith("histogram"):
+    on_own_nodes = "like" in facts or isinstance(described.get("prior"), Histogram)
+    if METHODS[described["method"]].is_posterior_mean and not on_own_nodes:
         facts.setdefault("quadrature", "none: the integral itself")
     return facts
 

@@ -9,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pyirtbridge as irt
-from pyirtbridge.validation.score_file import rounding_of
+from pyirtbridge.explanation import explain_codes
+from pyirtbridge.io.score_tables import rounding_of
 from tests import reference
 from tests.banks import random_bank, random_table
 from tests.explanation.cases import draw, draw_coarse_hermite, recovers
@@ -96,6 +97,24 @@ def test_rarer_settings(model, options, found):
     result = irt.explain(bank, answers, theirs, D=1.7)
     assert result.report().passed
     assert result.settings.items() >= (options | found).items()
+
+
+def test_an_estimator_is_taken_as_it_stands():
+    """Neither this histogram nor this tuning constant is searched."""
+    for known in (irt.Estimator("eap", prior="histogram(-2: 1, 0: 3, 1.5: 2)"), irt.Estimator("huber", tuning=0.6)):
+        theirs = scores_of(known, scale=(50, 10))
+        result = irt.explain(BANK.replace(D=1), ANSWERS, theirs, methods=[known, "wle"])
+        assert (result.report().passed, result.D) == (True, 1.7)
+        assert result.settings == {"method": known.method, **known.stated, "scale": (50, 10)}
+    result = irt.explain(BANK, ANSWERS, scores_of(prior="normal(0.5, 1)"), methods=irt.Estimator("eap"))
+    assert result.report().verdict.startswith("Nothing fits")
+
+
+def test_the_search_runs_on_codes_and_arrays():
+    codes = np.where(np.random.default_rng(3).random(ANSWERS.shape) > 0.05, ANSWERS, -1)
+    theirs = scores_of(answers=np.maximum(codes, 0), quadrature="gauss_hermite(9)")
+    result = explain_codes(BANK, codes, theirs["theta"].to_numpy(), theirs["se"].to_numpy(), methods="eap", D=1.7)
+    assert (result.passed, result.blanks, result.settings["quadrature"]) == (True, "wrong", "gauss_hermite(9)")
 
 
 def test_an_unusual_d_and_a_bank_without_one():
