@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -21,6 +21,7 @@ from pyirtbridge.cli.options import (
     Texts,
     Workers,
     abilities,
+    conditions,
     given,
     names,
     numbers,
@@ -31,6 +32,9 @@ from pyirtbridge.cli.options import (
 from pyirtbridge.cli.results import JsonOption, ReportOption, deliver
 from pyirtbridge.errors import InputError
 from pyirtbridge.files import check_output
+
+if TYPE_CHECKING:
+    from pyirtbridge.io import ScoreTable
 
 _programs, _gate, _truth = (partial(option, panel) for panel in ("Programs", "Agreement", "True abilities"))
 _REPLICATIONS = 500
@@ -131,7 +135,7 @@ def compare(
 
         items = bank_options.read(bank)
         answers = None if responses is None else response_options.read(responses, items)
-        programs = [*names(engines), *map(score_file.read, scores or ())] or None
+        programs = [*names(engines), *(read_score_file(path, score_file) for path in scores or ())] or None
         if design is not None:
             from pyirtbridge.cat import Design
 
@@ -143,6 +147,12 @@ def compare(
         return validation.compare(items, answers, programs, rng=seed, workers=workers, **keywords)
 
     deliver(work, report=report, json=json, output=output)
+
+
+def read_score_file(path: Path, options: ScoreFileOptions) -> "ScoreTable":
+    from pyirtbridge.io import read_score_table
+
+    return read_score_table(path, **given(options, where=partial(conditions, flag="--scores-where")))
 
 
 def _arguments(texts: list[str]) -> dict[str, dict[str, Any]]:

@@ -14,17 +14,16 @@ from pyirtbridge import parallel
 from pyirtbridge.arguments import checked
 from pyirtbridge.arrays import Floats, Ints
 from pyirtbridge.cat import NO_ITEM, Design, Engine, State, Tests, merits, person_seeds
-from pyirtbridge.errors import InputError, listed
+from pyirtbridge.errors import InputError
 from pyirtbridge.items import ItemBank
 from pyirtbridge.progress import progress
 from pyirtbridge.reporting import Bullets, Code, Facts, Report, Result, Section, Table, counted, versions
-from pyirtbridge.responses import align
 from pyirtbridge.validation import causes
+from pyirtbridge.validation.answers import coded, simulated
 from pyirtbridge.validation.diagnosis import Names
 from pyirtbridge.validation.engine import Unsupported, find_engine
 from pyirtbridge.validation.following import must_be_followed, scope, step_by_step
 from pyirtbridge.validation.gate import Accept, FailOn, Gate
-from pyirtbridge.validation.harness import check_answers, simulated
 from pyirtbridge.validation.steps import EQUAL, MIXED, Estimated, final_causes, gravest, interim_causes, state_before
 
 _PEOPLE = 50  # simulated if none are given
@@ -126,7 +125,6 @@ def compare_adaptive(
     first_category: ArrayLike | None = None,
     rng: parallel.Seed = None,
     workers: int | None = None,
-    **others: Any,
 ) -> AdaptiveComparison:
     """Replay a design in catR's `randomCAT`, and compare every step.
 
@@ -134,33 +132,35 @@ def compare_adaptive(
     Without `responses`, answers to the whole bank are simulated: `replications` people at each `theta` or,
     without it, from the prior (50 unless told). `accept` and `fail_on` are as in `compare_scores`.
     """
-    if others:
-        raise InputError(f"A design states its own scoring, so leave out {listed(others)}.")
     Engine.of(bank, design)
-    program, (rng, seed) = _program(engines), parallel.recorded(rng)
-    design, generator = _comparable(bank, design), parallel.generator(rng)
+    program = _program(engines)
+    rng, seed = parallel.recorded(rng)
+    generator = parallel.generator(rng)
+    design = _comparable(bank, design)
     gate = Gate.of(fail_on, accept, _ACCEPTABLE)
     if responses is None:
         count = _PEOPLE if theta is None and replications is None else replications
-        _, responses = simulated(bank, theta, count, design.population_for(bank), generator)
-        first_category = 0 if bank.first_category is None else None
+        _, (people, codes) = simulated(bank, theta, count, design.population_for(bank), generator)
     elif theta is not None or replications is not None:
         raise InputError("theta and replications simulate answers, but there are responses too. Give one or the other.")
-    answers = align(bank, responses, first_category)
-    check_answers(codes := answers.dense())
-    engine, seeds = Engine.of(bank, design), person_seeds(generator, len(answers))
-    start, ours, followed = engine.begin(seeds, codes >= 0), engine.run(seeds, recorded=codes), must_be_followed(design)
+    else:
+        people, codes = coded(bank, responses, first_category)
+    engine, seeds = Engine.of(bank, design), person_seeds(generator, len(people))
+    start = engine.begin(seeds, codes >= 0)
+    ours = engine.run(seeds, recorded=codes)
+    followed = must_be_followed(design)
     try:
         with progress(program.name, len(codes)) as advance:
             request = ReplayRequest(bank, design, codes, start.theta, workers, advance, ours if followed else None)
             theirs = program.follow(request) if followed else program.replay(request)
     except Unsupported as reason:
         raise InputError(f"This design cannot be replayed: {reason}. Change that part for the comparison.") from None
-    table, found = (step_by_step if followed else _side_by_side)(engine, start, ours, theirs, gate)
+    judge = step_by_step if followed else _side_by_side
+    table, found = judge(engine, start, ours, theirs, gate)
     table["cause"] = table["cause"].replace("", SAME)
     objections = tuple(_objections(table, found, gate))
     return AdaptiveComparison(
-        table=table.set_axis(answers.index.rename("person") if answers.index.nlevels == 1 else answers.index),
+        table=table.set_axis(people.rename("person") if people.nlevels == 1 else people),
         scope=scope(design, program.name) if followed else None,
         settings=design.described() | seed | gate.described(),
         versions=versions() | {program.name: theirs.version},

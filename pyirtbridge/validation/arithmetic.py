@@ -44,11 +44,11 @@ def guarded_moments(criterion: Criterion, grid: Quadrature, guard: Guard) -> tup
     assert criterion.prior is not None
     nodes, log_weights = grid.under(criterion.prior)
     log_p = partial(_guarded_log_p, guard=guard)
-    heights = np.array([criterion.total(log_p, np.full(len(criterion), node)) for node in nodes])
-    heights += log_weights[:, None]
+    log_posterior = np.array([criterion.total(log_p, np.full(len(criterion), node)) for node in nodes])
+    log_posterior += log_weights[:, None]
     if isinstance(criterion.prior, Normal) and criterion.prior.n_people is not None:
-        heights += criterion.prior.log_density(nodes[:, None])
-    weights = np.exp(heights - heights.max(axis=0))
+        log_posterior += criterion.prior.log_density(nodes[:, None])
+    weights = np.exp(log_posterior - log_posterior.max(axis=0))
     weights /= weights.sum(axis=0)
     mean = nodes @ weights
     return mean, np.sqrt(((nodes[:, None] - mean) ** 2 * weights).sum(axis=0))

@@ -2,12 +2,12 @@
 
 from typing import Literal, NamedTuple
 
-Kind = Literal["convention", "slip", "solver", "consequence", "unknown"]
+Origin = Literal["convention", "slip", "solver", "consequence", "unknown"]
 
 
 class Cause(NamedTuple):
     name: str
-    kind: Kind
+    origin: Origin
     meaning: str
     evidence: str
     circumstantial: bool = False  # a faulty program would show this evidence too, now and then
@@ -16,8 +16,8 @@ class Cause(NamedTuple):
 CAUSES: dict[str, Cause] = {}
 
 
-def _cause(name: str, kind: Kind, meaning: str, evidence: str, circumstantial: bool = False) -> str:
-    CAUSES[name] = Cause(name, kind, meaning, evidence, circumstantial)
+def _cause(name: str, origin: Origin, meaning: str, evidence: str, circumstantial: bool = False) -> str:
+    CAUSES[name] = Cause(name, origin, meaning, evidence, circumstantial)
     return name
 
 
@@ -103,7 +103,7 @@ D_SLIP = _cause(
 ALL_TOP = _cause(
     "taken for perfect",
     "slip",
-    "It takes all-highest or all-lowest codes for an infinite ML, which reversed or nominal items belie.",
+    "It takes all-highest or all-lowest codes for an infinite ML, which is wrong for reversed or nominal items.",
     "every answer is in the top (or bottom) category, and its θ is that infinity",
     circumstantial=True,
 )
@@ -150,7 +150,7 @@ FLAT_TAIL = _cause(
 FLAT = _cause(
     "stopped where flat",
     "solver",
-    "It stopped on a stretch where the likelihood is level, short of the maximum.",
+    "It stopped on a stretch where the likelihood is flat, short of the maximum.",
     "the slope is below 1e-4, or a scoring step below its tolerance; ours is no lower",
     circumstantial=True,
 )
@@ -184,7 +184,7 @@ NO_CURVATURE = _cause(
 PLACEHOLDER = _cause(
     "placeholder SE",
     "convention",
-    "It prints a blank or a stand-in, such as 99.99, for the SE of a capped estimate.",
+    "It prints a blank or a placeholder, such as 99.99, for the SE of a capped estimate.",
     "its θ is a verified bound, and its SE is blank or all nines",
 )
 UNDERFLOW = _cause(
@@ -196,8 +196,8 @@ UNDERFLOW = _cause(
 ROUNDING = _cause(
     "rounded probabilities",
     "solver",
-    "It takes a wrong answer's probability as 1 − P, which on a very steep item rounds to nothing and is patched.",
-    "its grid, with probabilities rounded and patched that way, removes at least 95% of the gap",
+    "It takes a wrong answer's probability as 1 − P, which on a very steep item rounds to 0 and is replaced by a small number.",
+    "its grid, with probabilities rounded and replaced that way, removes at least 95% of the gap",
     circumstantial=True,
 )
 NOISY_SLOPE = _cause(

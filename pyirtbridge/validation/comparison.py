@@ -11,7 +11,7 @@ from pyirtbridge.reporting import Bullets, Chart, Facts, Report, Result, Section
 from pyirtbridge.validation import figures, recovery
 from pyirtbridge.validation.causes import CAUSES, FOLLOWS, TOLERANCE, UNEXPLAINED
 from pyirtbridge.validation.criterion import Criterion
-from pyirtbridge.validation.objections import joined
+from pyirtbridge.validation.failures import joined
 
 _WORST = 6
 _FIRST = 2
@@ -71,10 +71,12 @@ class Comparison(Result):
         facts = [
             counted(self._people, f"{kind}person", f"{kind}people"),
             f"{counted(len(bank), 'item')} ({', '.join(dict.fromkeys(bank.models))})",
-            bank.D and f"D = {bank.D:g}",
-            "prior" in self.settings and f"prior {self.settings['prior']:.40}",
         ]
-        return ", ".join(str(fact) for fact in facts if fact)
+        if bank.D:
+            facts.append(f"D = {bank.D:g}")
+        if isinstance(self.settings.get("prior"), str):  # the same for every method
+            facts.append(f"prior {self.settings['prior']:.40}")
+        return ", ".join(facts)
 
     def _verdict(self) -> str:
         if self.objections:
@@ -106,10 +108,10 @@ class Comparison(Result):
 
     def _likelihoods(self) -> str:
         ours, ties, theirs = ((self.table["higher"] == name).sum() for name in ("ours", "tie", "theirs"))
-        if not ours + ties + theirs:
+        if ours == ties == theirs == 0:
             return ""
         lead = " Where an ML, MAP or WLE differs, ours has the higher likelihood, as that method weights it,"
-        if not ties + theirs:
+        if ties == theirs == 0:
             return f"{lead} every time ({ours:,})."
         return f"{lead} in {counted(ours, 'case')} and the other in {theirs:,}; {ties:,} tie."
 
@@ -171,7 +173,7 @@ class Comparison(Result):
             lost="ours higher by",
             theta_cause="cause",
         )
-        caption = "Heights are log-likelihoods: with the prior for MAP, and with Warm's weight for WLE."
+        caption = "The differences are in the log-likelihood: with the prior for MAP, and with Warm's weight for WLE."
         draw = partial(figures.curves, self.table, worst, self.criteria)
         chart = Chart("worst", draw, "What each method maximises or averages, with each program's estimate marked.")
         return [Section("Worst cases", [Table(frame, caption, {"ours higher by": "z.2g"}), chart])]

@@ -11,7 +11,7 @@ from pyirtbridge.items import ItemBank, Quantity
 from pyirtbridge.likelihood import Estimates, exact_sum
 from pyirtbridge.priors import Jeffreys, Normal, Prior, Uniform
 from pyirtbridge.responses import Patterns
-from pyirtbridge.scoring import Settings, equation_of, estimate, log_likelihood, resolve
+from pyirtbridge.scoring import METHODS, Estimator, Method, equation_of, log_likelihood
 
 _BLOCK = 20_000
 _NEAR = 0.2  # Warm's weight is integrated with a few nodes over less than this, and many beyond
@@ -34,8 +34,19 @@ class Criterion:
         return len(self.codes)
 
     @property
+    def traits(self) -> Method:
+        return METHODS[self.method]
+
+    @property
     def name(self) -> str:
-        return {"ml": "log-likelihood", "wle": "weighted log-likelihood"}.get(self.method, "log posterior")
+        if self.traits.uses_prior:
+            return "log posterior"
+        return "weighted log-likelihood" if self.method == "wle" else "log-likelihood"
+
+    @property
+    def exact_estimator(self) -> Estimator:
+        """The method with no bounds, no grid and our own SE."""
+        return Estimator(self.method, prior=self.prior).for_bank(self.bank)
 
     @property
     def has_jeffreys_weight(self) -> bool:
@@ -45,12 +56,12 @@ class Criterion:
     def blank(self) -> Flags:
         return np.all(self.codes < 0, axis=1)
 
-    def solve(self, settings: Settings | None = None, workers: int | None = None) -> Estimates:
-        """Our estimates: the exact ones, unless other settings are given."""
-        chosen = settings or resolve(self.bank, self.method, prior=self.prior)
+    def solve(self, estimator: Estimator | None = None, workers: int | None = None) -> Estimates:
+        """Our estimates: the exact ones, unless another estimator is given."""
+        chosen = self.exact_estimator if estimator is None else estimator
 
         def work(people: slice) -> Estimates:
-            return estimate(self.bank, Patterns(self.codes[people]), chosen.of(people))
+            return chosen.of(people).estimate(self.bank, Patterns(self.codes[people]))
 
         return Estimates(*parallel.joined(work, parallel.blocks(len(self), _BLOCK), workers))
 

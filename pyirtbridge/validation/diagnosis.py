@@ -1,6 +1,6 @@
 """Why another program's θ or SE is not ours.
 
-A convention is verified by recomputing the program's number, and a solver's doing from the curve at the point
+A convention is verified by recomputing the program's number, and a solver's error from the curve at the point
 that it returned. Nothing here knows a program by name, or repeats its search.
 """
 
@@ -15,11 +15,10 @@ from pyirtbridge.arrays import Flags, Floats, Ints
 from pyirtbridge.items import ItemBank
 from pyirtbridge.likelihood import UNBOUNDED, Quadrature
 from pyirtbridge.priors import Histogram, Jeffreys, Normal, Uniform
-from pyirtbridge.scoring import Settings
 from pyirtbridge.validation import arithmetic, causes
 from pyirtbridge.validation.criterion import Criterion
 from pyirtbridge.validation.engine import Claims, Flag, Reply
-from pyirtbridge.validation.sampling import sampling_sd
+from pyirtbridge.validation.exact_se import sampling_sd
 
 Names = NDArray[np.object_]
 Evidence = Iterator[tuple[Any, Flags]]  # a cause (or one a person), and for whom it holds; the first wins
@@ -29,12 +28,12 @@ BOUND_REACH = 1e-3  # a bound that is a penalty stops a search a little short of
 
 _EXACT = 2e-6  # what two exact computations of θ may differ by
 _SE_EXACT = 2e-5  # likewise for an SE, relatively
-_LEVEL = 1e-4  # a slope at which a solver that watches the gradient may stop
-_LEVEL_REACH = 0.02  # and how far from a stationary point that may leave it
+_FLAT_SLOPE = 1e-4  # a slope at which a solver that watches the gradient may stop
+_FLAT_REACH = 0.02  # and how far from a stationary point that may leave it
 _GRADIENT_STEP = 1e-6  # of a numerical gradient
 _LEFT_OVER = 0.05  # the share of a gap that recomputed rounding may leave, as its last bits cannot be repeated
 _COMMON = 0.01  # of the people
-_TRIAL = 500  # people on whom a guess is tried
+_FIRST_FEW = 500  # people on whom a guess is tried before it is applied to all
 _DENSE_NODES = 1001
 _STAND_INS = (9.99, 99, 99.99, 999)
 
@@ -50,7 +49,7 @@ class Diagnosis(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Cases:
+class _Gaps:
     """The people with a gap, and what the program said about them."""
 
     criterion: Criterion
@@ -61,7 +60,7 @@ class _Cases:
     claims: Claims
     rounding: tuple[float, float]
 
-    def __getitem__(self, people: Flags) -> "_Cases":
+    def __getitem__(self, people: Flags) -> "_Gaps":
         parts = {name: getattr(self, name)[people] for name in ("criterion", "theta", "se", "flags", "requested")}
         return replace(self, **parts)
 
@@ -85,35 +84,40 @@ def diagnose(
 ) -> Diagnosis:
     """A cause for each gap. The reply must have its `se` and `flags`."""
     assert reply.se is not None and reply.flags is not None
-    everybody = _Cases(criterion, reply.theta, reply.se, reply.flags, requested, reply.claims, reply.rounding)
+    everybody = _Gaps(criterion, reply.theta, reply.se, reply.flags, requested, reply.claims, reply.rounding)
 
     def under(claims: Claims, wanted: Any = True) -> Diagnosis:
-        cases, (theta, se) = replace(everybody, claims=claims), np.full((2, len(criterion)), "", dtype=object)
+        gaps, (theta, se) = replace(everybody, claims=claims), np.full((2, len(criterion)), "", dtype=object)
         if (rows := theta_differs & wanted).any():
-            theta[rows] = _trusted(_first(_theta_evidence(cases[rows])), cases.theta[rows], len(theta))
+            theta[rows] = _without_weak_causes(
+                _first_that_holds(_theta_evidence(gaps[rows])), gaps.theta[rows], len(theta)
+            )
         if (rows := se_differs & wanted).any():
-            se[rows] = _trusted(_first(_se_evidence(cases[rows], theta[rows])), cases.se[rows], len(se))
+            se[rows] = _without_weak_causes(
+                _first_that_holds(_se_evidence(gaps[rows], theta[rows])), gaps.se[rows], len(se)
+            )
         return Diagnosis(theta, se, claims)
 
     with np.errstate(all="ignore"):  # another program's θ may be anything, and NaN fails every check
         claims = reply.claims
         if reply.guesses:
-            trial = _first_few(theta_differs | se_differs)
-            stated, *left = (under(guess, trial).unexplained.sum() for guess in (claims, *reply.guesses))
-            claims = reply.guesses[left.index(min(left))] if min(left) < stated / 2 else claims
+            few = _first_few(theta_differs | se_differs)
+            unexplained = [under(guess, few).unexplained.sum() for guess in reply.guesses]
+            if min(unexplained) < under(claims, few).unexplained.sum() / 2:
+                claims = reply.guesses[unexplained.index(min(unexplained))]
         return under(claims)
 
 
 def _first_few(people: Flags) -> Flags:
-    return np.asarray(people & (np.cumsum(people) <= _TRIAL))
+    return np.asarray(people & (np.cumsum(people) <= _FIRST_FEW))
 
 
-def _first(evidence: Evidence) -> Names:
+def _first_that_holds(evidence: Evidence) -> Names:
     names, holds = zip(*evidence, strict=True)
     return np.select(holds, [np.asarray(name, dtype=object) for name in names], causes.UNEXPLAINED)
 
 
-def _trusted(names: Names, theirs: Floats, people: int) -> Names:
+def _without_weak_causes(names: Names, theirs: Floats, people: int) -> Names:
     """Without the circumstantial causes, if unexplained gaps are common: that program is doing something else.
 
     A number that it does not give at all says nothing of how it computes the others.
@@ -123,30 +127,30 @@ def _trusted(names: Names, theirs: Floats, people: int) -> Names:
     return np.where(weak & suspect, causes.UNEXPLAINED, names)
 
 
-def _theta_evidence(cases: _Cases) -> Evidence:
-    criterion, theta = cases.criterion, cases.theta
+def _theta_evidence(gaps: _Gaps) -> Evidence:
+    criterion, theta = gaps.criterion, gaps.theta
     exact = criterion.solve().theta
-    yield causes.NO_ANSWERS, criterion.blank & cases.has_theta(getattr(criterion.prior, "mean", np.nan))
-    yield causes.FAILED, np.isnan(theta) & (cases.flags & Flag.FAILED > 0)
+    yield causes.NO_ANSWERS, criterion.blank & gaps.has_theta(getattr(criterion.prior, "mean", np.nan))
+    yield causes.FAILED, np.isnan(theta) & (gaps.flags & Flag.FAILED > 0)
     if np.isnan(theta).any():
         yield causes.UNDERFLOW, np.isnan(theta) & arithmetic.underflows(criterion, np.nan_to_num(exact))
-    if criterion.method == "eap":
-        yield from _grid_evidence(cases, "theta")
+    if criterion.traits.is_posterior_mean:
+        yield from _grid_evidence(gaps, "theta")
     else:
-        yield from _mode_evidence(cases, exact)
-    yield np.where(cases.requested, causes.REQUESTED, causes.TOLERANCE), cases.has_theta(exact)
+        yield from _mode_evidence(gaps, exact)
+    yield np.where(gaps.requested, causes.REQUESTED, causes.TOLERANCE), gaps.has_theta(exact)
 
 
-def _grid_evidence(cases: _Cases, quantity: Literal["theta", "se"]) -> Evidence:
+def _grid_evidence(gaps: _Gaps, quantity: Literal["theta", "se"]) -> Evidence:
     """Its grid, recomputed. A dense grid over the same range tells the two ways in which a grid errs apart."""
-    criterion, grid = cases.criterion, cases.claims.quadrature
+    criterion, grid = gaps.criterion, gaps.claims.quadrature
     if grid is None or isinstance(criterion.prior, Histogram):
         return
-    moment, theirs, matches = (0, cases.theta, cases.has_theta) if quantity == "theta" else (1, cases.se, cases.has_se)
+    moment = ("theta", "se").index(quantity)
+    theirs = getattr(gaps, quantity)
+    matches = gaps.has_theta if quantity == "theta" else gaps.has_se
     rules = (None, grid, Quadrature.trapezoid(grid.nodes[0], grid.nodes[-1], _DENSE_NODES))
-    solved = [
-        criterion.solve(Settings("eap", prior=criterion.prior, se="posterior", quadrature=rule)) for rule in rules
-    ]
+    solved = [criterion.solve(criterion.exact_estimator.replace(quadrature=rule)) for rule in rules]
     exact, claimed, dense = (getattr(estimates, quantity) for estimates in solved)
 
     unweighted = matches((grid.nodes.mean(), grid.nodes.std())[moment] + np.zeros(len(criterion)))
@@ -156,122 +160,122 @@ def _grid_evidence(cases: _Cases, quantity: Literal["theta", "se"]) -> Evidence:
     yield names, matches(claimed) & ~matches(exact)
 
     rest = ~matches(claimed) & (criterion.blank | arithmetic.loses_digits(criterion, grid))
-    for guard in arithmetic.GUARDS if rest.any() and not criterion.has_jeffreys_weight else ():
-        for people in (_first_few(rest), rest & ~_first_few(rest)):  # it is slow, so a trial comes first
+    if criterion.has_jeffreys_weight or not rest.any():
+        return
+    for guard in arithmetic.GUARDS:
+        for people in (_first_few(rest), rest & ~_first_few(rest)):  # it is slow, so a few people come first
             guarded = np.full(len(criterion), np.nan)
             guarded[people] = arithmetic.guarded_moments(criterion[people], grid, guard)[moment]
             holds = matches(guarded) | (np.abs(theirs - guarded) < _LEFT_OVER * np.abs(theirs - claimed))
             yield np.where(criterion.blank, causes.NO_ANSWERS, causes.ROUNDING), holds
-            if not holds.any() or rest.sum() <= _TRIAL:
+            if not holds.any() or rest.sum() <= _FIRST_FEW:
                 break
 
 
 def _claimed(criterion: Criterion, claims: Claims) -> tuple[Criterion, str]:
     """What the program says that it maximises, and the cause to give if that is not what we do."""
-    if claims.jeffreys_for_warm and criterion.method == "wle":
+    if claims.wle == "jeffreys" and criterion.method == "wle":
         return replace(criterion, method="map", prior=Jeffreys()), causes.JEFFREYS
     if claims.derivatives_omit_D and isinstance(prior := criterion.prior, Normal):
         return replace(criterion, prior=Normal(prior.mean, prior.sd / claims.derivatives_omit_D**0.5)), causes.D_SLIP
     return criterion, ""
 
 
-def _mode_evidence(cases: _Cases, exact: Floats) -> Evidence:
-    theta, claims = cases.theta, cases.claims
-    criterion, difference = _claimed(cases.criterion, claims)
+def _mode_evidence(gaps: _Gaps, exact: Floats) -> Evidence:
+    theta, claims = gaps.theta, gaps.claims
+    criterion, difference = _claimed(gaps.criterion, claims)
     best = criterion.solve().theta
     point = np.where(np.isfinite(theta), theta, np.nan)
     slope = criterion.slope(point)
-    level = np.abs(slope) < np.maximum(_LEVEL, claims.tolerance * criterion.total("information", point))
-    reach = np.maximum(cases.precision, _LEVEL_REACH * level)
+    flat = np.abs(slope) < np.maximum(_FLAT_SLOPE, claims.tolerance * criterion.total("information", point))
+    reach = np.maximum(gaps.precision, np.where(flat, _FLAT_REACH, 0.0))
     before, after = criterion.slope(point - reach), criterion.slope(point + reach)
     peak, trough = (before > 0) & (after < 0), (before < 0) & (after > 0)
-    found = (theta == best) | cases.has_theta(best) | (peak & (np.abs(theta - best) <= reach))
-    moved = ~np.isclose(best, exact, rtol=0, atol=cases.precision)
+    found = (theta == best) | gaps.has_theta(best) | (peak & (np.abs(theta - best) <= reach))
+    moved = ~np.isclose(best, exact, rtol=0, atol=gaps.precision)
     yield difference, found & moved
-    yield causes.REQUESTED, found & cases.requested
+    yield causes.REQUESTED, found & gaps.requested
     yield causes.TOLERANCE, found
 
-    if claims.adjustment:
-        target = np.sign(best) * claims.adjustment
-        around = [criterion.slope(point + side * cases.precision) - target for side in (-1, 1)]
+    if claims.extreme_adjustment:
+        target = np.sign(best) * claims.extreme_adjustment
+        around = [criterion.slope(point + side * gaps.precision) - target for side in (-1, 1)]
         yield causes.ADJUSTED, np.isinf(best) & (around[0] > 0) & (around[1] < 0)
 
-    # If its point were higher than ours, the fault would be ours, and no solver's doing.
+    # If its point were higher than ours, the fault would be ours, and not its solver's.
     lower = ~np.isnan(theta) & ~found & ~criterion.blank
-    summit = np.where(np.isnan(best), np.inf, best)  # NaN is a tie between the two infinities
-    lower[lower] = ~(criterion[lower].rise(summit[lower], theta[lower]) > TIE)
+    maximum = np.where(np.isnan(best), np.inf, best)  # NaN is a tie between the two infinities
+    lower[lower] = ~(criterion[lower].rise(maximum[lower], theta[lower]) > TIE)
     low, high = claims.bounds or UNBOUNDED
-    at_low, at_high = (np.abs(point - end) <= BOUND_REACH + cases.rounding[0] for end in (low, high))
+    at_low, at_high = (np.abs(point - end) <= BOUND_REACH + gaps.rounding[0] for end in (low, high))
     yield causes.CLIPPED, (at_low & (best < low)) | (at_high & (best > high))
     yield causes.LOCAL_MAXIMUM, lower & peak
     yield causes.MINIMUM, lower & trough
-    yield causes.WRONG_BOUND, lower & ((at_low & (slope < _LEVEL)) | (at_high & (slope > -_LEVEL)))
+    yield causes.WRONG_BOUND, lower & ((at_low & (slope < _FLAT_SLOPE)) | (at_high & (slope > -_FLAT_SLOPE)))
 
-    if criterion.method == "ml" and (infinite := lower & np.isinf(theta)).any():
+    if criterion.traits.can_be_infinite and (infinite := lower & np.isinf(theta)).any():
         top = np.where(theta[:, None] > 0, criterion.bank.n_categories - 1, 0)
         yield causes.ALL_TOP, infinite & np.all((criterion.codes == top) | (criterion.codes < 0), axis=1)
         if limit := claims.infinite_above_se:
             curvature = criterion.total("observed", np.where(np.isfinite(best), best, np.nan))
             yield causes.FLAT_PEAK, infinite & (curvature < limit**-2) & (np.sign(theta) == np.sign(best))
             yield causes.FLAT_TAIL, infinite & np.isfinite(criterion.log_likelihood(np.where(infinite, theta, 0)))
-    yield causes.NOT_CONVERGED, (lower | np.isnan(theta)) & (cases.flags & Flag.NOT_CONVERGED > 0)
-    yield causes.FLAT, lower & level
+    yield causes.NOT_CONVERGED, (lower | np.isnan(theta)) & (gaps.flags & Flag.NOT_CONVERGED > 0)
+    yield causes.FLAT, lower & flat
     if claims.hessian_step:  # it takes its derivatives numerically
         yield causes.NOISY_SLOPE, lower & (np.abs(slope) < arithmetic.rounding_noise(criterion, point) / _GRADIENT_STEP)
 
 
-def _se_evidence(cases: _Cases, theta_causes: Names) -> Evidence:
-    claims, criterion = cases.claims, cases.criterion
+def _se_evidence(gaps: _Gaps, theta_causes: Names) -> Evidence:
+    claims, criterion = gaps.claims, gaps.criterion
     if claims.se == "exact":
-        spread = sampling_sd(criterion, cases.theta, claims)
-        yield causes.EXACT_SE, cases.has_se(spread - cases.precision, spread + cases.precision)
+        spread = sampling_sd(criterion, gaps.theta, claims)
+        yield causes.EXACT_SE, gaps.has_se(spread - gaps.precision, spread + gaps.precision)
         return
-    if criterion.method == "eap":
-        yield from _grid_evidence(cases, "se")
-        yield np.where(cases.requested, causes.REQUESTED, causes.TOLERANCE), cases.has_se(criterion.solve().se)
+    if criterion.traits.is_posterior_mean:
+        yield from _grid_evidence(gaps, "se")
+        yield np.where(gaps.requested, causes.REQUESTED, causes.TOLERANCE), gaps.has_se(criterion.solve().se)
         return
 
-    if cases.rounding[1]:
-        yield causes.TOLERANCE, ~cases.requested & cases.has_se(criterion.solve().se)
+    if gaps.rounding[1]:
+        yield causes.TOLERANCE, ~gaps.requested & gaps.has_se(criterion.solve().se)
 
     def information(claimed: Claims) -> list[Floats]:
-        return [_information(criterion, claimed, cases.theta + side * cases.precision) for side in (-1, 0, 1)]
+        return [_information(criterion, claimed, gaps.theta + side * gaps.precision) for side in (-1, 0, 1)]
 
     def gives(informations: list[Floats], noise: Any = 0.0) -> Flags:
-        return cases.has_se(
-            *(np.maximum(value + side * noise, 0) ** -0.5 for value in informations for side in (-1, 1))
-        )
+        return gaps.has_se(*(np.maximum(value + side * noise, 0) ** -0.5 for value in informations for side in (-1, 1)))
 
     # From our formula to the program's, one difference at a time. The first that moves the SE is the cause.
     stage = Claims()
     values = information(stage)
     our_information = values[1]
     name = np.full(len(criterion), causes.FOLLOWS, dtype=object)
-    yield np.where(cases.requested & (theta_causes == ""), causes.REQUESTED, name), gives(values)
+    yield np.where(gaps.requested & (theta_causes == ""), causes.REQUESTED, name), gives(values)
     for difference, changes in _differences(claims):
         before, values = values, information(stage := replace(stage, **changes))
         name[(name == causes.FOLLOWS) & ~np.isclose(values[1], before[1], rtol=_SE_EXACT, atol=0)] = difference
     yield name, gives(values)
     noise: Any = 0.0
     if step := claims.hessian_step:
-        noise = arithmetic.rounding_noise(criterion, cases.theta) / step**2
-        values = [_information(criterion, stage, cases.theta + step * np.maximum(cases.theta, 1))]
-        by_formula = np.abs(values[0] - our_information) > 10 * np.abs(cases.se**-2.0 - values[0])
+        noise = arithmetic.rounding_noise(criterion, gaps.theta) / step**2
+        values = [_information(criterion, stage, gaps.theta + step * np.maximum(gaps.theta, 1))]
+        by_formula = np.abs(values[0] - our_information) > 10 * np.abs(gaps.se**-2.0 - values[0])
         yield np.where(by_formula & (name != causes.FOLLOWS), name, causes.NUMERICAL_HESSIAN), gives(values, noise)
-    yield causes.NO_CURVATURE, ~np.isfinite(cases.se) & (np.min(values, axis=0) <= noise)
-    yield causes.PLACEHOLDER, (theta_causes == causes.CLIPPED) & (np.isnan(cases.se) | np.isin(cases.se, _STAND_INS))
-    yield causes.NOT_CONVERGED, cases.flags & Flag.NOT_CONVERGED > 0
+    yield causes.NO_CURVATURE, ~np.isfinite(gaps.se) & (np.min(values, axis=0) <= noise)
+    yield causes.PLACEHOLDER, (theta_causes == causes.CLIPPED) & (np.isnan(gaps.se) | np.isin(gaps.se, _STAND_INS))
+    yield causes.NOT_CONVERGED, gaps.flags & Flag.NOT_CONVERGED > 0
 
 
 def _differences(claims: Claims) -> Iterator[tuple[str, dict[str, Any]]]:
-    """How the claimed SE departs from ours, the gravest first."""
+    """How the claimed SE departs from ours, the most serious first."""
     slips = {name: D for name in ("derivatives_omit_D", "weight_omits_D") if (D := getattr(claims, name))}
     if "derivatives_omit_D" in slips:
         yield causes.D_SLIP, slips
     if claims.se == "sandwich":
         yield causes.SANDWICH, {"se": claims.se}
-    if claims.weight_curvature:
-        yield causes.WEIGHT_CURVATURE, {"weight_curvature": True, "jeffreys_for_warm": claims.jeffreys_for_warm}
+    if claims.jeffreys_curvature:
+        yield causes.WEIGHT_CURVATURE, {"jeffreys_curvature": True, "wle": claims.wle}
     if claims.se == "observed":
         yield causes.OBSERVED, {"se": claims.se}
     if "weight_omits_D" in slips:
@@ -282,10 +286,11 @@ def _information(criterion: Criterion, claims: Claims, theta: Floats) -> Floats:
     """1/SE² at θ, by the claimed formula."""
     omitted = (claims.derivatives_omit_D or 1.0) ** 2
     information = criterion.total("observed" if claims.se == "observed" else "information", theta) / omitted
+    weighted = _claimed(criterion, claims)[0]
+    adds_curvature = claims.se == "sandwich" or (claims.jeffreys_curvature and weighted.has_jeffreys_weight)
     if isinstance(criterion.prior, Normal):
         added = criterion.prior.sd**-2.0
-    elif (claims.weight_curvature or claims.se == "sandwich") and not isinstance(criterion.prior, Uniform):
-        weighted = _claimed(criterion, claims)[0]
+    elif adds_curvature and not isinstance(criterion.prior, Uniform):
         if claims.weight_omits_D:
             weighted = replace(weighted, bank=_without_D(criterion.bank, claims.weight_omits_D))
         added = weighted.weight_curvature(theta) / omitted

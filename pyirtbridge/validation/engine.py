@@ -7,20 +7,19 @@ class, which takes no arguments, in the entry point group `pyirtbridge.engines`.
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
 from enum import IntFlag
 from importlib.metadata import entry_points
-from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
+from typing import Any, Literal, Protocol, runtime_checkable
 
+import numpy as np
+from numpy.typing import NDArray
+
+from pyirtbridge.arrays import Floats
 from pyirtbridge.errors import EngineError, choose
-
-if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
-
-    from pyirtbridge.items import ItemBank
-    from pyirtbridge.likelihood import Quadrature
-    from pyirtbridge.priors import Prior
+from pyirtbridge.items import ItemBank
+from pyirtbridge.priors import Prior
+from pyirtbridge.scoring import ScoringRules
 
 Method = Literal["ml", "map", "eap", "wle"]
 Mode = Literal["defaults", "accurate"]
@@ -57,38 +56,40 @@ class Request:
     advance: Callable[[float], None] = lambda people: None  # call it as people are finished
 
 
-@dataclass(frozen=True)
-class Claims:
-    """How the program says it computed its numbers, the user's arguments included.
+@dataclass(frozen=True, kw_only=True)
+class Claims(ScoringRules):
+    """How the program says it computed its numbers: its `ScoringRules`, and how its solver behaves.
 
     `compare` trusts none of it: a claim becomes a cause only where it reproduces the program's number.
     Leave out what does not apply to the method or is not known.
+
+    Attributes:
+        tolerance: how far in θ from a stationary point its solver may stop. It is believed up to `compare`'s own.
+        infinite_above_se: an ML with a larger SE is reported as infinite.
+        hessian_step: the curvature is taken at θ + step · max(θ, 1).
+        derivatives_omit_D: this D is missing from the derivatives of the probabilities.
+        weight_omits_D: this D is missing from the slopes in the SE's Jeffreys or Warm term.
     """
 
-    # The estimate
-    jeffreys_for_warm: bool = False  # its "WLE" is the mode under the Jeffreys prior
-    quadrature: Quadrature | None = None  # the grid of its EAP
-    bounds: tuple[float, float] | None = None  # the range of its search for a mode
-    tolerance: float = 0.0  # how far in theta from a stationary point its solver may stop; believed up to compare's own
-    infinite_above_se: float | None = None  # an ML with a larger SE is reported as infinite
-    adjustment: float | None = None  # ML moves a perfect or zero weighted score inward by this much
+    tolerance: float = 0.0
+    infinite_above_se: float | None = None
+    hessian_step: float = 0.0
+    derivatives_omit_D: float | None = None
+    weight_omits_D: float | None = None
 
-    # The standard error
-    se: Literal["expected", "observed", "posterior", "sandwich", "exact"] | None = None  # see the causes of these names
-    weight_curvature: bool = False  # the curvature of the Jeffreys prior is added to the information
-    hessian_step: float = 0.0  # the curvature is taken at theta + step · max(theta, 1)
-
-    # Slips with D, claimed only where they were allowed to happen
-    derivatives_omit_D: float | None = None  # this D is missing from the derivatives of the probabilities
-    weight_omits_D: float | None = None  # the SE's Jeffreys or Warm term has slopes without this D
+    @classmethod
+    def for_modes(cls, rules: ScoringRules, **changes: Any) -> Claims:
+        """What a program's rules say about ML, MAP and WLE, with some changes."""
+        shared = {entry.name: getattr(rules, entry.name) for entry in fields(ScoringRules)}
+        return replace(cls(**shared), quadrature=None, **changes)
 
 
 @dataclass(frozen=True, eq=False)
 class Reply:
     """The program's own numbers, untouched, in the request's order. Its NA is NaN."""
 
-    theta: NDArray[np.float64]
-    se: NDArray[np.float64] | None = None  # None when it gives no standard errors at all
+    theta: Floats
+    se: Floats | None = None  # None when it gives no standard errors at all
     flags: NDArray[np.integer[Any]] | None = None  # a `Flag` for each person, 0 for none
     claims: Claims = Claims()
     version: str = ""  # such as "1.46.1 (R 4.5.3)"

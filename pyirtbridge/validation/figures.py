@@ -68,12 +68,12 @@ def _curve(axes: "Axes", person: Criterion, points: pd.Series, styles: Mapping[s
     finite = points[np.isfinite(points)].clip(-_FARTHEST, _FARTHEST)
     ends = [*(finite - 2), *(finite + 2), *(_EDGE * np.sign(points[np.isinf(points)]))]
     grid = np.linspace(min([*ends, 0]), max([*ends, 1]), 601)
-    height, places = _height(person, grid), points.clip(grid[0], grid[-1])
-    marked = np.interp(places, grid, height)
+    values, places = _along_grid(person, grid), points.clip(grid[0], grid[-1])
+    marked = np.interp(places, grid, values)
     depth = _DEPTH - 1.5 * np.min(marked, initial=0, where=np.isfinite(marked))
-    visible = np.flatnonzero(~(height < -depth))
+    visible = np.flatnonzero(~(values < -depth))
     shown = slice(max(visible[0] - 1, 0), visible[-1] + 2)
-    axes.plot(grid[shown], height[shown], color=palette.GREY, linewidth=1.4)
+    axes.plot(grid[shown], values[shown], color=palette.GREY, linewidth=1.4)
     axes.set_ylim(-depth, 0.12 * depth)
     for k, (name, theta) in enumerate(points.items()):
         own: dict[str, Any] = {"marker": "o", "ms": 5} if name == US else {"ms": 7 + 2 * k, "mfc": "none"}
@@ -83,31 +83,31 @@ def _curve(axes: "Axes", person: Criterion, points: pd.Series, styles: Mapping[s
             axes.annotate(f"{theta:g}", spot, (0, -18), textcoords="offset points", ha="center")
 
 
-def _height(person: Criterion, grid: Floats) -> Floats:
+def _along_grid(person: Criterion, grid: Floats) -> Floats:
     """One person's criterion along the grid, with its top at 0."""
     copies = person[np.zeros(len(grid), dtype=int)]
     with np.errstate(all="ignore"):
         if person.method == "wle":
-            height = np.cumsum(copies.rise(np.insert(grid[:-1], 0, grid[0]), grid))
+            values = np.cumsum(copies.rise(np.insert(grid[:-1], 0, grid[0]), grid))
         else:
-            height = copies.rise(np.full(len(grid), getattr(person.prior, "mean", 0.0)), grid)
-    finite = np.isfinite(height)
-    return np.where(finite, height - np.max(height, initial=-1e300, where=finite), np.nan)
+            values = copies.rise(np.full(len(grid), getattr(person.prior, "mean", 0.0)), grid)
+    finite = np.isfinite(values)
+    return np.where(finite, values - np.max(values, initial=-1e300, where=finite), np.nan)
 
 
 def recovery(bias: pd.DataFrame, prefix: str = "") -> "Figure":
     methods, styles = list(bias.groupby("method", sort=False)), _styles(bias["engine"])
-    palette = {name: style["color"] for name, style in styles.items()}
-    figures = {"bias": "bias"} | ({} if prefix else {"se": "SE", "rmse": "RMSE"})
+    colours = {name: style["color"] for name, style in styles.items()}
+    figures = {"bias": "own bias"} if prefix else {"bias": "bias", "se": "SE", "rmse": "RMSE"}
     layout: dict[str, Any] = {"columns": len(methods), "sharey": "row"} if len(methods) > 1 else {}
     with plots.figure(len(methods) * len(figures), height=2.3, sharex=True, **layout) as (figure, panels):
         places = ((name, method, rows) for name in figures for method, rows in methods)
         for axes, (name, method, rows) in zip(panels, places, strict=True):
             rows = rows.assign(band=2 * rows[f"{prefix}{name}_mc"])
-            options: dict[str, Any] = {"by": "engine", "palette": palette}
+            options: dict[str, Any] = {"by": "engine", "palette": colours}
             plots.curves(axes, rows[rows["engine"] == US], prefix + name, band="band", zero=name == "bias", **options)
             plots.curves(axes, rows[rows["engine"] != US], prefix + name, linestyle="--", marker="o", ms=3, **options)
-            axes.set(title=f"{method.upper()}: {'own ' * bool(prefix)}{figures[name]}", xlabel="", ylabel="")
+            axes.set(title=f"{method.upper()}: {figures[name]}", xlabel="", ylabel="")
         for axes in panels[-layout.get("columns", len(figures)) :]:
             axes.set_xlabel("true θ")
         plots.legend(figure)

@@ -7,14 +7,15 @@ import numpy as np
 import pandas as pd
 
 from pyirtbridge.arrays import Flags, Floats, positive
+from pyirtbridge.io import COARSEST_ROUNDING
 from pyirtbridge.likelihood import STATUSES, Estimates
+from pyirtbridge.scoring import Estimator
 from pyirtbridge.validation import causes
 from pyirtbridge.validation.criterion import Criterion
 from pyirtbridge.validation.diagnosis import BOUND_REACH, TIE, Names, diagnose
 from pyirtbridge.validation.engine import Reply
 
 TOLERANCE = 1e-3  # unless one is stated: absolute in θ, relative in the SE
-COARSEST_ROUNDING = 0.05  # on the θ scale: that of one decimal, or of whole T scores
 
 
 class Tolerances(NamedTuple):
@@ -40,10 +41,20 @@ class Ours(NamedTuple):
 
     criterion: Criterion
     estimates: Estimates
-    requested: Flags  # the user's settings have moved the number from the exact one
+    requested: Flags  # the user's options have moved the number from the exact one
+
+    @classmethod
+    def of(cls, criterion: Criterion, estimator: Estimator, workers: int | None) -> "Ours":
+        """The estimator must come from `for_bank`."""
+        exact = criterion.solve(workers=workers)
+        if estimator.stated == criterion.exact_estimator.stated:
+            return cls(criterion, exact, np.zeros(len(criterion), dtype=bool))
+        asked = criterion.solve(estimator, workers)
+        same = np.isclose([asked.theta, asked.se], [exact.theta, exact.se], rtol=0, atol=1e-6, equal_nan=True)
+        return cls(criterion, asked, ~np.all(same, axis=0))
 
 
-def beside(ours: Ours, reply: Reply, tolerances: Tolerances) -> tuple[pd.DataFrame, Flags]:
+def person_rows(ours: Ours, reply: Reply, tolerances: Tolerances) -> tuple[pd.DataFrame, Flags]:
     """The rows of the comparison's table, and which of the engine's estimates are at its bounds."""
     theta, se, status, _ = ours.estimates
     their_se = np.full(len(theta), np.nan) if reply.se is None else reply.se
@@ -55,7 +66,7 @@ def beside(ours: Ours, reply: Reply, tolerances: Tolerances) -> tuple[pd.DataFra
         se_gap = np.where(comparable, their_se / se - 1, np.nan)
         differs = ~(np.abs(gap) <= tolerances.theta)
         se_differs = comparable & ~(np.abs(se_gap) <= tolerances.se)
-        fit = _likelihood_gap(ours, reply.theta, differs)
+        likelihood_gap = _likelihood_gap(ours, reply.theta, differs)
     # A solver's claimed tolerance cannot be verified, so it excuses no more than the comparison's own.
     claims = replace(reply.claims, tolerance=min(reply.claims.tolerance, max(tolerances.theta, TOLERANCE)))
     found = diagnose(ours.criterion, replace(reply, se=their_se, claims=claims), differs, se_differs, ours.requested)
@@ -72,8 +83,12 @@ def beside(ours: Ours, reply: Reply, tolerances: Tolerances) -> tuple[pd.DataFra
             "cause": np.where(found.unexplained, causes.UNEXPLAINED, np.where(differs, found.theta, found.se)),
             "theta_cause": found.theta,
             "se_cause": found.se,
-            "higher": np.select([fit < -TIE, fit > TIE, np.isfinite(fit)], ["ours", "theirs", "tie"], ""),
-            "likelihood_gap": fit,
+            "higher": np.select(
+                [likelihood_gap < -TIE, likelihood_gap > TIE, np.isfinite(likelihood_gap)],
+                ["ours", "theirs", "tie"],
+                "",
+            ),
+            "likelihood_gap": likelihood_gap,
             "our_theta": theta,
             "our_se": se,
             "our_status": np.array(STATUSES, dtype=object)[status],
@@ -92,11 +107,11 @@ def _unless_coarse(names: Names, rounding: float, tolerance: float) -> Names:
 
 def _likelihood_gap(ours: Ours, theirs: Floats, differs: Flags) -> Floats:
     """What the method maximises, at their θ less at ours. A mean maximises nothing."""
-    fit, theta = np.full(len(theirs), np.nan), ours.estimates.theta
+    likelihood_gap, theta = np.full(len(theirs), np.nan), ours.estimates.theta
     rows = differs & ~np.isnan(theirs) & ~np.isnan(theta)
-    if ours.criterion.method != "eap" and rows.any():
-        fit[rows] = ours.criterion[rows].rise(theta[rows], theirs[rows])
-    return fit
+    if not ours.criterion.traits.is_posterior_mean and rows.any():
+        likelihood_gap[rows] = ours.criterion[rows].rise(theta[rows], theirs[rows])
+    return likelihood_gap
 
 
 def agreement(table: pd.DataFrame) -> pd.DataFrame:

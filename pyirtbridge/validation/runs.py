@@ -1,6 +1,6 @@
 """Asking the engines for their scores, so that one that fails does not stop the others."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -97,11 +97,11 @@ def arguments_by_engine(arguments: Any, engines: Sequence[str]) -> dict[str, Map
 
 
 def check_effect(
-    programs: Mapping[str, Engine], arguments: Mapping[str, Any], given: Collection[str], methods: Sequence[str]
+    programs: Mapping[str, Engine], arguments: Mapping[str, Any], mode: str, show_slips: bool, methods: Sequence[str]
 ) -> None:
-    """Refuse an option that is `given`, or an engine's argument, that no program would act on."""
-    for option in given:
-        if all(option in getattr(engine, "ignores", ()) for engine in programs.values()):
+    """Refuse an option, or an engine's own argument, that no program would act on."""
+    for option, is_given in (("mode", mode != "defaults"), ("show_slips", show_slips)):
+        if is_given and all(option in getattr(engine, "ignores", ()) for engine in programs.values()):
             flag = "--" + option.replace("_", "-")
             raise InputError(f"{option} ({flag}) has no effect on {listed(programs)}. Leave it out.")
     for name, own in arguments.items():

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from pyirtbridge import parallel
 from pyirtbridge.arrays import Floats, finite
 from pyirtbridge.errors import InputError, suggestion
+from pyirtbridge.likelihood import Quadrature
 from pyirtbridge.priors import Normal, Uniform
 from pyirtbridge.validation import Claims, Reply, Request
 from r_comparison import packages, session
@@ -110,6 +111,10 @@ def fine_grid(request: Request) -> tuple[float, float, int]:
     information = request.bank.information(np.linspace(-6, 6, 241)).max() + np.max(sds**-2.0, initial=1)
     spacing = min(0.8 / np.sqrt(information), 0.8 / np.nanmax(np.abs(request.bank.slopes)))
     return float(low), float(high), ceil((high - low) / spacing) + 1
+
+
+def ends_and_count(grid: Quadrature) -> tuple[float, float, int]:
+    return float(grid.nodes[0]), float(grid.nodes[-1]), len(grid.nodes)
 
 
 def numbers(name: str, arguments: Mapping[str, Any], default: Any) -> Any:

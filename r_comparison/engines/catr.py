@@ -9,11 +9,13 @@ from pyirtbridge.errors import InputError
 from pyirtbridge.items import ItemBank
 from pyirtbridge.likelihood import Quadrature
 from pyirtbridge.priors import Histogram, Jeffreys, Uniform
+from pyirtbridge.scoring import CONVENTIONS
 from pyirtbridge.validation import Claims, Reply, Request, Unavailable, Unsupported
 from r_comparison import packages, recordings
-from r_comparison.engines.base import Job, REngine, fine_grid, numbers, r_call
+from r_comparison.engines.base import Job, REngine, ends_and_count, fine_grid, numbers, r_call
 from r_comparison.parameters import CatRItems, catr_matrix
 
+_DEFAULTS = CONVENTIONS["catR"]
 METHODS = {"ml": "ML", "map": "BM", "eap": "EAP", "wle": "WL"}
 _UNIROOT_TOLERANCE = float(np.finfo(float).eps ** 0.25)
 _LARGEST_LOGIT = 30  # a little further out, catR's graded probabilities cancel to 0
@@ -117,20 +119,20 @@ def _claims(items: CatRItems, arguments: dict[str, Any]) -> Claims:
     method, prior = arguments["method"], arguments.get("priorDist")
     exact = arguments.get("sem.exact") and items.model is None  # catR ignores it for polytomous items
     if method == "EAP":
-        low, high, count = numbers("parInt", arguments, (-4, 4, 33))
+        low, high, count = numbers("parInt", arguments, ends_and_count(_DEFAULTS.quadrature))
         return Claims(quadrature=Quadrature.trapezoid(low, high, int(count)), se="exact" if exact else "posterior")
-    low, high = numbers("range", arguments, (-4, 4))
+    low, high = numbers("range", arguments, _DEFAULTS.bounds)
     if method == "BM" and prior == "unif":
         ends = numbers("priorPar", arguments, (0, 1))
         low, high = ends if items.model is None else (max(low, ends[0]), min(high, ends[1]))
     jeffreys = method == "BM" and prior == "Jeffreys"
     sandwich = arguments.get("sem.type") == "new" and items.model is None and method != "ML"
     weighted = jeffreys or (sandwich and method == "WL")
-    return Claims(
+    return Claims.for_modes(
+        _DEFAULTS,
         bounds=(low, high),
         tolerance=_UNIROOT_TOLERANCE,
-        se="exact" if exact else "sandwich" if sandwich else "expected",
-        weight_curvature=jeffreys,
+        se="exact" if exact else "sandwich" if sandwich else _DEFAULTS.se,
         derivatives_omit_D=items.D if items.D != 1 and items.model == "GPCM" else None,
         weight_omits_D=items.D if items.D != 1 and items.model is None and weighted else None,
     )

@@ -4,10 +4,12 @@ from typing import Any
 
 from pyirtbridge.likelihood import Quadrature
 from pyirtbridge.priors import Histogram, Jeffreys, Normal, Uniform
+from pyirtbridge.scoring import CONVENTIONS
 from pyirtbridge.validation import Claims, Request, Unsupported
-from r_comparison.engines.base import Job, REngine, fine_grid, numbers, r_call
+from r_comparison.engines.base import Job, REngine, ends_and_count, fine_grid, numbers, r_call
 from r_comparison.parameters import keyed_upward, mirt_items
 
+_DEFAULTS = CONVENTIONS["mirt"]
 _SECONDS_PER_ANSWER = {"EAP": 3e-6, "ML": 3e-5, "MAP": 5e-5, "WLE": 3e-4}
 
 
@@ -42,7 +44,7 @@ class Mirt(REngine):
         if request.mode == "accurate":
             bank, codes = keyed_upward(bank, codes)
         own_priors = isinstance(prior, Normal) and prior.n_people is not None  # a call for each person
-        cost = _SECONDS_PER_ANSWER[method] + 3e-4 * own_priors
+        cost = _SECONDS_PER_ANSWER[method] + (3e-4 if own_priors else 0.0)
         return Job(mirt_items(bank), codes, arguments, claims, call, cost)
 
     def calibrate(self, request: Any) -> Any:
@@ -65,15 +67,14 @@ def _method(request: Request) -> str:
 def _claims(request: Request, arguments: dict[str, Any]) -> Claims:
     method, limit = arguments["method"], numbers("max_theta", arguments, 20)
     if method == "EAP":
-        low, high = numbers("theta_lim", arguments, (-6, 6))
-        grid = Quadrature.even(max(low, -limit), min(high, limit), int(numbers("quadpts", arguments, 121)))
+        low, high, count = ends_and_count(_DEFAULTS.quadrature)
+        low, high = numbers("theta_lim", arguments, (low, high))
+        grid = Quadrature.even(max(low, -limit), min(high, limit), int(numbers("quadpts", arguments, count)))
         return Claims(quadrature=None if isinstance(request.prior, Histogram) else grid, se="posterior")
-    return Claims(
-        jeffreys_for_warm=request.method == "wle",
+    return Claims.for_modes(
+        _DEFAULTS,
         bounds=(-limit, limit),
         tolerance=max(numbers("gradtol", arguments, 1e-6), numbers("steptol", arguments, 1e-6)),
         infinite_above_se=30 if method == "ML" else None,
-        se="observed",
-        weight_curvature=method == "WLE",
         hessian_step=10 ** (-numbers("ndigit", arguments, 12) / 3),
     )

@@ -7,9 +7,12 @@ import numpy as np
 from pyirtbridge.arrays import finite
 from pyirtbridge.likelihood import Quadrature
 from pyirtbridge.priors import Normal
+from pyirtbridge.scoring import CONVENTIONS
 from pyirtbridge.validation import Claims, Request, Unsupported
-from r_comparison.engines.base import Job, REngine, fine_grid, numbers, r_call
+from r_comparison.engines.base import Job, REngine, ends_and_count, fine_grid, numbers, r_call
 from r_comparison.parameters import item_types, keyed_upward, mirt_items
+
+_DEFAULTS = CONVENTIONS["TAM"]
 
 
 class Tam(REngine):
@@ -29,7 +32,9 @@ class Tam(REngine):
         _check_support(request)
         bank, codes = request.bank, request.codes
         if request.method == "eap":
-            low, high, count = fine_grid(request) if request.mode == "accurate" else (-6, 6, 21)
+            low, high, count = (
+                fine_grid(request) if request.mode == "accurate" else ends_and_count(_DEFAULTS.quadrature)
+            )
             nodes = finite("The argument nodes", request.arguments.get("nodes", np.linspace(low, high, count)))
             function = "tam.mml.3pl" if bank.lower.any() else "tam.mml"
             call = r_call(function, {"control": {"nodes": nodes}}) + "$person$EAP"
@@ -38,10 +43,10 @@ class Tam(REngine):
         arguments: dict[str, Any] = {"WLE": request.method == "wle"}
         arguments |= {"convM": 1e-10, "Msteps": 200} if request.mode == "accurate" else {}
         arguments |= {name: value for name, value in request.arguments.items() if name != "nodes"}
-        claims = Claims(
+        claims = Claims.for_modes(
+            _DEFAULTS,
             tolerance=numbers("convM", arguments, 1e-4),
-            adjustment=None if arguments["WLE"] else numbers("adj", arguments, 0.3),
-            se="expected",
+            extreme_adjustment=numbers("adj", arguments, _DEFAULTS.extreme_adjustment),
         )
         bank, codes = keyed_upward(bank, codes)  # TAM cannot start from a negative weighted score
         return Job(mirt_items(bank), codes, arguments, claims, r_call("tam.wle", arguments), 2e-6)

@@ -11,7 +11,7 @@ import pytest
 
 import pyirtbridge as irt
 from pyirtbridge.validation import find_engine
-from pyirtbridge.validation.objections import ACCEPTABLE
+from pyirtbridge.validation.failures import ACCEPTABLE
 from tests.banks import random_bank
 from tests.r_fixtures import need
 from tests.scoring.test_accuracy import HARD_CASES, hard_table

@@ -18,13 +18,13 @@ from tests.validation.samples import sample
 
 CATR = Claims(bounds=(-4, 4), tolerance=1.3e-4, se="expected", quadrature=irt.Quadrature.trapezoid(-4, 4, 33))
 MIRT = Claims(
-    jeffreys_for_warm=True,
+    wle="jeffreys",
     quadrature=irt.Quadrature.even(-6, 6, 121),
     bounds=(-20, 20),
     tolerance=1e-6,
     infinite_above_se=30,
     se="observed",
-    weight_curvature=True,
+    jeffreys_curvature=True,
     hessian_step=1e-4,
 )
 # What each hard case's description says of the two programs' θ.
@@ -45,7 +45,7 @@ STORIES = {
 SLIPS = {
     "gpcm_catr_D_se": ({"derivatives_omit_D": 1.702}, "slip with D"),
     "wle_catr_new_se_ignores_D": ({"se": "sandwich", "weight_omits_D": 1.702}, "sandwich SE"),
-    "jeffreys_mirt_local_mode": ({"weight_curvature": True, "weight_omits_D": 1.702}, "Jeffreys curvature"),
+    "jeffreys_mirt_local_mode": ({"jeffreys_curvature": True, "weight_omits_D": 1.702}, "Jeffreys curvature"),
 }
 
 

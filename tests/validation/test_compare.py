@@ -1,13 +1,15 @@
 """`compare` as its users meet it: engines, files of scores, the gate and the command."""
 
+import inspect
 import json
+from typing import get_overloads, get_type_hints
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import pyirtbridge as irt
-from pyirtbridge import examples
+from pyirtbridge import examples, validation
 from pyirtbridge.validation import Reply, Unavailable, Unsupported
 from tests.validation.engines import Scripted, scoring, shifted
 
@@ -77,6 +79,34 @@ def test_the_known_conventions_are_tried_on_a_table(data, method, like):
     assert irt.compare(*data, irt.score(*data, method, like=like), method).passed
 
 
+def test_estimators_are_compared_under_their_names_and_their_priors(data):
+    wide = irt.Estimator("map", prior="normal(0, 2)", name="wide")
+    result = irt.compare(*data, scoring(), ["map", wide, irt.Estimator("eap", quadrature="even(-4, 4, 9)")])
+    rows = result.table.query("method == 'wide'")
+    np.testing.assert_allclose(rows["theta"], irt.score(*data, wide)["theta"])
+    assert (rows["cause"] == "").all()
+    assert result.causes[["method", "cause"]].drop_duplicates().to_numpy().tolist() == [["eap", "requested settings"]]
+    assert result.settings["prior"] == {"map": "normal(0, 1)", "wide": "normal(0, 2)", "eap": "normal(0, 1)"}
+    assert "WIDE" in result.to_html()
+
+
+def test_an_se_from_the_information_leaves_eap_its_own(data):
+    ours = irt.compare(*data, scoring(), ["map", "eap"], se="observed").table.groupby("method")["our_se"]
+    np.testing.assert_allclose(ours.get_group("map"), irt.score(*data, "map", se="observed")["se"])
+    np.testing.assert_allclose(ours.get_group("eap"), irt.score(*data, "eap")["se"])
+
+
+def test_each_overload_states_what_its_function_takes():
+    functions = validation.compare_scores, validation.compare_adaptive, validation.compare_calibration
+    for stated, function in zip(get_overloads(irt.compare), functions, strict=True):
+        defaults = [
+            {name: each.default for name, each in list(inspect.signature(form).parameters.items())[1:]}
+            for form in (stated, function)
+        ]
+        assert defaults[0] == defaults[1]
+        assert get_type_hints(stated)["return"] is get_type_hints(function)["return"]
+
+
 def test_a_reporting_scale(data):
     scores = irt.score(*data, scale=(50, 10))
     assert irt.compare(*data, scores, "eap", scale=(50, 10), fail_on="gap").passed
@@ -94,6 +124,7 @@ def test_a_reporting_scale(data):
         ({"engines": [scoring(), scoring()]}, "Two programs are called 'other'"),
         ({"engines": []}, "no engine"),
         ({"methods": "bayes"}, "choose one of ml, map, eap, wle"),
+        ({"methods": irt.Estimator("huber")}, "choose one of ml, map, eap, wle"),
         ({"methods": "ml", "prior": "normal(1, 1)"}, "ml uses no prior"),
         ({"arguments": {"quadpts": 5}}, "Give each engine its own"),
         ({"tolerance": 0}, "above 0"),

@@ -115,3 +115,19 @@ def test_a_column_that_was_taken_for_ids_is_named(paper_bank, answers, tmp_path)
     irt.score(paper_bank, answers).assign(seat=np.arange(200) + 500).to_csv(path := tmp_path / "s.csv", index=False)
     with pytest.raises(irt.InputError, match="column 'seat' was taken for the ids"):
         irt.compare(paper_bank, answers, path, "eap")
+
+
+@pytest.mark.parametrize("columns", [["theta"], ["theta", "se"]])
+def test_what_read_scores_returns_needs_no_attrs(paper_bank, answers, tmp_path, columns):
+    """The responses are numbered 1 to 200 out of order, which a file without ids must not be matched to."""
+    answers = answers.set_axis(np.random.default_rng(1).permutation(200) + 1)
+    scores = irt.score(paper_bank, answers)[columns].round(2)
+    scores.to_csv(path := tmp_path / "scores.csv", index=False)
+    read = irt.read_scores(path)
+    read.attrs.clear()
+    assert irt.compare(paper_bank, answers, read, "eap").passed
+
+    scores.set_axis(range(1, 201)).to_csv(path)
+    for numbered in (path, irt.read_scores(path)):
+        with pytest.raises(irt.InputError, match="either way"):
+            irt.compare(paper_bank, answers, numbered, "eap")

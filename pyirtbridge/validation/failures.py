@@ -5,9 +5,10 @@ from collections.abc import Collection, Iterator, Sequence
 import numpy as np
 import pandas as pd
 
+from pyirtbridge.io import COARSEST_ROUNDING
 from pyirtbridge.reporting import counted
 from pyirtbridge.validation import causes
-from pyirtbridge.validation.gaps import COARSEST_ROUNDING, Tolerances
+from pyirtbridge.validation.gaps import Tolerances
 from pyirtbridge.validation.gate import Gate
 from pyirtbridge.validation.runs import Run
 
@@ -15,32 +16,30 @@ _NOT_A_CHOICE = (causes.UNEXPLAINED, causes.TOO_COARSE, causes.FOLLOWS)
 ACCEPTABLE = [name for name in causes.CAUSES if name not in _NOT_A_CHOICE]
 
 _NO_ESTIMATE = (causes.FAILED, causes.NOT_CONVERGED, causes.UNDERFLOW)
-_SOLVER_FAULTS = [name for name, cause in causes.CAUSES.items() if cause.kind == "solver" and name != causes.TOLERANCE]
+_SOLVER_FAULTS = [
+    name for name, cause in causes.CAUSES.items() if cause.origin == "solver" and name != causes.TOLERANCE
+]
 _ADVICE = (
     "Check that both sides have the same items in the same order, D, prior and coding. For a file of scores, "
     "`pyirtbridge explain` searches for the settings that made it."
 )
 
 
-def to_runs(runs: Sequence[Run], engines: Collection[str], methods: Collection[str]) -> Iterator[str]:
+def in_runs(runs: Sequence[Run], engines: Collection[str], methods: Collection[str]) -> Iterator[str]:
     """A program must not fail, and the `engines` and `methods` that the user named must have been compared."""
     stopped = [run for run in runs if run.status == "failed" or (run.status == "unavailable" and run.engine in engines)]
     if stopped:
         yield f"The comparison is incomplete: {joined([run.engine for run in stopped])} did not run (see Programs)."
     scored = [run for run in runs if run.reply is not None]
-    idle_engines = set(engines) - {run.engine for run in scored}
-    idle_methods = set(methods) - {run.method for run in scored}
-    lacking = [
-        f"{run.engine} {run.method.upper()}"
-        for run in runs
-        if run.reply is None
-        and run not in stopped
-        and (
-            (run.engine in engines and run.method in methods)
-            or run.engine in idle_engines
-            or run.method in idle_methods
-        )
-    ]
+    uncompared_engines = set(engines) - {run.engine for run in scored}
+    uncompared_methods = set(methods) - {run.method for run in scored}
+
+    def was_asked_for(run: Run) -> bool:
+        both_named = run.engine in engines and run.method in methods
+        return both_named or run.engine in uncompared_engines or run.method in uncompared_methods
+
+    skipped = [run for run in runs if run.reply is None and run not in stopped]
+    lacking = [f"{run.engine} {run.method.upper()}" for run in skipped if was_asked_for(run)]
     if lacking:
         yield (
             f"Asked for, but not compared: {joined(lacking)} (see Programs). Name only the engines (--engine) and "
@@ -48,7 +47,7 @@ def to_runs(runs: Sequence[Run], engines: Collection[str], methods: Collection[s
         )
 
 
-def to_gaps(table: pd.DataFrame, gate: Gate, tolerances: Tolerances) -> Iterator[str]:
+def in_gaps(table: pd.DataFrame, gate: Gate, tolerances: Tolerances) -> Iterator[str]:
     gaps = table[table["cause"] != ""]
     yield from _unexplained(gaps[gaps["cause"] == causes.UNEXPLAINED])
     yield from _imprecise(gaps, tolerances)
