@@ -13,11 +13,12 @@ from numpy.typing import ArrayLike
 from pyirtbridge.arguments import checked
 from pyirtbridge.errors import InputError, UnusedOption, choose, listed
 from pyirtbridge.files import PathLike
-from pyirtbridge.io import cells, legacy
-from pyirtbridge.io.layout import Expected
-from pyirtbridge.io.output import write_table, writer_for
-from pyirtbridge.io.source import Source
-from pyirtbridge.io.tables import Where, as_frame, open_table, rows_where
+from pyirtbridge.io import legacy
+from pyirtbridge.io.tabular import cells
+from pyirtbridge.io.tabular.headers import Expected
+from pyirtbridge.io.tabular.output import write_table, writer_for
+from pyirtbridge.io.tabular.source import Source
+from pyirtbridge.io.tabular.tables import Where, as_frame, open_table, rows_where
 from pyirtbridge.items import (
     ATTRIBUTE_MARK,
     MOST_ITEMS,
@@ -130,7 +131,7 @@ def refuse_several(frame: pd.DataFrame, words: Sequence[str], where: Where | Non
         if plain(name) in set(words) - set(map(plain, where or ())):
             forms = [form for form in dict.fromkeys(map(cells.text, column)) if form]
             if len(forms) > 1:
-                one = [forms[0], *[""] * bool(column.isna().any())]  # an item with no form is in all
+                one = [forms[0], ""] if column.isna().any() else forms[:1]  # an item with no form is in all
                 raise InputError(
                     f"{source}: the column {name!r} holds the forms {listed(forms)}, which are not one test. Choose "
                     f"one with where={{{name!r}: {one}}} (--bank-where {name}={','.join(one)}), or list several to "

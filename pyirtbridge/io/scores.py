@@ -16,17 +16,18 @@ import pyarrow.compute as pc
 from pyirtbridge.arguments import checked
 from pyirtbridge.errors import InputError, UnusedOption, choose, listed
 from pyirtbridge.files import PathLike
-from pyirtbridge.io import cells, legacy
-from pyirtbridge.io.labels import are_floats, ids, refuse_summary
-from pyirtbridge.io.layout import Expected
+from pyirtbridge.io import legacy
 from pyirtbridge.io.score_tables import ScoreTable, counts_rows
-from pyirtbridge.io.source import Source
-from pyirtbridge.io.tables import Batch, Table, Where, numbers, open_table
+from pyirtbridge.io.tabular import cells
+from pyirtbridge.io.tabular.headers import Expected
+from pyirtbridge.io.tabular.labels import are_floats, ids, refuse_summary
+from pyirtbridge.io.tabular.source import Source
+from pyirtbridge.io.tabular.tables import Batch, Table, Where, numbers, open_table
 from pyirtbridge.items import plain
 from pyirtbridge.reporting import person_ids
 
 TRUE_THETA = "true_theta"
-_ROW = "row"  # the name of an index that we numbered ourselves, and that therefore matches no ids
+_ROW = "file_row"  # the name of an index that we numbered ourselves, and that therefore matches no ids
 _THETA = ("theta", "θ", "thetahat", "thest", "f1", "z1", "ability", "measure", "estimate", "est", "score", "tscore")
 _METHODS = ("eap", "map", "bm", "ml", "mle", "wle", "wl")
 _SE = ("se", "sem", "stderr", "stderror", "standarderror", "error", "sd", "psd")
@@ -58,7 +59,7 @@ def read_scores(
 
     Returns:
         A DataFrame of `theta`, and of `se` if the file has SEs. Its index holds the file's ids; without any, it
-        counts from 1 and is named "row". `.attrs` describes the file: its `source`, its `program`, and the
+        counts from 1 and is named "file_row". `.attrs` describes the file: its `source`, its `program`, and the
         `rounding` of θ and of the SE, which is half a unit of the last digit printed.
     """
     scores = read_score_table(

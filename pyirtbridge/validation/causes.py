@@ -196,7 +196,7 @@ UNDERFLOW = _cause(
 ROUNDING = _cause(
     "rounded probabilities",
     "solver",
-    "It takes a wrong answer's probability as 1 − P, which on a very steep item rounds to 0 and is replaced by a small number.",
+    "It takes a wrong answer's probability as 1 − P, which on a very steep item rounds to 0 and is replaced.",
     "its grid, with probabilities rounded and replaced that way, removes at least 95% of the gap",
     circumstantial=True,
 )

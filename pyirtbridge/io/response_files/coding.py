@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from pyirtbridge.arrays import Ints
 from pyirtbridge.errors import InputError, listed, suggestion
-from pyirtbridge.io.cells import BLANKS, TRUTHS, number, several, text, token
+from pyirtbridge.io.tabular.cells import BLANKS, TRUTHS, number, several, text, token
 from pyirtbridge.items import item_finder
 
 INVALID = -np.inf
@@ -24,8 +24,8 @@ Categories = NDArray[np.float32]  # NaN is no answer
 
 
 @dataclass(frozen=True)
-class Rule:
-    """How the answers to one item are read. Items that are read alike share a rule."""
+class AnswerCoding:
+    """How the answers to one item are read. Items that are read alike share a coding."""
 
     lowest: int  # the range of valid scores
     highest: int
@@ -60,7 +60,7 @@ class Rule:
             positions, values = distinct(column)
             np.array([*map(self.category, values)], np.float32).take(positions, out=out, mode="wrap")
 
-    def objection(self) -> str:
+    def why_invalid(self) -> str:
         declare = "declare it with not_presented= or omit= (--not-presented, --omit)"
         if self.key:
             return (
