@@ -65,9 +65,8 @@ def fit(problem: Problem, parameters: Floats, free: Sequence[int]) -> tuple[Floa
         lowest = min(lowest, median_gap)
         if stalled > 2 or (np.abs(step) < 0.05 * spread).all():
             if median_gap < 1:
-                parameters[free] += parameters[problem.unit_of][free] * _within_rounding(
-                    *_linearised(problem, parameters, free)
-                )
+                last_step = _within_rounding(*_linearised(problem, parameters, free))
+                parameters[free] += parameters[problem.unit_of][free] * last_step
             break
     return parameters, uncertainty
 
