@@ -27,7 +27,7 @@ from pyirtbridge.validation import (
 )
 from r_comparison import packages, session
 from r_comparison.engines.base import r_call
-from r_comparison.engines.catr import METHODS, supported_items
+from r_comparison.parameters import CATR_METHODS, supported_items
 from r_comparison.recordings import FOLDER
 
 _CRITERIA = {
@@ -59,7 +59,7 @@ def run(request: ReplayRequest) -> Replay | Followed:
 
 
 def _live(request: ReplayRequest, arguments: dict[str, Any]) -> tuple[Floats, list[str]]:
-    def call(people: slice) -> session.Reply:
+    def call(people: slice) -> session.Returned:
         answers = np.where(request.codes[people] < 0, np.nan, request.codes[people])
         own = arguments | {"answers": answers, "start": arguments["start"] | {"theta": request.start[people]}}
         if (tests := request.tests) is not None:
@@ -83,11 +83,11 @@ def translate(request: ReplayRequest) -> dict[str, Any]:
     estimation, stopping, selection = design.estimation, design.stopping, rule_name(design.selection)
     _refuse_unsupported(request, polytomous=bool(items.model))
 
-    test = {"method": METHODS[estimation.interim.method], "itemSelect": _CRITERIA[str(selection)]}
+    test = {"method": CATR_METHODS[estimation.interim.method], "itemSelect": _CRITERIA[str(selection)]}
     test |= _scoring_arguments(bank, estimation.interim_options)
     if (rule := _infinite_rule(design)) and estimation.interim.traits.can_be_infinite:
         test["constantPatt"] = _CONSTANT_PATTERNS[rule]
-    final = {"method": METHODS[estimation.final.method]}
+    final = {"method": CATR_METHODS[estimation.final.method]}
     final |= _scoring_arguments(bank, estimation.options_of(estimation.final))
     start: dict[str, Any] = {"startSelect": "bOpt" if selection == "nearest_b" else "MFI"}
     if design.start.items:
@@ -140,7 +140,10 @@ def _refuse_unsupported(request: ReplayRequest, polytomous: bool) -> None:
     for estimator in (estimation.interim, estimation.final):
         options = estimation.options_of(estimator)
         lacks += [
-            (not estimator.is_built_in or estimator.method not in METHODS, f"method here but {', '.join(METHODS)}"),
+            (
+                not estimator.is_built_in or estimator.method not in CATR_METHODS,
+                f"method here but {', '.join(CATR_METHODS)}",
+            ),
             (options.se not in (None, estimator.traits.standard_errors[0]), f"{options.se} SE here"),
             (options.like not in (None, "catR"), f"conventions of {options.like}"),
             (not isinstance(prior_for(bank, options.prior), Normal | Uniform | Jeffreys), "histogram prior"),

@@ -12,7 +12,7 @@ PACKAGES: tuple[str, ...] = ("mirt", "catR", "TAM")
 
 
 @dataclass(frozen=True)
-class Status:
+class PackageStatus:
     version: str
     home: str
     packages: dict[str, str | None]
@@ -22,10 +22,10 @@ class Status:
         return [name for name, version in self.packages.items() if version is None]
 
 
-def status(packages: Sequence[str]) -> Status:
+def status(packages: Sequence[str]) -> PackageStatus:
     """R's version and home, and each package's version (None if it is not installed)."""
     found = call("packages.R", "describe", {"packages": list(packages)}).value
-    return Status(found["version"][0], found["home"][0], dict(zip(packages, found["packages"], strict=True)))
+    return PackageStatus(found["version"][0], found["home"][0], dict(zip(packages, found["packages"], strict=True)))
 
 
 def require(package: str) -> str:

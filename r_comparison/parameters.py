@@ -8,8 +8,11 @@ from numpy.typing import NDArray
 from pyirtbridge.arrays import Floats
 from pyirtbridge.errors import InputError
 from pyirtbridge.items import ItemBank
+from pyirtbridge.validation import Unsupported
 
 _MIRT_TYPES = {"GRM": "graded", "GPCM": "gpcm", "PCM": "gpcm", "RSM": "gpcm", "NRM": "nominal"}
+
+CATR_METHODS = {"ml": "ML", "map": "BM", "eap": "EAP", "wle": "WL"}
 
 
 class CatRItems(NamedTuple):
@@ -91,3 +94,10 @@ def intercept_row(kind: str, slopes: Floats, intercepts: Floats, lower: float, u
         return {"model": "GRM" if kind == "graded" else "GPCM", "slope": slopes[1]} | steps
     asymptotes = {"c": lower, "d": upper} if upper < 1 else {"c": lower} if lower > 0 else {}
     return {"model": f"{2 + len(asymptotes)}PL", "slope": slopes[1], "intercept": intercepts[1]} | asymptotes
+
+
+def supported_items(bank: ItemBank, D: float = 1.0) -> CatRItems:
+    try:
+        return catr_matrix(bank, D=D)
+    except InputError as error:
+        raise Unsupported(str(error).removesuffix(".")) from None

@@ -24,7 +24,7 @@ TIMEOUT = 600.0
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
-class Reply(NamedTuple):
+class Returned(NamedTuple):
     value: Any
     warnings: list[str]
 
@@ -101,7 +101,7 @@ def call(
     arguments: Mapping[str, Any] | None = None,
     *,
     timeout: float | None = TIMEOUT,
-) -> Reply:
+) -> Returned:
     """Call `function` of an R file (a path, or a name in this package) with named arguments.
 
     To R: numbers and arrays become doubles with their shape (NaN is NA), text becomes character, a dict a
@@ -116,7 +116,7 @@ def call(
     _idle.append(worker)
     if "error" in reply:
         raise EngineError(f"R reported: {' '.join(reply['error'])}")
-    return Reply(reply["value"], reply["warnings"])
+    return Returned(reply["value"], reply["warnings"])
 
 
 def close(*, keep: int = 0) -> None:

@@ -16,7 +16,7 @@ LAYERS = [
     *("errors", "arguments", "arrays", "files", "progress", "parallel", "jit", "reporting"),
     *("priors", "items", "responses", "likelihood", "scoring", "io", "examples"),
     *("cat", "assembly", "calibration", "auditing", "studies"),
-    *("validation", "explanation", "replication", "cli", "__main__"),
+    *("explanation", "validation", "replication", "cli", "__main__"),
 ]
 
 
@@ -68,11 +68,15 @@ def test_no_files_import_in_a_circle():
     """Imports within functions and those for type checking count too."""
 
     def file_of(parts):
-        path = PACKAGE.joinpath(*parts)
+        path = PACKAGE.parent.joinpath(*parts)
         found = [file for file in (path.with_suffix(".py"), path / "__init__.py") if file.exists()]
         return found[0] if found else file_of(parts[:-1])
 
-    TopologicalSorter({file: {*map(file_of, our_imports(file))} - {file} for file in FILES}).prepare()
+    def imported_files(file):
+        names = (name.split(".") for name in imported_modules(file))
+        return {file_of(parts) for parts in names if parts[0] in ("pyirtbridge", "r_comparison")} - {file}
+
+    TopologicalSorter({file: imported_files(file) for file in FILES + PLUGIN_FILES}).prepare()
 
 
 def test_help_needs_no_heavy_library():

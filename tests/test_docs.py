@@ -4,11 +4,14 @@ import re
 import shlex
 import shutil
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
 import pyirtbridge
 from pyirtbridge import examples
+from pyirtbridge.cat import RULES
+from pyirtbridge.items import LAYOUTS, MODELS
 from pyirtbridge.likelihood.statuses import STATUSES
 from pyirtbridge.scoring.conventions import CONVENTIONS
 from pyirtbridge.scoring.methods import METHODS
@@ -24,6 +27,16 @@ def blocks(page):
     return [block for block in BLOCK.findall(page.read_text()) if not block[0].startswith("not run")]
 
 
+@pytest.fixture
+def registries():
+    """What an example adds to them is taken out again."""
+    layouts = list(LAYOUTS)
+    with patch.dict(MODELS), patch.dict(RULES):
+        yield
+    LAYOUTS[:] = layouts
+
+
+@pytest.mark.usefixtures("registries")
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
 def test_examples_run(page, request, tmp_path, monkeypatch, command):
     namespace, skipped = {"__name__": "example"}, []

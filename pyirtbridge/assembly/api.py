@@ -15,7 +15,7 @@ from pyirtbridge.arrays import Flags, finite, refuse_unused
 from pyirtbridge.assembly.blueprint import Blueprint, CountConstraint, checked_blueprint
 from pyirtbridge.assembly.objectives import Goal, Objective, goal_of
 from pyirtbridge.assembly.result import Assembly
-from pyirtbridge.assembly.solver import ParallelInformation, Programme, Solution
+from pyirtbridge.assembly.solver import ParallelInformation, Programme, SolverResult
 from pyirtbridge.errors import InputError
 from pyirtbridge.items import ItemBank, check_bank, locations
 from pyirtbridge.parallel import Seed, recorded
@@ -98,7 +98,7 @@ def assemble(
         if theta is None:
             rng, seed = recorded(rng)
             settings |= seed
-        solution = Solution(_one_for_each_ability(bank, blueprint, goal, theta, rng), np.nan, False)
+        solution = SolverResult(_one_for_each_ability(bank, blueprint, goal, theta, rng), np.nan, False)
     else:
         constraints: list[CountConstraint | ParallelInformation] = [*blueprint.counts]
         if must_be_parallel and tolerance < 1:

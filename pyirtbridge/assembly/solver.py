@@ -32,7 +32,7 @@ class ParallelInformation(NamedTuple):
         return float((1 - sums.min(axis=0) / np.maximum(sums.max(axis=0), 1e-300)).max())
 
 
-class Solution(NamedTuple):
+class SolverResult(NamedTuple):
     chosen: Flags  # [form, item]
     bound: float  # that no form can beat
     timed_out: bool
@@ -45,7 +45,7 @@ class Programme:
     constraints: list[CountConstraint | ParallelInformation]
     time_limit: float
 
-    def solve(self, gap: float) -> Solution:
+    def solve(self, gap: float) -> SolverResult:
         outcome = self._run(gap)
         if outcome.status == _INFEASIBLE:
             raise InputError(f"No form can be built. {self._conflict()}")
@@ -58,7 +58,7 @@ class Programme:
         bound = abs(outcome.mip_dual_bound) * self._unit
         if self.goal.target is not None and outcome.mip_dual_bound <= gap:
             bound = 0.0  # the search stopped at its floor
-        return Solution(chosen, bound, outcome.status == _TIMED_OUT)
+        return SolverResult(chosen, bound, outcome.status == _TIMED_OUT)
 
     @property
     def _unit(self) -> float:

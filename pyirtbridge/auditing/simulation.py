@@ -14,7 +14,7 @@ from pyirtbridge.arrays import Floats, Ints
 from pyirtbridge.auditing.points import Points, Population
 from pyirtbridge.auditing.tally import ALL, N_FEATURES, Criteria, Tally, add_simulated
 from pyirtbridge.auditing.theory import on_answers
-from pyirtbridge.cat import Design, Engine, administer
+from pyirtbridge.cat import Design, Proctor, administer
 from pyirtbridge.items import ItemBank
 from pyirtbridge.likelihood import WIDTH
 from pyirtbridge.progress import progress
@@ -111,7 +111,7 @@ class Experiment:
         """The tests, and how many missed their content shares. The order is random, as exposure may be limited."""
         order = rng.permutation(len(theta))
         tests = administer(self.bank, design, theta[order], rng, self.true_bank)
-        content = Engine.of(self.bank, design).content
+        content = Proctor.of(self.bank, design).content
         missed = int((~content.met(tests.items, tests.given)).sum()) if content else 0
         return tests.patterns[np.argsort(order)], missed
 

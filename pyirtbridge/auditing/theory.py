@@ -65,7 +65,7 @@ def bias(
     abilities = per_row("theta", theta, answers)
 
     def work(patterns: Patterns, people: slice) -> Sequence[Floats]:
-        return abilities[people], *on_answers(bank, patterns, abilities[people], estimator.of(people))
+        return abilities[people], *on_answers(bank, patterns, abilities[people], estimator.for_rows(people))
 
     return per_person(dict(zip(_COLUMNS, each_block(answers, work, workers), strict=True)), answers, estimator)
 

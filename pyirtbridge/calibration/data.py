@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pyirtbridge.arrays import Flags, Floats, Ints
 from pyirtbridge.calibration.weights import WeightType
 from pyirtbridge.items import ItemBank, Logits, Parsed
-from pyirtbridge.likelihood import Rows, layout_of
+from pyirtbridge.likelihood import Rows, row_index_of
 from pyirtbridge.responses import Patterns, linked_by
 
 ANCHOR = "anchor"
@@ -68,7 +68,7 @@ class CalibrationData:
     @cached_property
     def members(self) -> Ints:
         """The categories of each table row. One more row, with a category of its own, stands for everyone."""
-        members = np.pad(layout_of(self.shape).members, ((0, 1), (0, 0)))
+        members = np.pad(row_index_of(self.shape).members, ((0, 1), (0, 0)))
         members[-1, 0] = self.shape.n_categories.sum() + 1
         return members
 

@@ -11,7 +11,7 @@ from pyirtbridge.calibration.classical import Booklet
 from pyirtbridge.calibration.data import bank_of
 from pyirtbridge.calibration.objective import Point
 from pyirtbridge.items import ItemBank
-from pyirtbridge.likelihood import layout_of, sum_score_likelihood, sum_scores
+from pyirtbridge.likelihood import row_index_of, sum_score_likelihood, sum_scores
 from pyirtbridge.responses import Patterns
 
 LONGEST_BOOKLET = 300  # the cost grows with the cube of the length
@@ -107,7 +107,7 @@ def observed_curve(point: Point, item: int) -> tuple[Floats, Floats]:
     Each person is spread over θ by their posterior. If the model holds, the shares lie on the fitted curves.
     """
     shape, nodes = point.objective.data.shape, point.grid.nodes
-    counts = point.counts[layout_of(shape).first[item] + np.arange(shape.n_categories[item])]
+    counts = point.counts[row_index_of(shape).first[item] + np.arange(shape.n_categories[item])]
     people = counts.sum(axis=0)
     if not people.any():
         return np.empty(0), np.empty((len(counts), 0))

@@ -25,8 +25,8 @@ from pyirtbridge.likelihood import (
     category_curves,
     check_size,
     chunked,
-    layout_of,
     point_masses,
+    row_index_of,
     tabulate,
 )
 
@@ -49,7 +49,7 @@ class Objective:
 
     def categories(self, item_set: ItemSet) -> Ints:
         """Where the [category, item] of some items are in the list of all categories."""
-        return layout_of(self.data.shape).first[item_set.items] + np.arange(item_set.n_categories)[:, None]
+        return row_index_of(self.data.shape).first[item_set.items] + np.arange(item_set.n_categories)[:, None]
 
     def impossible(self, values: Floats) -> Flags:
         """Whether each parameter belongs to an item that its model or its prior rules out."""
@@ -131,7 +131,7 @@ class Point:
     def trends(self) -> Floats:
         """For each item, the correlation of its points with θ in the expected counts, times √people: a z."""
         shape, counts = self.objective.data.shape, self.counts[1:-1]
-        first = layout_of(shape).first - 1
+        first = row_index_of(shape).first - 1
         points = np.arange(len(counts)) - np.repeat(first, shape.n_categories)
         moments = (counts @ (self.grid.nodes[:, None] - self.latent.mean) ** np.arange(3)).T
         # Sums over each item's people, of t = θ and x = the points.

@@ -1,12 +1,12 @@
-"""Adaptive tests: a design made of parts, and one engine behind both `simulate` and `next_item`."""
+"""Adaptive tests: a design made of parts, and one proctor behind both `simulate` and `next_item`."""
 
 from pyirtbridge.cat.content import content_areas, missed_in_words
 from pyirtbridge.cat.design import Design
 from pyirtbridge.cat.draws import person_seeds
-from pyirtbridge.cat.engine import Engine, Tests, administer
 from pyirtbridge.cat.estimation import STEPS, AdaptiveEstimator
 from pyirtbridge.cat.exposure import Exposure, ProgressiveCatR, Proportional, Randomesque
 from pyirtbridge.cat.live import Turn, next_item
+from pyirtbridge.cat.proctor import Proctor, Tests, administer
 from pyirtbridge.cat.ranking import NO_ITEM
 from pyirtbridge.cat.results import Simulation
 from pyirtbridge.cat.selection import RULES, rule_name
@@ -21,8 +21,8 @@ __all__ = [
     "STEPS",
     "AdaptiveEstimator",
     "Design",
-    "Engine",
     "Exposure",
+    "Proctor",
     "ProgressiveCatR",
     "Proportional",
     "Randomesque",

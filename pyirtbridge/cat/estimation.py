@@ -12,7 +12,7 @@ from pyirtbridge.arrays import Floats, Ints, positive, require
 from pyirtbridge.cat.part import changed_fields, check_fields, no_effect
 from pyirtbridge.errors import InputError, choose
 from pyirtbridge.items import ItemBank, is_near, nowhere_near, thresholds
-from pyirtbridge.likelihood import UNBOUNDED, Estimates, Status, category_curves, layout_of
+from pyirtbridge.likelihood import UNBOUNDED, Estimates, Status, category_curves, row_index_of
 from pyirtbridge.responses import BLANK, Patterns
 from pyirtbridge.scoring import METHODS, Estimator, Options
 
@@ -209,7 +209,7 @@ class AdaptiveEstimator:
         result = np.where(np.isfinite(theta), theta, before)
         if self.infinite_rule in STEPS:
             signs, low, high = self.bank.remember("steps", lambda: _step_table(self.bank))
-            direction = np.where(codes >= 0, signs[layout_of(self.bank).first[items] + codes], 0)
+            direction = np.where(codes >= 0, signs[row_index_of(self.bank).first[items] + codes], 0)
             moving = np.isinf(theta) & (np.sign(theta) == direction)
             start, sign = before[moving], direction[moving]
             extreme = np.where(sign > 0, np.maximum(start, high), np.minimum(start, low))

@@ -13,9 +13,9 @@ from pyirtbridge.arguments import checked
 from pyirtbridge.arrays import Ints, finite
 from pyirtbridge.cat.design import Design
 from pyirtbridge.cat.draws import person_seeds
-from pyirtbridge.cat.engine import Engine
 from pyirtbridge.cat.estimation import STEPS
 from pyirtbridge.cat.exposure import RateLimit
+from pyirtbridge.cat.proctor import Proctor
 from pyirtbridge.cat.state import State
 from pyirtbridge.cat.stopping import STOPS
 from pyirtbridge.errors import InputError
@@ -63,39 +63,39 @@ def next_item(
         exclude: items that this person must not get.
         counts, tested: for a design with `max_rate`, how often each item was given to the `tested` people before.
     """
-    engine = Engine.of(bank, design)
+    proctor = Proctor.of(bank, design)
     items, codes = _checked_answers(bank, answers, first_category)
     available = np.ones((1, len(bank)), dtype=bool)
     available[0, items] = available[0, bank.positions(exclude)] = False
     seeds = np.array([int(rng) % 2**63]) if isinstance(rng, int | np.integer) else person_seeds(rng, 1)
-    state = engine.begin(seeds, available)
-    if rng is None and engine.start.is_random and engine.interim.infinite_rule in STEPS:
+    state = proctor.begin(seeds, available)
+    if rng is None and proctor.start.is_random and proctor.interim.infinite_rule in STEPS:
         raise InputError(
             "This design takes steps from a random start, which each call must draw again. Pass rng (--seed): "
             "a number of this person's own, the same at every call."
         )
     if len(items):
-        state = _state_after(engine, state, items, codes)
+        state = _state_after(proctor, state, items, codes)
 
-    (item,), (stop,) = engine.decide(state, _quota(bank, engine.rate_limit, counts, tested))
+    (item,), (stop,) = proctor.decide(state, _quota(bank, proctor.rate_limit, counts, tested))
     n_answered = int((codes >= 0).sum())
     if item >= 0:
         return Turn(bank.names[item], float(state.theta[0]), float(state.se[0]), n_answered)
-    (theta,), (se,), (status,), _ = engine.final.estimate(state.patterns)
-    content_met = bool(engine.content.met(state.items)[0]) if engine.content else None
+    (theta,), (se,), (status,), _ = proctor.final.estimate(state.patterns)
+    content_met = bool(proctor.content.met(state.items)[0]) if proctor.content else None
     return Turn(None, float(theta), float(se), n_answered, STOPS[stop], STATUSES[status], content_met)
 
 
-def _state_after(engine: Engine, start: State, items: Ints, codes: Ints) -> State:
+def _state_after(proctor: Proctor, start: State, items: Ints, codes: Ints) -> State:
     """The state after all the answers. Only a step rule looks back, as far as the last finite estimate."""
     state = replace(start, items=items[None].astype(np.int32), codes=codes[None].astype(np.int8))
-    theta, se = engine.interim.interim(state.patterns)
+    theta, se = proctor.interim.interim(state.patterns)
     if not np.isfinite(theta[0]):
         prefixes = np.where(np.tri(len(items), dtype=bool), codes, BLANK)
-        path = np.append(start.theta, engine.interim.interim(Patterns(prefixes, items, engine.longest))[0])
+        path = np.append(start.theta, proctor.interim.interim(Patterns(prefixes, items, proctor.longest))[0])
         for step in range(np.flatnonzero(np.isfinite(path))[-1], len(items)):
             here = slice(step, step + 1)
-            path[step + 1] = engine.interim.stepped(path[1:][here], path[here], items[here], codes[here])[0]
+            path[step + 1] = proctor.interim.stepped(path[1:][here], path[here], items[here], codes[here])[0]
         theta = path[-1:]
     return replace(state, theta=theta, se=se)
 

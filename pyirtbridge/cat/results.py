@@ -11,7 +11,7 @@ import pandas as pd
 
 from pyirtbridge.cat.content import ContentBalancing, missed_in_words
 from pyirtbridge.cat.design import Design
-from pyirtbridge.cat.engine import Engine
+from pyirtbridge.cat.proctor import Proctor
 from pyirtbridge.errors import InputError
 from pyirtbridge.items import ItemBank, locations
 from pyirtbridge.reporting import (
@@ -142,7 +142,7 @@ class Simulation(Result):
             Section("Stopping", [Table(stops, "Length, by the reason to stop", digits=1)]),
             Section("Exposure", use, in_summary=False),  # type: ignore[arg-type]
         ]
-        if content := Engine.of(self.bank, self.design).content:
+        if content := Proctor.of(self.bank, self.design).content:
             shares = Table(self._content_shares(content), formats={"target": ".1%", "share": ".1%"})
             sections.append(Section("Content", [shares]))
         if self.history is not None and len(self.history):

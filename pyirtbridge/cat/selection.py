@@ -22,8 +22,8 @@ from pyirtbridge.likelihood import (
     Quadrature,
     category_curves,
     discrete_grid,
-    layout_of,
     prior_nodes,
+    row_index_of,
     rows_of,
     weigh,
 )
@@ -184,7 +184,7 @@ def _probabilities(state: State) -> Floats:
 
 
 def _by_item(bank: ItemBank, values: Floats) -> Floats:
-    first, counts = layout_of(bank).first - 1, bank.n_categories
+    first, counts = row_index_of(bank).first - 1, bank.n_categories
     sums = np.zeros((len(values), len(bank)))
     for category in range(counts.max()):
         some = slice(None) if category < counts.min() else counts > category

@@ -16,14 +16,14 @@ from pyirtbridge.arguments import checked
 from pyirtbridge.arrays import Floats, Ints, finite, in_order
 from pyirtbridge.cat.design import Design
 from pyirtbridge.cat.draws import person_seeds
-from pyirtbridge.cat.engine import Engine
+from pyirtbridge.cat.proctor import Proctor
 from pyirtbridge.cat.results import Simulation
 from pyirtbridge.cat.stopping import STOPS
 from pyirtbridge.errors import InputError
 from pyirtbridge.items import ItemBank
 from pyirtbridge.progress import progress
 from pyirtbridge.reporting import person_ids
-from pyirtbridge.responses import Answers, Patterns, align, lowest_codes
+from pyirtbridge.responses import Answers, Patterns, align, first_categories
 from pyirtbridge.scoring import STATUS_TYPE
 
 _LARGE_TASK = 16  # blocks, where they are small or another process must build the bank's tables again
@@ -61,13 +61,13 @@ def simulate(
         executor: a process pool or a Dask client. A design with `max_rate` runs on the calling thread, as
             each person's test depends on those before.
     """
-    engine = Engine.of(bank, design)
+    proctor = Proctor.of(bank, design)
     answers = None if responses is None else align(bank, responses, first_category)
     abilities, index = _people(theta, answers)
-    origin = lowest_codes(bank, first_category)
+    origin = first_categories(bank, first_category)
     rng, seed = parallel.recorded(rng)
     seeds = person_seeds(rng, len(index))
-    blocks = parallel.blocks(len(index), engine.block_size * (_LARGE_TASK if executor or design.rate_limit else 1))
+    blocks = parallel.blocks(len(index), proctor.block_size * (_LARGE_TASK if executor or design.rate_limit else 1))
     counts = np.zeros(len(bank), dtype=np.int64)
     if design.rate_limit:  # each task needs the counts of all before it
         workers, executor = 1, None
@@ -97,7 +97,7 @@ def simulate(
         level = pd.array(np.searchsorted(design.stopping.cut, scores["theta"], side="right"), dtype="Int16")
         level[np.isnan(scores["theta"])] = pd.NA
         scores["level"] = level
-    if engine.content:
+    if proctor.content:
         scores["content_met"] = joined("content_met")
     if abilities is None:
         scores["full_theta"] = joined("full_theta")
@@ -111,8 +111,8 @@ def simulate(
         steps = pd.DataFrame(columns, copy=False)
     exposure = pd.DataFrame({"count": counts, "rate": counts / len(index)}, pd.Index(bank.names, name="item"))
     settings = design.described() | {"answers": "simulated" if answers is None else "replayed"}
-    settings.setdefault("start", engine.start.theta)
-    for given, applied in ((design.estimation.interim, engine.interim), (design.estimation.final, engine.final)):
+    settings.setdefault("start", proctor.start.theta)
+    for given, applied in ((design.estimation.interim, proctor.interim), (design.estimation.final, proctor.final)):
         if given.prior is None and applied.estimator.prior is not None:  # an estimator's own is described with it
             settings["prior"] = str(applied.estimator.prior)
     return Simulation(
@@ -145,18 +145,18 @@ def _people(theta: Any, answers: Answers | None) -> tuple[Floats | None, pd.Inde
 
 def _work(task: _Task, bank: ItemBank, design: Design, origin: Ints | None) -> dict[str, np.ndarray]:
     """Some people's part of every column, in types that keep a million histories small."""
-    engine = Engine.of(bank, design)
-    tests = engine.run(*task)
-    theta, se, status, _ = engine.final.estimate(tests.patterns)
+    proctor = Proctor.of(bank, design)
+    tests = proctor.run(*task)
+    theta, se, status, _ = proctor.final.estimate(tests.patterns)
     given = tests.given
     items = tests.items[given]
     columns: dict[str, np.ndarray] = {"theta": theta, "se": se, "status": status}
     columns |= {"length": tests.length, "stop": tests.stop}
     columns["counts"] = np.bincount(items, minlength=len(bank))
-    if engine.content:
-        columns["content_met"] = engine.content.met(tests.items, given)
+    if proctor.content:
+        columns["content_met"] = proctor.content.met(tests.items, given)
     if task.theta is None:
-        columns["full_theta"] = engine.final.estimate(Patterns(task.recorded)).theta
+        columns["full_theta"] = proctor.final.estimate(Patterns(task.recorded)).theta
     if origin is not None:
         small = np.int16 if max(len(bank), np.abs(origin).max()) < 32_000 else np.int32
         steps: dict[str, Any] = {

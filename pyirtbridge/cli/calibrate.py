@@ -132,12 +132,12 @@ def calibrate(
 
 def _read(path: Path, options: ResponseOptions, weights: str | None) -> tuple[Any, Any]:
     """The answers and the weights."""
-    from pyirtbridge.io import Long, ResponseFile
+    from pyirtbridge.io import LongColumns, ResponseFile
 
     if weights is None:
         return options.read(path), None
     file = ResponseFile(path, keep=[weights], **options.keywords())
-    if isinstance(file.arranged, Long):
+    if isinstance(file.arranged, LongColumns):
         (block,) = file.blocks()
         return block.answers, block.kept.iloc[:, 0].to_numpy()
     answers = file.whole()

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -31,6 +31,9 @@ from pyirtbridge.cli.options import (
 from pyirtbridge.cli.results import JsonOption, ReportOption, deliver
 from pyirtbridge.errors import InputError
 from pyirtbridge.files import check_output
+
+if TYPE_CHECKING:
+    pass
 
 _programs, _gate, _truth = (partial(option, panel) for panel in ("Programs", "Agreement", "True abilities"))
 _REPLICATIONS = 500
@@ -131,7 +134,7 @@ def compare(
 
         items = bank_options.read(bank)
         answers = None if responses is None else response_options.read(responses, items)
-        programs = [*names(engines), *map(score_file.read, scores or ())] or None
+        programs = [*names(engines), *(score_file.read(path) for path in scores or ())] or None
         if design is not None:
             from pyirtbridge.cat import Design
 

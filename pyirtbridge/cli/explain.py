@@ -55,7 +55,7 @@ def explain(
 
         items, theirs = bank_options.read_assuming(bank, D=1.0), score_file_options.read(scores)
         if by is not None:
-            theirs[by] = _column(scores, by, score_file_options)
+            theirs.table[by] = _column(scores, by, score_file_options)
         return irt.explain(
             items,
             response_options.read(responses, items),

@@ -17,8 +17,7 @@ from pyirtbridge.errors import InputError, UnusedOption
 from pyirtbridge.files import check_output
 
 if TYPE_CHECKING:
-    import pandas as pd
-
+    from pyirtbridge.io import ScoreTable
     from pyirtbridge.items import ItemBank
 
 _MOST_STEPS = 10**6
@@ -338,7 +337,7 @@ class ScoreFileOptions:
     sheet: Annotated[Text, _scores("--scores-sheet", "NAME", "The sheet of a workbook.")] = None
     encoding: Annotated[Text, _scores("--scores-encoding", "NAME", "Such as cp1250, if it is not found.")] = None
 
-    def read(self, path: Path) -> "pd.DataFrame":
-        from pyirtbridge.io import read_scores
+    def read(self, path: Path) -> "ScoreTable":
+        from pyirtbridge.io import read_score_table
 
-        return read_scores(path, **given(self, where=partial(conditions, flag="--scores-where")))
+        return read_score_table(path, **given(self, where=partial(conditions, flag="--scores-where")))

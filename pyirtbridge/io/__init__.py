@@ -2,8 +2,9 @@
 
 from pyirtbridge.io.banks import check_bank_output, read_bank, refuse_several, write_bank
 from pyirtbridge.io.response_files.api import ResponseFile, read_responses
-from pyirtbridge.io.response_files.columns import Long
-from pyirtbridge.io.scores import TRUE_THETA, is_measure, read_scores
+from pyirtbridge.io.response_files.columns import LongColumns
+from pyirtbridge.io.score_tables import COARSEST_ROUNDING, NO_ROW, MatchedScores, ScoreTable, distinct_finite, roundings
+from pyirtbridge.io.scores import TRUE_THETA, as_score_table, read_score_table, read_scores
 from pyirtbridge.io.streaming import score_file
 from pyirtbridge.io.tabular import cells
 from pyirtbridge.io.tabular.cells import BLANKS, FORM_COLUMNS, PERSON_COLUMNS, first_named
@@ -12,21 +13,28 @@ from pyirtbridge.io.tabular.tables import read_table
 
 __all__ = [
     "BLANKS",
+    "COARSEST_ROUNDING",
     "FORM_COLUMNS",
+    "NO_ROW",
     "PERSON_COLUMNS",
     "TRUE_THETA",
-    "Long",
+    "LongColumns",
+    "MatchedScores",
     "ResponseFile",
+    "ScoreTable",
+    "as_score_table",
     "cells",
     "check_bank_output",
+    "distinct_finite",
     "first_named",
-    "is_measure",
     "is_standard_output",
     "read_bank",
     "read_responses",
+    "read_score_table",
     "read_scores",
     "read_table",
     "refuse_several",
+    "roundings",
     "score_file",
     "write_bank",
     "write_table",

@@ -27,7 +27,7 @@ from pyirtbridge.likelihood import Pair
 from pyirtbridge.parallel import Seed
 from pyirtbridge.priors import Normal, Prior, as_prior
 from pyirtbridge.progress import progress
-from pyirtbridge.responses import check_origin, match
+from pyirtbridge.responses import check_first_category, match
 from pyirtbridge.scoring import OPTIONS, Estimator, as_estimator
 
 
@@ -159,7 +159,7 @@ def _first_category(bank: ItemBank, file: ResponseFile, blocks: Iterable[PeopleB
     for block in blocks if bank.n_categories.max() > 2 else ():
         if (lowest := min(lowest, match(bank, block.answers).lowest_polytomous_code())) == 0:
             break
-    check_origin(lowest, file.source.name)
+    check_first_category(lowest, file.source.name)
     return 0
 
 

@@ -28,7 +28,7 @@ from pyirtbridge.items.scale import (
     unit_of,
 )
 from pyirtbridge.items.spellings import standardise
-from pyirtbridge.items.table import MOST_ITEMS, MissingD, Parsed, first_codes, item_name
+from pyirtbridge.items.table import MOST_ITEMS, MissingD, Parsed, checked_first_category, item_name
 from pyirtbridge.items.vocabulary import ATTRIBUTE_MARK, is_label, is_row_names, meaning_of, plain
 
 __all__ = [
@@ -56,8 +56,8 @@ __all__ = [
     "Steps",
     "check_bank",
     "check_stated",
+    "checked_first_category",
     "column_order",
-    "first_codes",
     "folded",
     "from_logits",
     "is_known",

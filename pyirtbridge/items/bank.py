@@ -31,7 +31,7 @@ _MOST_REMEMBERED = 32
 _REVERSED = "reversed_in_sum"
 
 
-class Part(NamedTuple):
+class FamilyItems(NamedTuple):
     """The items of a bank that share a family and a number of categories."""
 
     family: type[Curves]
@@ -381,13 +381,13 @@ class ItemBank:
         return self.probabilities(theta).sum(axis=-2) @ np.arange(self.slopes.shape[1])
 
     @cached_property
-    def parts(self) -> tuple[Part, ...]:
+    def parts(self) -> tuple[FamilyItems, ...]:
         members: dict[tuple[type[Curves], int], list[int]] = {}
         for k, (model, count) in enumerate(zip(self.models, self.n_categories.tolist(), strict=True)):
             members.setdefault((MODELS[model].family, count), []).append(k)
-        return tuple(Part(*kind, frozen(np.array(items))) for kind, items in members.items())
+        return tuple(FamilyItems(*kind, frozen(np.array(items))) for kind, items in members.items())
 
-    def curves(self, part: Part, theta: Floats, items: Ints) -> Curves:
+    def curves(self, part: FamilyItems, theta: Floats, items: Ints) -> Curves:
         """The curves of some items of one part. `theta` and `items` broadcast together."""
         items = items.reshape((1,) * (theta.ndim - items.ndim) + items.shape)
         slopes, intercepts = (array.T[: part.n_categories, items] for array in (self.slopes, self.intercepts))

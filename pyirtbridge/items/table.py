@@ -171,7 +171,7 @@ def _infer(row: Row, default: Model | None, has_slopes: bool) -> Model:
     return MODELS["3PL" if row.cells.get("c") else "2PL" if has_slopes else "1PL"]
 
 
-def first_codes(first_category: Any, n_items: int) -> Ints:
+def checked_first_category(first_category: Any, n_items: int) -> Ints:
     """The code of each item's lowest category, from one code for all or one an item."""
     codes = finite("first_category", first_category)
     if codes.size not in (1, n_items) or (codes != np.round(codes)).any() or np.abs(codes).max() > 1e6:
@@ -184,13 +184,13 @@ def first_codes(first_category: Any, n_items: int) -> Ints:
 
 def _first_category(passed: Any, cells: Any, places: list[str]) -> Ints | None:
     if passed is not None:
-        return first_codes(passed, len(places))
+        return checked_first_category(passed, len(places))
     if cells is None or np.isnan(stated := numbers_of("first_category", cells, places)).all():
         return None
     if np.isnan(stated).any():
         blank = places[int(np.argmax(np.isnan(stated)))]
         raise InputError(f"{blank}: first_category is blank. Fill it in for every item, or for none.")
-    return first_codes(stated, len(places))
+    return checked_first_category(stated, len(places))
 
 
 def _prior(passed: Prior | str | None, cells: Any, where: str) -> Prior | None:

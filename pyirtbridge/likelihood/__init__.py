@@ -12,7 +12,7 @@ It knows no response model and no estimator. Its terms:
 from pyirtbridge.likelihood import posterior
 from pyirtbridge.likelihood.lanes import WIDTH, aligned_zeros, largest, load, splat, store, total
 from pyirtbridge.likelihood.modes import NO_PENALTY, UNBOUNDED, Equation, LinearPenalty, Pair, solve
-from pyirtbridge.likelihood.panels import Panels, panels_of, score_error, sum_at
+from pyirtbridge.likelihood.panels import Panels, panels_of, score_interpolation_error, sum_at
 from pyirtbridge.likelihood.posterior import discrete_grid, moments, point_masses, prior_nodes, quantiles
 from pyirtbridge.likelihood.posterior_kernel import Grid, weigh
 from pyirtbridge.likelihood.quadrature import Quadrature
@@ -31,7 +31,7 @@ from pyirtbridge.likelihood.tables import (
     check_size,
     chunked,
     exact_sum,
-    layout_of,
+    row_index_of,
     rows_of,
     sweep,
     tabulate,
@@ -61,7 +61,6 @@ __all__ = [
     "discrete_grid",
     "exact_sum",
     "largest",
-    "layout_of",
     "load",
     "moments",
     "own_sum_score_moments",
@@ -70,8 +69,9 @@ __all__ = [
     "posterior",
     "prior_nodes",
     "quantiles",
+    "row_index_of",
     "rows_of",
-    "score_error",
+    "score_interpolation_error",
     "solve",
     "splat",
     "store",

@@ -12,7 +12,7 @@ from pyirtbridge.likelihood.panels import Panels, axis_of, panels_of
 from pyirtbridge.likelihood.peaks import CHOICE_IN_DOUBT, ROOT_IN_DOUBT, Modes
 from pyirtbridge.likelihood.scan import scan_of
 from pyirtbridge.likelihood.statuses import Status
-from pyirtbridge.likelihood.tables import NO_TABLE, Rows, category_curves, chunked, exact_sum, layout_of, tabulate
+from pyirtbridge.likelihood.tables import NO_TABLE, Rows, category_curves, chunked, exact_sum, row_index_of, tabulate
 from pyirtbridge.responses import Patterns
 
 Pair = tuple[float, float]
@@ -37,10 +37,10 @@ NO_PENALTY = LinearPenalty(np.zeros(1), np.zeros(1))
 
 @dataclass(frozen=True)
 class Equation:
-    """Σ score + Σ numerator / (2·Σ information) = 0, between bounds. The sums run over the answered items."""
+    """Σ score + Σ penalty_numerator / (2·Σ information) = 0, between bounds. The sums run over the answered items."""
 
     score: Quantity = "score"
-    numerator: Quantity | None = None
+    penalty_numerator: Quantity | None = None
     bounds: Pair = UNBOUNDED
     panels: Panels | None = None  # for a score with kinks, which the bank's own panels do not follow
 
@@ -53,10 +53,10 @@ class Equation:
         )
 
     def penalty(self, bank: ItemBank, patterns: Patterns, theta: Floats) -> Floats | float:
-        if self.numerator is None:
+        if self.penalty_numerator is None:
             return 0.0
         with np.errstate(invalid="ignore", divide="ignore"):
-            return exact_sum(bank, self.numerator, patterns, theta) / (
+            return exact_sum(bank, self.penalty_numerator, patterns, theta) / (
                 2 * exact_sum(bank, "information", patterns, theta)
             )
 
@@ -113,13 +113,15 @@ def _mode_tables(bank: ItemBank, equation: Equation, penalised: bool, reach: flo
     nodes = panels.nodes().ravel()
 
     scores, ratios, ratio_tables = category_curves(bank, equation.score, nodes), None, (NO_TABLE, NO_TABLE)
-    if equation.numerator:
-        above, below = (category_curves(bank, quantity, nodes) for quantity in (equation.numerator, "information"))
+    if equation.penalty_numerator:
+        above, below = (
+            category_curves(bank, quantity, nodes) for quantity in (equation.penalty_numerator, "information")
+        )
         with np.errstate(invalid="ignore", divide="ignore"):
             ratios = above / (2 * below)
         ratio_tables = tabulate(bank, above), tabulate(bank, below)
     falling = equation.score == "score" and not bank.has_asymptotes
-    scan, sums = scan_of(panels, axis, scores, layout_of(bank).first, ratios, falling)
+    scan, sums = scan_of(panels, axis, scores, row_index_of(bank).first, ratios, falling)
     ends = (End.at(end, can_level_off=not penalised and ratios is None) for end in equation.bounds)
     table = tabulate(bank, chunked(np.hstack([scores, sums]), 0.0))
     concave, latent_mean = bool(falling and ratios is None), float(getattr(bank.prior, "mean", 0.0))

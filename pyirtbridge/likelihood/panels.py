@@ -106,7 +106,7 @@ def reach_of(bank: ItemBank) -> float:
     return float(((logits[slopes > 0] + 50) / slopes[slopes > 0]).max())
 
 
-def score_error(scores: Floats, nodes: Floats) -> Floats:
+def score_interpolation_error(scores: Floats, nodes: Floats) -> Floats:
     """On each panel, the largest error that interpolating one of the score functions puts in a log-likelihood."""
     return interpolation_error(scores.reshape(-1, *nodes.shape)).max(axis=0) * (nodes[:, -1] - nodes[:, 0]) / 2
 
@@ -118,7 +118,7 @@ def panels_of(bank: ItemBank) -> Panels:
         floor = _NEGLIGIBLE_INFORMATION * np.nanmax(np.abs(bank.slopes[:, 1])) ** 2
         error, information = np.zeros(len(nodes)), np.full(nodes.shape, floor + 1e-200)
         for _, curves in sweep(bank, nodes.ravel()):
-            error = np.maximum(error, score_error(curves.score, nodes))
+            error = np.maximum(error, score_interpolation_error(curves.score, nodes))
             information += curves.information.sum(axis=0).reshape(nodes.shape)
         relative = interpolation_error(information) / information.min(axis=1)
         return np.where((error > _SCORE_TOLERANCE) | (relative > _INFORMATION_TOLERANCE), 2, 1)

@@ -8,7 +8,7 @@ import numpy as np
 from pyirtbridge.arrays import Flags, Floats, Ints
 from pyirtbridge.items import ItemBank
 from pyirtbridge.likelihood.lanes import WIDTH
-from pyirtbridge.likelihood.panels import Panels, axis_of, reach_of, score_error
+from pyirtbridge.likelihood.panels import Panels, axis_of, reach_of, score_interpolation_error
 from pyirtbridge.likelihood.posterior_kernel import Grid, Tile, find_moments, find_quantiles
 from pyirtbridge.likelihood.quadrature import Quadrature
 from pyirtbridge.likelihood.series import GAUSS
@@ -89,7 +89,7 @@ def posterior_panels(bank: ItemBank, requirements: GridRequirements) -> Panels:
         error, steepness = np.zeros((2, len(nodes)))
         curvature, sharpest = np.zeros((2, nodes.size))
         for _, curves in sweep(bank, nodes.ravel()):
-            error = np.maximum(error, score_error(curves.score, nodes))
+            error = np.maximum(error, score_interpolation_error(curves.score, nodes))
             worst = curves.observed.max(axis=0)
             curvature, sharpest = curvature + worst.sum(axis=0), np.maximum(sharpest, worst.max(axis=0))
             if isinstance(requirements.prior, Uniform):

@@ -11,7 +11,7 @@ from pyirtbridge.jit import kernel
 from pyirtbridge.likelihood.lanes import WIDTH, load, splat, store
 from pyirtbridge.likelihood.posterior import prior_nodes
 from pyirtbridge.likelihood.quadrature import Quadrature
-from pyirtbridge.likelihood.tables import category_curves, chunked, layout_of
+from pyirtbridge.likelihood.tables import category_curves, chunked, row_index_of
 from pyirtbridge.priors import Prior
 from pyirtbridge.responses import Patterns
 
@@ -38,7 +38,7 @@ def sum_score_likelihood(bank: ItemBank, theta: Floats, reverse: Flags) -> Float
     """P(sum score | θ) as [sum score, θ], by the recursion of Lord and Wingersky (1984)."""
     p = category_curves(bank, "p", chunked(theta, 0.0))
     likelihood = np.empty((int((bank.n_categories - 1).sum()) + 1, p.shape[1]))
-    _convolve(p, layout_of(bank).first, np.array(bank.n_categories), np.array(reverse), likelihood)
+    _convolve(p, row_index_of(bank).first, np.array(bank.n_categories), np.array(reverse), likelihood)
     return likelihood[:, : len(theta)]
 
 
@@ -91,7 +91,7 @@ def own_sum_score_moments(
         return nodes, chunked(np.exp(log_weights), 0.0), category_curves(bank, "p", nodes)
 
     nodes, weights, p = bank.remember(("sum score grid", prior, quadrature), grid)
-    first, reverse, answered = layout_of(bank).first, np.array(bank.reversed_in_sum), patterns.codes >= 0
+    first, reverse, answered = row_index_of(bank).first, np.array(bank.reversed_in_sum), patterns.codes >= 0
     moments, powers = np.empty((len(patterns), 3)), weights * nodes ** np.arange(3)[:, None]
     likelihood = np.empty((answered.sum(axis=1).max(initial=0) * (bank.n_categories.max() - 1) + 1, len(nodes)))
     rows = np.broadcast_to(patterns.items, answered.shape)

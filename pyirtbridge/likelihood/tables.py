@@ -26,7 +26,7 @@ _TILE_PEOPLE, _TILE_CELLS = 256, 2**19
 _COMBINATIONS = ((120, 81), (1000, 36), (4000, 9))  # the most rows to a group, by the most items in the bank
 
 
-class Layout(NamedTuple):
+class RowIndex(NamedTuple):
     """An answer adds (code + 1)·stride[item] to the row start[item], which the items of a group share."""
 
     start: Ints
@@ -46,11 +46,11 @@ class Rows(NamedTuple):
         return Rows(*(array[people] for array in self))
 
 
-def layout_of(bank: ItemBank) -> Layout:
-    return bank.remember("layout", lambda: _lay_out(bank.n_categories))
+def row_index_of(bank: ItemBank) -> RowIndex:
+    return bank.remember("row index", lambda: _index_rows(bank.n_categories))
 
 
-def _lay_out(n_categories: Ints) -> Layout:
+def _index_rows(n_categories: Ints) -> RowIndex:
     most = next((rows for items, rows in _COMBINATIONS if len(n_categories) <= items), 1)
     start, stride, slot = (np.zeros(len(n_categories), dtype=np.int32) for _ in range(3))
     base, size, place = 0, 1, 0
@@ -67,17 +67,17 @@ def _lay_out(n_categories: Ints) -> Layout:
     states = offsets // stride[items] % (n_categories[items] + 1)
     members = np.zeros((base + size, slot.max() + 1), dtype=np.int32)
     members[start[items] + offsets, slot[items]] = np.where(states, first[items] + states - 1, 0)
-    return Layout(start, stride, first, members)
+    return RowIndex(start, stride, first, members)
 
 
 def rows_of(bank: ItemBank, patterns: Patterns) -> Rows:
-    layout = layout_of(bank)
+    index = row_index_of(bank)
     people, width = patterns.codes.shape
     if len(patterns.items) == 1:  # one row for each run of items from the same group
-        starts = layout.start[patterns.items[0]]
+        starts = index.start[patterns.items[0]]
         width = int(np.count_nonzero(starts[1:] != starts[:-1])) + 1
     rows = Rows(np.empty((people, width), np.int32), np.empty(people, np.int32), np.empty(people, np.int64))
-    _find_rows(patterns.codes, patterns.items, layout.start, layout.stride, *rows)
+    _find_rows(patterns.codes, patterns.items, index.start, index.stride, *rows)
     return rows
 
 
@@ -156,7 +156,7 @@ def sweep(bank: ItemBank, theta: Floats) -> Iterator[tuple[Ints, Curves]]:
 
 
 def check_size(bank: ItemBank, n_nodes: int) -> None:
-    if n_nodes * len(layout_of(bank).members) * 8 > LARGEST_TABLE:
+    if n_nodes * len(row_index_of(bank).members) * 8 > LARGEST_TABLE:
         raise InputError(
             f"{len(bank):,} items on {n_nodes:,} values of θ would need a table of over "
             f"{LARGEST_TABLE / 2**30:g} GB. Check the bank for a slope that is far too steep and the prior for "
@@ -167,7 +167,7 @@ def check_size(bank: ItemBank, n_nodes: int) -> None:
 def category_curves(bank: ItemBank, quantity: Quantity, theta: Floats) -> Floats:
     """A quantity for every category of every item, as [category, θ]. Row 0 is the blank's zeros."""
     check_size(bank, len(theta))
-    first = layout_of(bank).first
+    first = row_index_of(bank).first
     values = np.zeros((bank.n_categories.sum() + 1, len(theta)))
     for items, curves in sweep(bank, theta):
         values[first[items] + np.arange(len(curves.slopes))[:, None]] = curves.get(quantity)
@@ -176,7 +176,7 @@ def category_curves(bank: ItemBank, quantity: Quantity, theta: Floats) -> Floats
 
 def tabulate(bank: ItemBank, curves: Floats) -> Floats:
     """The table of some `category_curves`, whose columns fill whole chunks."""
-    members = layout_of(bank).members
+    members = row_index_of(bank).members
     table = aligned_zeros(curves.shape[1] // WIDTH, len(members), WIDTH)
     _sum_groups(np.ascontiguousarray(curves), members, table)
     return table

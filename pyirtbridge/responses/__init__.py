@@ -1,6 +1,6 @@
 """Users' answers, matched to a bank and turned into checked codes."""
 
-from pyirtbridge.responses.answers import Answers, align, check_origin, lowest_codes, match
+from pyirtbridge.responses.answers import Answers, align, check_first_category, first_categories, match
 from pyirtbridge.responses.links import first_answered, linked_by
 from pyirtbridge.responses.long import LongResponses
 from pyirtbridge.responses.patterns import BLANK, Patterns
@@ -13,10 +13,10 @@ __all__ = [
     "Patterns",
     "ScoringOnlyResponses",
     "align",
-    "check_origin",
+    "check_first_category",
     "first_answered",
+    "first_categories",
     "linked_by",
-    "lowest_codes",
     "marked_if_incomplete",
     "match",
 ]

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from pyirtbridge import parallel
 from pyirtbridge.arrays import Ints, in_order
 from pyirtbridge.errors import InputError, listed, suggestion
-from pyirtbridge.items import ItemBank, check_bank, first_codes, item_finder, item_name, refuse_unused_names
+from pyirtbridge.items import ItemBank, check_bank, checked_first_category, item_finder, item_name, refuse_unused_names
 from pyirtbridge.responses.encoding import INVALID, column_cells, encode_column, encode_rows, numbers
 from pyirtbridge.responses.long import LongResponses
 from pyirtbridge.responses.patterns import BLANK, Patterns
@@ -241,19 +241,21 @@ def align(bank: ItemBank, responses: Any, first_category: ArrayLike | None = Non
     """Match responses to a bank, and settle the code of the lowest category."""
     answers = match(bank, responses)
     if first_category is None and bank.first_category is None:
-        check_origin(answers.lowest_polytomous_code(), answers.where)
-    answers.first_category = lowest_codes(bank, first_category)
+        check_first_category(answers.lowest_polytomous_code(), answers.where)
+    answers.first_category = first_categories(bank, first_category)
     return answers
 
 
-def lowest_codes(bank: ItemBank, first_category: ArrayLike | None = None) -> Ints:
+def first_categories(bank: ItemBank, first_category: ArrayLike | None = None) -> Ints:
     """The code of each item's lowest category: as given, else the bank's, else 0."""
     if first_category is not None:
-        return first_codes(in_order("first_category", first_category, pd.Index(bank.names), "items"), len(bank))
+        return checked_first_category(
+            in_order("first_category", first_category, pd.Index(bank.names), "items"), len(bank)
+        )
     return np.zeros(len(bank), dtype=np.int64) if bank.first_category is None else bank.first_category
 
 
-def check_origin(lowest_polytomous_code: float, where: str) -> None:
+def check_first_category(lowest_polytomous_code: float, where: str) -> None:
     """Refuse to count from 0 unless the whole input shows a 0."""
     if 0 < lowest_polytomous_code < np.inf:
         raise InputError(

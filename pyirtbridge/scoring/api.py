@@ -17,7 +17,7 @@ from pyirtbridge.arrays import Floats, as_numbers, in_order
 from pyirtbridge.errors import InputError
 from pyirtbridge.items import ItemBank
 from pyirtbridge.likelihood import STATUSES, Estimates, Pair, exact_sum
-from pyirtbridge.responses import Answers, Patterns, align, check_origin, match
+from pyirtbridge.responses import Answers, Patterns, align, check_first_category, match
 from pyirtbridge.scoring.estimator import Estimator, as_estimator
 from pyirtbridge.scoring.options import EstimatorKeywords, checked_scale
 
@@ -72,7 +72,7 @@ def _score(
     answers = align(bank, responses, first_category)
     estimator = estimator.for_people(answers.index)
     columns = each_block(
-        answers, lambda patterns, people: _estimate_once_each(bank, patterns, estimator.of(people)), workers
+        answers, lambda patterns, people: _estimate_once_each(bank, patterns, estimator.for_rows(people)), workers
     )
     estimates = Estimates(*columns)
     if scale is not None:
@@ -103,7 +103,7 @@ def _score_partitions(bank: ItemBank, frame: Any, estimator: Estimator, first_ca
     if first_category is None and bank.first_category is None:
         if bank.n_categories.max() > 2:
             lowest = frame.map_partitions(partial(_lowest_code, bank=bank), meta=(None, float))
-            check_origin(lowest.min().compute(), "The responses")
+            check_first_category(lowest.min().compute(), "The responses")
         first_category = 0
     work = partial(_score, bank=bank, estimator=estimator, first_category=first_category, scale=scale, workers=1)
     return frame.map_partitions(work, meta=work(frame._meta))

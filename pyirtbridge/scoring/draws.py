@@ -42,8 +42,8 @@ def posterior_interval(
     level = share("level", level)
     estimator = Estimator(prior=prior, quadrature=quadrature).for_bank(bank)
     answers = align(bank, responses, first_category)
-    shares = np.broadcast_to([(1 - level) / 2, (1 + level) / 2], (len(answers), 2))
-    return _quantiles(answers, estimator, ["lower", "upper"], shares, scale, workers)
+    probabilities = np.broadcast_to([(1 - level) / 2, (1 + level) / 2], (len(answers), 2))
+    return _quantiles(answers, estimator, ["lower", "upper"], probabilities, scale, workers)
 
 
 @checked
@@ -68,15 +68,15 @@ def plausible_values(
     n = whole("The number of plausible values", n, 1, MOST_DRAWS)
     estimator = Estimator(prior=prior, quadrature=quadrature).for_bank(bank)
     answers = align(bank, responses, first_category)
-    shares = parallel.generator(rng).random((len(answers), n))
-    return _quantiles(answers, estimator, [f"pv{k + 1}" for k in range(n)], shares, scale, workers)
+    probabilities = parallel.generator(rng).random((len(answers), n))
+    return _quantiles(answers, estimator, [f"pv{k + 1}" for k in range(n)], probabilities, scale, workers)
 
 
 def _quantiles(
     answers: Answers,
     estimator: Estimator,
     names: list[str],
-    shares: Floats,
+    probabilities: Floats,
     scale: Pair | None,
     workers: int | None,
 ) -> pd.DataFrame:
@@ -86,7 +86,7 @@ def _quantiles(
     def work(patterns: Patterns, people: slice) -> Sequence[np.ndarray]:
         rows = rows_of(bank, patterns)
         assert estimator.prior is not None
-        points = quantiles(bank, estimator.prior[people], estimator.quadrature, patterns, rows, shares[people])
+        points = quantiles(bank, estimator.prior[people], estimator.quadrature, patterns, rows, probabilities[people])
         return list(np.where(rows.n_rows > 0, mean + sd * points.T, np.nan))
 
     return per_person(dict(zip(names, each_block(answers, work, workers), strict=True)), answers, estimator, scale)

@@ -125,7 +125,7 @@ class Estimator(Options):
         """This estimator with a prior for each person put in the order of these people."""
         return self._with(prior=self.prior.for_people(people)) if self.prior and self.differs_by_person else self
 
-    def of(self, people: Any) -> Estimator:
+    def for_rows(self, people: Any) -> Estimator:
         """The estimator of some of the people, by position."""
         return self._with(prior=self.prior[people]) if self.prior and self.differs_by_person else self
 

@@ -48,7 +48,7 @@ def person_fit(
     given = None if theta is None else per_row("theta", theta, answers)
 
     def work(patterns: Patterns, people: slice) -> Sequence[np.ndarray]:
-        own = estimator.of(people)
+        own = estimator.for_rows(people)
         estimates = own.estimate(bank, patterns)
         at = estimates.theta if given is None else given[people]
         with np.errstate(invalid="ignore", divide="ignore"):
@@ -72,7 +72,7 @@ def _statistics(bank: ItemBank, patterns: Patterns, theta: Floats, estimator: Es
     term: Floats | float = 0.0
     if isinstance(estimator.prior, Normal):
         term = (estimator.prior.mean - theta) / estimator.prior.sd**2
-    elif numerator := equation_of(estimator.method, estimator.prior).numerator:
+    elif numerator := equation_of(estimator.method, estimator.prior).penalty_numerator:
         term = summed(numerator) / (2 * information)
     corrected_variance = variance - covariance**2 / information
     # It vanishes where θ alone fixes l, as with one item or identical ones.

@@ -102,8 +102,8 @@ class Method:
 def equation_of(method: str, prior: Prior | None, bounds: Pair = UNBOUNDED) -> Equation:
     """l′ = 0, with Warm's term J/(2I) for WLE, and I′/(2I) under the Jeffreys prior."""
     if method == "wle":
-        return Equation(numerator="warm", bounds=bounds)
-    return Equation(numerator="information_slope" if isinstance(prior, Jeffreys) else None, bounds=bounds)
+        return Equation(penalty_numerator="warm", bounds=bounds)
+    return Equation(penalty_numerator="information_slope" if isinstance(prior, Jeffreys) else None, bounds=bounds)
 
 
 def maximum_likelihood(job: Job) -> Scores:

@@ -7,7 +7,7 @@ import numpy as np
 from pyirtbridge.arrays import Floats, Ints
 from pyirtbridge.errors import InputError
 from pyirtbridge.items import Curves, ItemBank
-from pyirtbridge.likelihood import Panels, panels_of, score_error, sweep
+from pyirtbridge.likelihood import Panels, panels_of, score_interpolation_error, sweep
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,8 @@ def panels_for(bank: ItemBank, weight: Weight) -> Panels:
 
     def pieces_needed(nodes: Floats) -> Ints:
         errors = [
-            score_error(WeightedQuantity(weight, "score")(curves), nodes) for _, curves in sweep(bank, nodes.ravel())
+            score_interpolation_error(WeightedQuantity(weight, "score")(curves), nodes)
+            for _, curves in sweep(bank, nodes.ravel())
         ]
         return np.where(np.max(errors, axis=0) > 1e-8, 2, 1)
 

@@ -11,7 +11,7 @@ from pyirtbridge.arguments import checked
 from pyirtbridge.arrays import Floats, Ints, finite
 from pyirtbridge.items import ItemBank, check_bank
 from pyirtbridge.parallel import Seed
-from pyirtbridge.responses import lowest_codes
+from pyirtbridge.responses import first_categories
 
 _BLOCK_CELLS = 2**19
 _CACHED_CELLS = 2**15
@@ -55,14 +55,16 @@ def simulate_responses(
     """
     check_bank(bank)
     abilities = np.atleast_1d(finite("theta", theta))
-    origin = lowest_codes(bank)
-    small = np.abs(origin).max() + bank.n_categories.max() <= 128
+    first_category = first_categories(bank)
+    small = np.abs(first_category).max() + bank.n_categories.max() <= 128
     codes = np.empty((len(abilities), len(bank)), dtype=np.int8 if small else np.int32)
     blocks = parallel.blocks(len(abilities), _BLOCK_CELLS // len(bank) + 1)
 
     def work(task: tuple[slice, np.random.SeedSequence]) -> None:
         people, seed = task
-        codes[people] = draw_patterns(bank, abilities[people], np.random.default_rng(seed)) + origin.astype(codes.dtype)
+        codes[people] = draw_patterns(bank, abilities[people], np.random.default_rng(seed)) + first_category.astype(
+            codes.dtype
+        )
 
     list(parallel.run(work, list(zip(blocks, parallel.seeds(rng, len(blocks)), strict=True)), workers=workers))
     return pd.DataFrame(

@@ -10,7 +10,7 @@ from pyirtbridge.arguments import checked
 from pyirtbridge.items import ItemBank
 from pyirtbridge.likelihood import Pair, Quadrature, sum_score_posteriors
 from pyirtbridge.priors import Prior
-from pyirtbridge.responses import lowest_codes
+from pyirtbridge.responses import first_categories
 from pyirtbridge.scoring.estimator import Estimator
 from pyirtbridge.scoring.options import checked_scale
 
@@ -33,7 +33,7 @@ def sum_score_table(
     """
     estimator = Estimator("eap_sum", prior=prior, quadrature=quadrature, like=like).for_bank(bank)
     (mean, sd), table = checked_scale(scale), sum_score_posteriors(bank, estimator.prior, estimator.quadrature)
-    sums = np.arange(len(table.theta)) + lowest_codes(bank, first_category).sum()
+    sums = np.arange(len(table.theta)) + first_categories(bank, first_category).sum()
     result = pd.DataFrame(
         {
             "sum_score": sums,

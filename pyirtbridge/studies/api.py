@@ -13,7 +13,7 @@ from pyirtbridge import parallel
 from pyirtbridge.arguments import checked
 from pyirtbridge.arrays import Floats, Ints, is_number, require, whole
 from pyirtbridge.auditing import theory
-from pyirtbridge.cat import Design, Engine
+from pyirtbridge.cat import Design, Proctor
 from pyirtbridge.errors import InputError, choose
 from pyirtbridge.items import ItemBank
 from pyirtbridge.parallel import Seed, recorded
@@ -64,7 +64,7 @@ def study(
             takes fewer if the sample is large.
         alpha, correction: the level of tests and intervals, and the correction within each table of tests.
     """
-    Engine.of(pool, design)
+    Proctor.of(pool, design)
     if not isinstance(target := as_population(population), Normal):
         raise InputError(f"population is {target}. Give one normal distribution, such as 'normal(0.57, 0.92)'.")
     estimators = fixed_estimators(form, target)

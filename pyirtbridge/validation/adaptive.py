@@ -13,18 +13,17 @@ from numpy.typing import ArrayLike
 from pyirtbridge import parallel
 from pyirtbridge.arguments import checked
 from pyirtbridge.arrays import Floats, Ints
-from pyirtbridge.cat import NO_ITEM, Design, Engine, State, Tests, merits, person_seeds
-from pyirtbridge.errors import InputError, listed
+from pyirtbridge.cat import NO_ITEM, Design, Proctor, State, Tests, merits, person_seeds
+from pyirtbridge.errors import InputError
 from pyirtbridge.items import ItemBank
 from pyirtbridge.progress import progress
 from pyirtbridge.reporting import Bullets, Code, Facts, Report, Result, Section, Table, counted, versions
-from pyirtbridge.responses import align
 from pyirtbridge.validation import causes
+from pyirtbridge.validation.answers import coded, simulated
 from pyirtbridge.validation.diagnosis import Names
 from pyirtbridge.validation.engine import Unsupported, find_engine
 from pyirtbridge.validation.following import must_be_followed, scope, step_by_step
 from pyirtbridge.validation.gate import Accept, FailOn, Gate
-from pyirtbridge.validation.harness import check_answers, simulated
 from pyirtbridge.validation.steps import EQUAL, MIXED, Estimated, final_causes, gravest, interim_causes, state_before
 
 _PEOPLE = 50  # simulated if none are given
@@ -126,7 +125,6 @@ def compare_adaptive(
     first_category: ArrayLike | None = None,
     rng: parallel.Seed = None,
     workers: int | None = None,
-    **others: Any,
 ) -> AdaptiveComparison:
     """Replay a design in catR's `randomCAT`, and compare every step.
 
@@ -134,33 +132,35 @@ def compare_adaptive(
     Without `responses`, answers to the whole bank are simulated: `replications` people at each `theta` or,
     without it, from the prior (50 unless told). `accept` and `fail_on` are as in `compare_scores`.
     """
-    if others:
-        raise InputError(f"A design states its own scoring, so leave out {listed(others)}.")
-    Engine.of(bank, design)
-    program, (rng, seed) = _program(engines), parallel.recorded(rng)
-    design, generator = _comparable(bank, design), parallel.generator(rng)
+    Proctor.of(bank, design)
+    program = _program(engines)
+    rng, seed = parallel.recorded(rng)
+    generator = parallel.generator(rng)
+    design = _comparable(bank, design)
     gate = Gate.of(fail_on, accept, _ACCEPTABLE)
     if responses is None:
         count = _PEOPLE if theta is None and replications is None else replications
-        _, responses = simulated(bank, theta, count, design.population_for(bank), generator)
-        first_category = 0 if bank.first_category is None else None
+        _, (people, codes) = simulated(bank, theta, count, design.population_for(bank), generator)
     elif theta is not None or replications is not None:
         raise InputError("theta and replications simulate answers, but there are responses too. Give one or the other.")
-    answers = align(bank, responses, first_category)
-    check_answers(codes := answers.dense())
-    engine, seeds = Engine.of(bank, design), person_seeds(generator, len(answers))
-    start, ours, followed = engine.begin(seeds, codes >= 0), engine.run(seeds, recorded=codes), must_be_followed(design)
+    else:
+        people, codes = coded(bank, responses, first_category)
+    proctor, seeds = Proctor.of(bank, design), person_seeds(generator, len(people))
+    start = proctor.begin(seeds, codes >= 0)
+    ours = proctor.run(seeds, recorded=codes)
+    followed = must_be_followed(design)
     try:
         with progress(program.name, len(codes)) as advance:
             request = ReplayRequest(bank, design, codes, start.theta, workers, advance, ours if followed else None)
             theirs = program.follow(request) if followed else program.replay(request)
     except Unsupported as reason:
         raise InputError(f"This design cannot be replayed: {reason}. Change that part for the comparison.") from None
-    table, found = (step_by_step if followed else _side_by_side)(engine, start, ours, theirs, gate)
+    judge = step_by_step if followed else _side_by_side
+    table, found = judge(proctor, start, ours, theirs, gate)
     table["cause"] = table["cause"].replace("", SAME)
     objections = tuple(_objections(table, found, gate))
     return AdaptiveComparison(
-        table=table.set_axis(answers.index.rename("person") if answers.index.nlevels == 1 else answers.index),
+        table=table.set_axis(people.rename("person") if people.nlevels == 1 else people),
         scope=scope(design, program.name) if followed else None,
         settings=design.described() | seed | gate.described(),
         versions=versions() | {program.name: theirs.version},
@@ -195,34 +195,36 @@ def _program(engines: Any) -> Any:
 def _comparable(bank: ItemBank, design: Design) -> Design:
     if (like := design.estimation.shared.get("like")) not in (None, "catR"):
         raise InputError(f"The design follows {like}'s conventions, but the replay needs catR's. Leave like out.")
-    rule = Engine.of(bank, design).interim.infinite_rule if bank.n_categories.max() == 2 else None
+    rule = Proctor.of(bank, design).interim.infinite_rule if bank.n_categories.max() == 2 else None
     return design.replace(like="catR", infinite=design.estimation.infinite or rule)
 
 
-def _side_by_side(engine: Engine, start: State, ours: Tests, theirs: Replay, gate: Gate) -> tuple[pd.DataFrame, Names]:
+def _side_by_side(
+    proctor: Proctor, start: State, ours: Tests, theirs: Replay, gate: Gate
+) -> tuple[pd.DataFrame, Names]:
     """A row for each person, which names the gravest difference; and all of each person's causes."""
     people, width = np.arange(len(start)), ours.items.shape[1]
-    mine, others = np.full((2, len(start), engine.longest + 1), NO_ITEM)
+    mine, others = np.full((2, len(start), proctor.longest + 1), NO_ITEM)
     mine[:, :width], others[:, :-1] = np.where(ours.given, ours.items, NO_ITEM), theirs.items
     same = (mine == others).all(axis=1)
     common = np.where(same, ours.length, (mine != others).argmax(axis=1))
 
     # Every interim estimate that the two made from the same answers, then the final ones.
     # Several first items get one estimate, after the last of them.
-    skipped = (np.arange(width) < len(engine.start_items) - 1) & np.isnan(theirs.theta[:, :width])
+    skipped = (np.arange(width) < len(proctor.start_items) - 1) & np.isnan(theirs.theta[:, :width])
     compared = (np.arange(width) < common[:, None]) & ~skipped
-    interim, gaps = interim_causes(engine, ours, theirs, compared)
-    final, finals = final_causes(engine, ours, theirs, same)
+    interim, gaps = interim_causes(proctor, ours, theirs, compared)
+    final, finals = final_causes(proctor, ours, theirs, same)
     found = np.column_stack([interim, final])
 
     departures = np.full(len(people), "", dtype=object)
     for person in np.flatnonzero(~same):
         step = common[person]
         state = state_before(step, people[[person]], start, ours, theirs.theta, theirs.se)
-        departures[person] = _departure(engine, state, others[person, step], found[person, step - 1] if step else "")
+        departures[person] = _departure(proctor, state, others[person, step], found[person, step - 1] if step else "")
     found = np.column_stack([departures, found])
     cause = found[people, gravest(found, gate)]
-    names = np.array([*engine.bank.names, None])
+    names = np.array([*proctor.bank.names, None])
     table = pd.DataFrame(
         {
             "same_items": same,
@@ -237,13 +239,13 @@ def _side_by_side(engine: Engine, start: State, ours: Tests, theirs: Replay, gat
     return table, found
 
 
-def _departure(engine: Engine, state: State, theirs: int, estimate_cause: str) -> str:
+def _departure(proctor: Proctor, state: State, theirs: int, estimate_cause: str) -> str:
     """A departure is traced only if, given the program's own estimate, our rule does what the program did."""
     if not np.isfinite(state.theta[0]):
         return causes.UNEXPLAINED
-    (item,), _ = engine.decide(state)
+    (item,), _ = proctor.decide(state)
     if item == theirs:
         return estimate_cause or NEAR_TIE
-    merit = merits(engine.selector, state)[0]
+    merit = merits(proctor.selector, state)[0]
     tied = min(item, theirs) >= 0 and state.available[0, theirs] and abs(merit[item] - merit[theirs]) <= EQUAL
     return (estimate_cause or TIE) if tied else causes.UNEXPLAINED

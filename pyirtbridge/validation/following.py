@@ -11,7 +11,7 @@ import pandas as pd
 from pyirtbridge.arrays import Flags, Floats, Ints
 from pyirtbridge.cat import (
     Design,
-    Engine,
+    Proctor,
     ProgressiveCatR,
     Proportional,
     Randomesque,
@@ -71,14 +71,16 @@ def scope(design: Design, program: str) -> dict[str, str]:
     return {"compared": compared, "not compared": "; ".join(omitted) + "."}
 
 
-def step_by_step(engine: Engine, start: State, ours: Tests, theirs: Followed, gate: Gate) -> tuple[pd.DataFrame, Names]:
+def step_by_step(
+    proctor: Proctor, start: State, ours: Tests, theirs: Followed, gate: Gate
+) -> tuple[pd.DataFrame, Names]:
     """A row for each person, which names the gravest difference; and all of each person's causes."""
     people, (count, width) = np.arange(len(start)), ours.items.shape
     found = np.full((count, width + 1, len(_PARTS)), "", dtype=object)  # the last step is the final estimate
-    found[:, :-1, 0][_wrong_items(engine, start, ours, theirs)] = causes.UNEXPLAINED
-    found[:, :-1, 1], gaps = interim_causes(engine, ours, theirs, ours.given)
-    found[:, :-1, 2][_wrong_stops(engine.design, ours, theirs)] = causes.UNEXPLAINED
-    found[:, -1, 1], finals = final_causes(engine, ours, theirs, ours.length > 0)
+    found[:, :-1, 0][_wrong_items(proctor, start, ours, theirs)] = causes.UNEXPLAINED
+    found[:, :-1, 1], gaps = interim_causes(proctor, ours, theirs, ours.given)
+    found[:, :-1, 2][_wrong_stops(proctor.design, ours, theirs)] = causes.UNEXPLAINED
+    found[:, -1, 1], finals = final_causes(proctor, ours, theirs, ours.length > 0)
 
     found = found.reshape(count, -1)
     first = gravest(found, gate)
@@ -88,7 +90,7 @@ def step_by_step(engine: Engine, start: State, ours: Tests, theirs: Followed, ga
         {
             "length": ours.length,
             "step": pd.Series(step + 1, dtype="Int64").mask(agrees),
-            "item": np.where(agrees, None, np.array(engine.bank.names)[ours.items[people, step]]),  # type: ignore[call-overload]
+            "item": np.where(agrees, None, np.array(proctor.bank.names)[ours.items[people, step]]),  # type: ignore[call-overload]
             "differs_in": np.select([agrees, first >= width * len(_PARTS)], ["", "final"], np.array(_PARTS)[part]),
             "interim_gap": gaps.max(axis=1),
             **finals,
@@ -98,16 +100,16 @@ def step_by_step(engine: Engine, start: State, ours: Tests, theirs: Followed, ga
     return table, found
 
 
-def _wrong_items(engine: Engine, start: State, ours: Tests, theirs: Followed) -> Flags:
+def _wrong_items(proctor: Proctor, start: State, ours: Tests, theirs: Followed) -> Flags:
     """Where the program ranks our item otherwise than we do, or where by its merits the rule would not give it."""
     wrong = np.zeros(ours.items.shape, dtype=bool)
-    if not _ranks_items(design := engine.design):
+    if not _ranks_items(design := proctor.design):
         return wrong
     for step in range(len(design.start.items), ours.length.max()):
         people = np.flatnonzero(ours.length > step)
         item, rank, share = (part[people, step] for part in (ours.items, theirs.rank, theirs.share))
         state = state_before(step, people, start, ours, ours.theta, ours.se)
-        merit = np.where(state.available, merits(engine.selector, state), -np.inf)
+        merit = np.where(state.available, merits(proctor.selector, state), -np.inf)
         own = merit[np.arange(len(people)), item, None]
         ahead, level = (merit > own + EQUAL).sum(axis=1), (merit >= own - EQUAL).sum(axis=1)
         right = (ahead <= rank) & (rank < level)
@@ -120,7 +122,7 @@ def _wrong_items(engine: Engine, start: State, ours: Tests, theirs: Followed) ->
 def _allowed(design: Design, state: State, ahead: Ints, share: Floats) -> Flags | bool:
     """Whether some draw would give an item with so many ahead of it, and this share of the best merit.
 
-    The schedules are written out again, not taken from the engine, which is what is being checked.
+    The schedules are written out again, not taken from the proctor, which is what is being checked.
     """
     exposure, target_se, longest = design.exposure, design.stopping.target_se, state.longest
     if _withholds_items(design) or isinstance(exposure, Proportional):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pyirtbridge.arrays import Flags, Floats, Ints
-from pyirtbridge.cat import AdaptiveEstimator, Engine, State, Tests
+from pyirtbridge.cat import AdaptiveEstimator, Proctor, State, Tests
 from pyirtbridge.items import ItemBank
 from pyirtbridge.likelihood import UNBOUNDED
 from pyirtbridge.responses import Patterns
@@ -63,22 +63,22 @@ def gravest(found: Names, gate: Gate) -> Ints:
     return np.asarray(gravity.argmax(axis=1))
 
 
-def interim_causes(engine: Engine, ours: Tests, theirs: Estimated, compared: Flags) -> tuple[Names, Floats]:
+def interim_causes(proctor: Proctor, ours: Tests, theirs: Estimated, compared: Flags) -> tuple[Names, Floats]:
     """The cause and the size of each gap, as [person, step]."""
     who, steps = np.nonzero(compared)
     so_far = Patterns(np.where(np.arange(compared.shape[1]) <= steps[:, None], ours.codes[who], -1), ours.items[who])
     found, gaps = np.full(compared.shape, "", dtype=object), np.zeros(compared.shape)
     theta, se, their_theta, their_se = (part[who, steps] for part in (ours.theta, ours.se, theirs.theta, theirs.se))
-    found[who, steps] = _causes(engine.interim, so_far, (theta, se), (their_theta, their_se), interim=True)
+    found[who, steps] = _causes(proctor.interim, so_far, (theta, se), (their_theta, their_se), interim=True)
     gaps[who, steps] = np.abs(their_theta - theta)
     return found, gaps
 
 
-def final_causes(engine: Engine, ours: Tests, theirs: Estimated, compared: Flags) -> tuple[Names, dict[str, Floats]]:
+def final_causes(proctor: Proctor, ours: Tests, theirs: Estimated, compared: Flags) -> tuple[Names, dict[str, Floats]]:
     """The cause of each person's gap, and the table's columns on the final estimates."""
-    final, found = engine.final.estimate(ours.patterns), np.full(len(compared), "", dtype=object)
+    final, found = proctor.final.estimate(ours.patterns), np.full(len(compared), "", dtype=object)
     pairs = (final.theta[compared], final.se[compared]), (theirs.final_theta[compared], theirs.final_se[compared])
-    found[compared] = _causes(engine.final, ours.patterns[compared], *pairs)
+    found[compared] = _causes(proctor.final, ours.patterns[compared], *pairs)
     return found, {"theta": final.theta, "their_theta": theirs.final_theta, "gap": theirs.final_theta - final.theta}
 
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from pyirtbridge import parallel
 from pyirtbridge.arrays import Floats, finite
 from pyirtbridge.errors import InputError, suggestion
+from pyirtbridge.likelihood import Quadrature
 from pyirtbridge.priors import Normal, Uniform
 from pyirtbridge.validation import Claims, Reply, Request
 from r_comparison import packages, session
@@ -22,7 +23,7 @@ _MOST_WORKERS = 8  # unless more are asked for: each holds some 300 MB
 
 
 @dataclass(frozen=True)
-class Job:
+class RCall:
     """A request in one program's terms."""
 
     items: Mapping[str, Any]
@@ -46,7 +47,7 @@ class REngine:
     def __init__(self, *, timeout: float | None = session.TIMEOUT) -> None:
         self.timeout = timeout
 
-    def translate(self, request: Request) -> Job:
+    def translate(self, request: Request) -> RCall:
         """Raises `Unsupported` for what the program cannot do."""
         raise NotImplementedError
 
@@ -62,7 +63,7 @@ class REngine:
         blocks = parallel.blocks(len(first), size)
         worthwhile = min(ceil(seconds * len(first) / _SECONDS_WORTH_A_WORKER), parallel.cores(), _MOST_WORKERS)
 
-        def score_block(block: slice) -> session.Reply:
+        def score_block(block: slice) -> session.Returned:
             codes = job.codes[first[block]]
             answers = np.where(codes < 0, np.nan, codes)
             data = {"answers": answers, "priors": priors[first[block]], "arguments": job.arguments}
@@ -110,6 +111,10 @@ def fine_grid(request: Request) -> tuple[float, float, int]:
     information = request.bank.information(np.linspace(-6, 6, 241)).max() + np.max(sds**-2.0, initial=1)
     spacing = min(0.8 / np.sqrt(information), 0.8 / np.nanmax(np.abs(request.bank.slopes)))
     return float(low), float(high), ceil((high - low) / spacing) + 1
+
+
+def ends_and_count(grid: Quadrature) -> tuple[float, float, int]:
+    return float(grid.nodes[0]), float(grid.nodes[-1]), len(grid.nodes)
 
 
 def numbers(name: str, arguments: Mapping[str, Any], default: Any) -> Any:

@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from pyirtbridge.errors import InputError
 from pyirtbridge.items import ItemBank
 from pyirtbridge.likelihood import Quadrature
 from pyirtbridge.priors import Histogram, Jeffreys, Uniform
+from pyirtbridge.scoring import CONVENTIONS
 from pyirtbridge.validation import Claims, Reply, Request, Unavailable, Unsupported
-from r_comparison import packages, recordings
-from r_comparison.engines.base import Job, REngine, fine_grid, numbers, r_call
-from r_comparison.parameters import CatRItems, catr_matrix
+from r_comparison import adaptive, packages, recordings
+from r_comparison.engines.base import RCall, REngine, ends_and_count, fine_grid, numbers, r_call
+from r_comparison.parameters import CATR_METHODS, CatRItems, supported_items
 
-METHODS = {"ml": "ML", "map": "BM", "eap": "EAP", "wle": "WL"}
+_DEFAULTS = CONVENTIONS["catR"]
 _UNIROOT_TOLERANCE = float(np.finfo(float).eps ** 0.25)
 _LARGEST_LOGIT = 30  # a little further out, catR's graded probabilities cancel to 0
 
@@ -47,26 +47,24 @@ class CatR(REngine):
             "priorDist": ("map", "eap"),
             "priorPar": ("map", "eap"),
         }
-        return method in by_name.get(name, METHODS)
+        return method in by_name.get(name, CATR_METHODS)
 
-    def translate(self, request: Request) -> Job:
+    def translate(self, request: Request) -> RCall:
         if isinstance(request.prior, Histogram):
             raise Unsupported("catR has no histogram prior")
         items = supported_items(request.bank, (request.bank.D or 1.0) if request.show_slips else 1.0)
-        arguments = {"model": items.model, "D": items.D, "method": METHODS[request.method]}
+        arguments = {"model": items.model, "D": items.D, "method": CATR_METHODS[request.method]}
         arguments |= _prior(request) | _accuracy(request) | dict(request.arguments)
         claims = _claims(items, arguments)
         evaluations = len(claims.quadrature.nodes) if claims.quadrature else 4
         if claims.se == "exact":
             evaluations *= 2 ** min(len(request.bank), 20)
         cost = evaluations * (6e-6 if items.model is None else 6e-5)
-        return Job({"matrix": items.matrix}, request.codes, arguments, claims, r_call("thetaEst", arguments), cost)
+        return RCall({"matrix": items.matrix}, request.codes, arguments, claims, r_call("thetaEst", arguments), cost)
 
     def replay(self, request: Any) -> Any:
         """Adaptive tests on given answers."""
-        from r_comparison.adaptive import run
-
-        return run(request)
+        return adaptive.run(request)
 
     follow = replay
 
@@ -82,13 +80,6 @@ class RecordedCatR:
             raise Unsupported("catR's scores were not recorded for these items, answers and settings")
         request.advance(len(request.codes))
         return replace(reply, claims=job.claims, call=job.call)
-
-
-def supported_items(bank: ItemBank, D: float = 1.0) -> CatRItems:
-    try:
-        return catr_matrix(bank, D=D)
-    except InputError as error:
-        raise Unsupported(str(error).removesuffix(".")) from None
 
 
 def _prior(request: Request) -> dict[str, Any]:
@@ -117,20 +108,20 @@ def _claims(items: CatRItems, arguments: dict[str, Any]) -> Claims:
     method, prior = arguments["method"], arguments.get("priorDist")
     exact = arguments.get("sem.exact") and items.model is None  # catR ignores it for polytomous items
     if method == "EAP":
-        low, high, count = numbers("parInt", arguments, (-4, 4, 33))
+        low, high, count = numbers("parInt", arguments, ends_and_count(_DEFAULTS.quadrature))
         return Claims(quadrature=Quadrature.trapezoid(low, high, int(count)), se="exact" if exact else "posterior")
-    low, high = numbers("range", arguments, (-4, 4))
+    low, high = numbers("range", arguments, _DEFAULTS.bounds)
     if method == "BM" and prior == "unif":
         ends = numbers("priorPar", arguments, (0, 1))
         low, high = ends if items.model is None else (max(low, ends[0]), min(high, ends[1]))
     jeffreys = method == "BM" and prior == "Jeffreys"
     sandwich = arguments.get("sem.type") == "new" and items.model is None and method != "ML"
     weighted = jeffreys or (sandwich and method == "WL")
-    return Claims(
+    return Claims.for_modes(
+        _DEFAULTS,
         bounds=(low, high),
         tolerance=_UNIROOT_TOLERANCE,
-        se="exact" if exact else "sandwich" if sandwich else "expected",
-        weight_curvature=jeffreys,
+        se="exact" if exact else "sandwich" if sandwich else _DEFAULTS.se,
         derivatives_omit_D=items.D if items.D != 1 and items.model == "GPCM" else None,
         weight_omits_D=items.D if items.D != 1 and items.model is None and weighted else None,
     )

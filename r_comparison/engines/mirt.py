@@ -4,10 +4,12 @@ from typing import Any
 
 from pyirtbridge.likelihood import Quadrature
 from pyirtbridge.priors import Histogram, Jeffreys, Normal, Uniform
+from pyirtbridge.scoring import CONVENTIONS
 from pyirtbridge.validation import Claims, Request, Unsupported
-from r_comparison.engines.base import Job, REngine, fine_grid, numbers, r_call
+from r_comparison.engines.base import RCall, REngine, ends_and_count, fine_grid, numbers, r_call
 from r_comparison.parameters import keyed_upward, mirt_items
 
+_DEFAULTS = CONVENTIONS["mirt"]
 _SECONDS_PER_ANSWER = {"EAP": 3e-6, "ML": 3e-5, "MAP": 5e-5, "WLE": 3e-4}
 
 
@@ -26,7 +28,7 @@ class Mirt(REngine):
         *("returnER", "return.acov", "plausible.draws", "custom_den", "custom_theta", "start", "hessian"),
     )
 
-    def translate(self, request: Request) -> Job:
+    def translate(self, request: Request) -> RCall:
         method, prior = _method(request), request.prior
         arguments: dict[str, Any] = {"method": method}
         if method == "EAP" and request.mode == "accurate" and not isinstance(prior, Histogram):
@@ -42,8 +44,8 @@ class Mirt(REngine):
         if request.mode == "accurate":
             bank, codes = keyed_upward(bank, codes)
         own_priors = isinstance(prior, Normal) and prior.n_people is not None  # a call for each person
-        cost = _SECONDS_PER_ANSWER[method] + 3e-4 * own_priors
-        return Job(mirt_items(bank), codes, arguments, claims, call, cost)
+        cost = _SECONDS_PER_ANSWER[method] + (3e-4 if own_priors else 0.0)
+        return RCall(mirt_items(bank), codes, arguments, claims, call, cost)
 
     def calibrate(self, request: Any) -> Any:
         """mirt's own estimates of the items."""
@@ -65,15 +67,14 @@ def _method(request: Request) -> str:
 def _claims(request: Request, arguments: dict[str, Any]) -> Claims:
     method, limit = arguments["method"], numbers("max_theta", arguments, 20)
     if method == "EAP":
-        low, high = numbers("theta_lim", arguments, (-6, 6))
-        grid = Quadrature.even(max(low, -limit), min(high, limit), int(numbers("quadpts", arguments, 121)))
+        low, high, count = ends_and_count(_DEFAULTS.quadrature)
+        low, high = numbers("theta_lim", arguments, (low, high))
+        grid = Quadrature.even(max(low, -limit), min(high, limit), int(numbers("quadpts", arguments, count)))
         return Claims(quadrature=None if isinstance(request.prior, Histogram) else grid, se="posterior")
-    return Claims(
-        jeffreys_for_warm=request.method == "wle",
+    return Claims.for_modes(
+        _DEFAULTS,
         bounds=(-limit, limit),
         tolerance=max(numbers("gradtol", arguments, 1e-6), numbers("steptol", arguments, 1e-6)),
         infinite_above_se=30 if method == "ML" else None,
-        se="observed",
-        weight_curvature=method == "WLE",
         hessian_step=10 ** (-numbers("ndigit", arguments, 12) / 3),
     )

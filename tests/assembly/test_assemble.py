@@ -147,7 +147,7 @@ def test_an_impossible_request_says_why(request_, message):
 
 
 def test_the_check_does_not_trust_the_solver(monkeypatch):
-    monkeypatch.setattr(solver.Programme, "solve", lambda *_: solver.Solution(np.arange(12)[None] < 5, 9.0, False))
+    monkeypatch.setattr(solver.Programme, "solve", lambda *_: solver.SolverResult(np.arange(12)[None] < 5, 9.0, False))
     result = irt.assemble(small(1, 12)[1], 5, excluded=["q2"])
     assert (list(result.checks["met"]), result.report().passed) == ([True, False], False)
 

@@ -9,13 +9,12 @@ from scipy.special import softmax
 
 import pyirtbridge as irt
 from pyirtbridge.scoring.methods import METHODS
-from pyirtbridge.scoring.settings import BAYESIAN, TUNING
 from tests import reference
 from tests.banks import MODELS, random_table
 from tests.scoring.test_accuracy import mixed_patterns
 
-CASES = [(method, None) for method in METHODS if method not in BAYESIAN] + [
-    (method, prior) for method in BAYESIAN for prior in ("normal", "uniform", "jeffreys")
+CASES = [(method, None) for method in METHODS if not METHODS[method].uses_prior] + [
+    (method, prior) for method in METHODS if METHODS[method].uses_prior for prior in ("normal", "uniform", "jeffreys")
 ]
 
 
@@ -53,7 +52,7 @@ def prior_on(name, shift, stretch):
 @example(seed=1, models=["4PL"], n_items=2, distance=200, stretch=1)
 @example(seed=81721, models=["4PL", "3PL"], n_items=3, distance=16.05, stretch=0.8)  # biweights that are all 0
 def test_scores_move_with_the_scale(method, prior, seed, models, n_items, distance, stretch):
-    if method in TUNING:
+    if METHODS[method].tuning:
         models = [model if model.endswith("PL") else "4PL" for model in models]
     table, shift = random_table(models, n_items, seed, slopes=(0.3, 10), reverse=0.2), distance * stretch
     plain_bank = moved(table, 0, 1)

@@ -10,7 +10,7 @@ import pyirtbridge as irt
 from pyirtbridge.likelihood.panels import axis_of, panels_of
 from pyirtbridge.likelihood.scan import scan_of
 from pyirtbridge.likelihood.series import LOBATTO, simple_piece
-from pyirtbridge.likelihood.tables import category_curves, layout_of
+from pyirtbridge.likelihood.tables import category_curves, row_index_of
 from tests import reference
 from tests.banks import MODELS, random_table
 
@@ -24,7 +24,7 @@ def test_no_score_strays_further_from_its_chords_than_the_scan_allows(seed, mode
         panels,
         axis_of(bank),
         category_curves(bank, "score", panels.nodes().ravel()),
-        layout_of(bank).first,
+        row_index_of(bank).first,
         None,
         False,
     )

@@ -15,7 +15,7 @@ from pyirtbridge.errors import listed
 from pyirtbridge.io.legacy import bilog, flexmirt, multilog, parscale, winsteps
 from pyirtbridge.io.legacy.lines import Lines
 from pyirtbridge.io.tabular.source import Source
-from pyirtbridge.io.tabular.tables import Batch, Table, Where, rows_where
+from pyirtbridge.io.tabular.tables import Batch, FileTable, Where, rows_where
 from pyirtbridge.items import is_known
 
 PROGRAMS: dict[str, Any] = {"bilog": bilog, "parscale": parscale, "flexmirt": flexmirt, "multilog": multilog}
@@ -61,7 +61,7 @@ def read_bank(program: str, source: Source, where: Where | None, **options: Any)
     return frame.drop(columns=["group", "calibrated"], errors="ignore").dropna(axis=1, how="all")
 
 
-def read_scores(program: str, source: Source, where: Where | None, id: str | int | None) -> Table:
+def read_scores(program: str, source: Source, where: Where | None, id: str | int | None) -> FileTable:
     """The file's fields as a table of text, with a blank where the program gave no estimate."""
     frame = rows_where(pd.DataFrame(PROGRAMS[program].read_scores(Lines(source), id)), where, source)
     if "subtest" in frame and len(values := frame["subtest"].unique()) > 1:
@@ -74,4 +74,4 @@ def read_scores(program: str, source: Source, where: Where | None, id: str | int
     batch = Batch(
         [pa.array(frame[name].tolist(), pa.string()) for name in frame.columns.drop("line")], np.array(frame["line"])
     )
-    return Table(source, list(frame.columns.drop("line")), True, lambda: iter([lambda: batch]))
+    return FileTable(source, list(frame.columns.drop("line")), True, lambda: iter([lambda: batch]))

@@ -13,13 +13,13 @@ from pyirtbridge.arguments import checked
 from pyirtbridge.errors import InputError, listed
 from pyirtbridge.files import PathLike
 from pyirtbridge.io.response_files.blocks import AnswerCounts, PeopleBlock, Reader, column_label
-from pyirtbridge.io.response_files.columns import Long, WideColumns, arrange
+from pyirtbridge.io.response_files.columns import LongColumns, WideColumns, arrange
 from pyirtbridge.io.response_files.declarations import Declarations
 from pyirtbridge.io.response_files.long import LongReader
 from pyirtbridge.io.response_files.wide import WideReader
 from pyirtbridge.io.tabular import cells
 from pyirtbridge.io.tabular.source import Source
-from pyirtbridge.io.tabular.tables import Table
+from pyirtbridge.io.tabular.tables import FileTable
 from pyirtbridge.items import ItemBank, check_bank
 from pyirtbridge.responses import LongResponses, marked_if_incomplete
 
@@ -95,7 +95,7 @@ class ResponseFile:
         """A column's name as the file spells it."""
         return (names := self.arranged.table.names)[cells.find_column(column, names, self.source.name)]
 
-    def _people(self, table: Table) -> Table:
+    def _people(self, table: FileTable) -> FileTable:
         if skipped := len(self.stated.top_rows):
             top = table.first(skipped).lines
             if len(top) < skipped:
@@ -108,7 +108,7 @@ class ResponseFile:
 
     def whole(self) -> pd.DataFrame | LongResponses:
         """Everyone's answers, as `read_responses` returns them."""
-        if isinstance(self.arranged, Long) and self.stated.keep:
+        if isinstance(self.arranged, LongColumns) and self.stated.keep:
             raise InputError("A long file's other columns have no place in LongResponses. Read them with read_table.")
         blocks = list(self.blocks())
         if isinstance(blocks[0].answers, LongResponses):

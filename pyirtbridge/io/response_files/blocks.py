@@ -14,7 +14,7 @@ from pyirtbridge.arrays import Ints
 from pyirtbridge.errors import UnusedOption, listed, suggestion
 from pyirtbridge.io.response_files import carried
 from pyirtbridge.io.response_files.coding import AnswerCoding, Categories
-from pyirtbridge.io.response_files.columns import Long, WideColumns
+from pyirtbridge.io.response_files.columns import LongColumns, WideColumns
 from pyirtbridge.io.response_files.declarations import Declarations
 from pyirtbridge.io.tabular import cells
 from pyirtbridge.io.tabular.tables import Batch
@@ -58,7 +58,9 @@ class Reader:
     items: list[str]
     codings: dict[str | None, list[AnswerCoding]]  # each item's, by form; the one form None stands for everybody
 
-    def __init__(self, arranged: WideColumns | Long, bank: ItemBank | None, stated: Declarations, typed: bool) -> None:
+    def __init__(
+        self, arranged: WideColumns | LongColumns, bank: ItemBank | None, stated: Declarations, typed: bool
+    ) -> None:
         self.arranged, self.bank, self.stated, self.source = arranged, bank, stated, arranged.table.source
         self._converters = carried.converters(arranged.table, arranged.kept, typed)
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pyirtbridge.io.tabular import cells
-from pyirtbridge.io.tabular.tables import Table
+from pyirtbridge.io.tabular.tables import FileTable
 
 _DAY = r"\d{4}-\d\d-\d\d"
 
@@ -27,7 +27,7 @@ _SPELLINGS = (
 )
 
 
-def converters(table: Table, columns: Mapping[str, int], typed: bool) -> dict[str, Callable[[pa.Array], pa.Array]]:
+def converters(table: FileTable, columns: Mapping[str, int], typed: bool) -> dict[str, Callable[[pa.Array], pa.Array]]:
     """For each column, what turns any part of it into numbers or dates, if all of its filled cells are such."""
     if not typed or table.source.kind in ("parquet", "spss"):  # those state their columns' types
         return dict.fromkeys(columns, lambda part: cells.texts(part) if part.type == pa.string() else part)

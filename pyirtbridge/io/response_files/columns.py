@@ -15,7 +15,7 @@ from pyirtbridge.io.tabular import cells
 from pyirtbridge.io.tabular.headers import SAMPLE_ROWS, Expected
 from pyirtbridge.io.tabular.labels import are_floats, could_be_ids, count_rows, weakness_of
 from pyirtbridge.io.tabular.source import Source
-from pyirtbridge.io.tabular.tables import Table, open_table
+from pyirtbridge.io.tabular.tables import FileTable, open_table
 from pyirtbridge.items import ItemBank, is_row_names, item_finder, plain, refuse_unused_names
 
 _ITEM_COLUMNS = ("item", "itemid", "itemname", "question", "questionid")
@@ -27,7 +27,7 @@ NAME_LONG_COLUMNS = "Name the person, item and answer: long=(...) (--long PERSON
 class WideColumns(NamedTuple):
     """A table with a column for each item, and the positions of its parts."""
 
-    table: Table
+    table: FileTable
     id: int | None
     kept: dict[str, int]
     unused: list[str]  # undeclared columns that were left out
@@ -39,8 +39,8 @@ class WideColumns(NamedTuple):
     ignored: list[str]  # the columns and items that `ignore` took
 
 
-class Long(NamedTuple):
-    table: Table
+class LongColumns(NamedTuple):
+    table: FileTable
     id: int
     kept: dict[str, int]
     unused: list[str]
@@ -50,8 +50,12 @@ class Long(NamedTuple):
 
 
 def arrange(
-    source: Source, bank: ItemBank | None, stated: Declarations, prepare: Callable[[Table], Table], people: bool = True
-) -> WideColumns | Long:
+    source: Source,
+    bank: ItemBank | None,
+    stated: Declarations,
+    prepare: Callable[[FileTable], FileTable],
+    people: bool = True,
+) -> WideColumns | LongColumns:
     """Open a response file. `prepare` picks its rows, which are `people` or else keys."""
     listing = [cells.text(name) for name in cells.several(stated.items)]
     expected = listing or (bank.names if bank else ())
@@ -78,7 +82,7 @@ class _Columns:
 
     def __init__(
         self,
-        table: Table,
+        table: FileTable,
         bank: ItemBank | None,
         stated: Declarations,
         listing: list[str],
@@ -172,7 +176,7 @@ class _Columns:
                 "id= (--id) or, if there is none, leave this one out with ignore= (--ignore)"
             )
 
-    def long(self) -> Long | None:
+    def long(self) -> LongColumns | None:
         if self.stated.long is not None:
             if len(columns := cells.several(self.stated.long)) != 3:
                 raise InputError(f"long is {self.stated.long!r}. Name three columns: person, item and answer.")
@@ -197,10 +201,10 @@ class _Columns:
             )
         return None
 
-    def _long(self, person: int, item: int, answer: int) -> Long:
+    def _long(self, person: int, item: int, answer: int) -> LongColumns:
         others = [k for k in {*self.unassigned, self.id} if k is not None and k not in (person, item, answer)]
         unused = [self.names[k] for k in sorted(others)]
-        return Long(self.table, person, self.kept, unused, self._has_float_ids(person), item, answer)
+        return LongColumns(self.table, person, self.kept, unused, self._has_float_ids(person), item, answer)
 
     def strings(self) -> int | None:
         """The column that holds each person's answers as one string."""

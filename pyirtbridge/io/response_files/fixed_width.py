@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from pyirtbridge.errors import InputError
 from pyirtbridge.io.tabular import cells
 from pyirtbridge.io.tabular.source import Chunk, Source
-from pyirtbridge.io.tabular.tables import Batch, Table
+from pyirtbridge.io.tabular.tables import Batch, FileTable
 from pyirtbridge.items import MOST_ITEMS
 
 _WIDEST = 1_000_000
@@ -115,7 +115,7 @@ def _roles(fields: list[Field], n_items: int | None) -> tuple[dict[str, list[Fie
     return roles, [field for run in runs for field in run]
 
 
-def open_fixed(source: Source, format: str, n_items: int | None, *, padded: bool) -> tuple[Table, int]:
+def open_fixed(source: Source, format: str, n_items: int | None, *, padded: bool) -> tuple[FileTable, int]:
     """A fixed-width file as a table, and its number of answers. `padded` lets a line stop before its last blanks."""
     fields, records = parse_format(format)
     named, answers = _roles(fields, n_items)
@@ -164,7 +164,7 @@ def open_fixed(source: Source, format: str, n_items: int | None, *, padded: bool
         if any(map(str.strip, lines)):
             source.refuse(f"the last person has {len(lines)} of the format's {records} lines. Add the rest", numbers[0])
 
-    return Table(source, [*named, *(str(k + 1) for k in range(len(answers)))], False, parts), len(answers)
+    return FileTable(source, [*named, *(str(k + 1) for k in range(len(answers)))], False, parts), len(answers)
 
 
 def _with_point(texts: pa.Array, decimals: int) -> pa.Array:
@@ -201,7 +201,7 @@ def _strings(characters: np.ndarray) -> pa.Array:
     return pa.StringArray.from_buffers(rows, pa.py_buffer(offsets), pa.py_buffer(np.ascontiguousarray(characters)))
 
 
-def spread_strings(table: Table, position: int, n_items: int) -> Table:
+def spread_strings(table: FileTable, position: int, n_items: int) -> FileTable:
     """The table with its column of answer strings taken out, and a column for each character added at the end."""
 
     def spread(batch: Batch) -> Batch:

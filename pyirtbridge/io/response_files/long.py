@@ -14,7 +14,7 @@ from pyirtbridge.arrays import Ints
 from pyirtbridge.errors import InputError, listed, suggestion
 from pyirtbridge.io.response_files.blocks import AnswerCounts, PeopleBlock, Reader, column_label
 from pyirtbridge.io.response_files.coding import INVALID, Categories, distinct
-from pyirtbridge.io.response_files.columns import NAME_LONG_COLUMNS, Long
+from pyirtbridge.io.response_files.columns import NAME_LONG_COLUMNS, LongColumns
 from pyirtbridge.io.response_files.declarations import Declarations
 from pyirtbridge.io.tabular import cells
 from pyirtbridge.io.tabular.labels import ids, refuse_lookalikes
@@ -37,9 +37,9 @@ class _LongPart(NamedTuple):
 
 
 class LongReader(Reader):
-    arranged: Long
+    arranged: LongColumns
 
-    def __init__(self, arranged: Long, bank: ItemBank | None, stated: Declarations, typed: bool) -> None:
+    def __init__(self, arranged: LongColumns, bank: ItemBank | None, stated: Declarations, typed: bool) -> None:
         super().__init__(arranged, bank, stated, typed)
         self.items = self._expected_items()
         self.codings = {None: self._codings({})}

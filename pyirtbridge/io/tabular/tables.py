@@ -59,7 +59,7 @@ class Batch(NamedTuple):
         return self.select(rows)._replace(chosen=rows)
 
 
-class Table(NamedTuple):
+class FileTable(NamedTuple):
     """`parts()` yields the table piece by piece, as calls that any thread may make."""
 
     source: Source
@@ -69,7 +69,7 @@ class Table(NamedTuple):
     row_labels: int | None = None  # the column that the file itself declares to label its rows
     thousands: str = ","  # the mark that is not known to be the decimal one, and so leaves 1,234 in doubt
 
-    def mapped(self, change: Callable[[Batch], Batch]) -> Table:
+    def mapped(self, change: Callable[[Batch], Batch]) -> FileTable:
         def changed(part: Callable[[], Batch]) -> Batch:
             return change(part())
 
@@ -104,7 +104,7 @@ class Table(NamedTuple):
         return Batch(columns, np.concatenate([batch.lines for batch in batches] or [np.empty(0, int)]))
 
 
-def open_table(source: Source, expected: Expected, sheet: str | None = None) -> Table:
+def open_table(source: Source, expected: Expected, sheet: str | None = None) -> FileTable:
     if sheet is not None and source.kind != "workbook":
         raise UnusedOption("sheet", f"{source.name} is not a workbook, so it has no sheet {sheet!r}. Leave sheet out.")
     if source.kind in ("parquet", "spss"):
@@ -112,7 +112,9 @@ def open_table(source: Source, expected: Expected, sheet: str | None = None) -> 
             raise UnusedOption("header", f"{source.name} always names its columns. Leave header out.")
         opened = containers.parquet if source.kind == "parquet" else containers.spss
         names, batches, has_index = opened(source, expected.codes, CELLS_AT_ONCE)
-        return Table(source, [*map(cells.text, names)], True, lambda: _numbered(batches()), 0 if has_index else None)
+        return FileTable(
+            source, [*map(cells.text, names)], True, lambda: _numbered(batches()), 0 if has_index else None
+        )
     if source.kind == "text":
         separator = find_separator(source, expected)
         grid = list(islice(split(Chunk(source.head, 1, 0), separator), SAMPLE_ROWS))
@@ -138,7 +140,7 @@ def open_table(source: Source, expected: Expected, sheet: str | None = None) -> 
                     chunk = Chunk(text, body[0][0], chunk.done)
                 yield partial(reader.parse, chunk)
 
-    return Table(source, names, has_header, parts, thousands=_thousands_mark(body[:SAMPLE_ROWS], separator))
+    return FileTable(source, names, has_header, parts, thousands=_thousands_mark(body[:SAMPLE_ROWS], separator))
 
 
 def _thousands_mark(rows: list[Row], separator: str) -> str:
@@ -246,7 +248,7 @@ class _Rows(NamedTuple):
 
 
 def as_frame(
-    table: Table, where: Where | None = None, *, text: Callable[[str], bool], most: float = np.inf
+    table: FileTable, where: Where | None = None, *, text: Callable[[str], bool], most: float = np.inf
 ) -> pd.DataFrame:
     """The rows that are not empty, indexed by line. Columns of numbers become numbers, unless named as `text`."""
     batch = table.whole(where, most)
@@ -301,7 +303,7 @@ def _tokens(values: Any) -> set[str]:
     return {cells.token(value) for value in cells.several(values) or [""]}
 
 
-def numbers(column: pa.Array, lines: Ints, name: str, table: Table) -> Floats:
+def numbers(column: pa.Array, lines: Ints, name: str, table: FileTable) -> Floats:
     """A column of text as numbers, with NaN for a blank."""
     doubtful = pc.index(pc.match_substring_regex(column, cells.grouped(table.thousands)), True).as_py()
     if doubtful >= 0:

@@ -1,4 +1,4 @@
-"""The one engine: estimate, then stop or select, for a block of people in step."""
+"""Gives a design's tests: it estimates, then stops or selects, for a block of people in step."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ class Tests(NamedTuple):
         return np.arange(self.items.shape[1]) < self.length[:, None]
 
 
-class Engine:
+class Proctor:
     """A design's parts, each checked against a bank and made ready for it."""
 
     def __init__(self, bank: ItemBank, design: Design) -> None:
@@ -66,7 +66,7 @@ class Engine:
         self.content = design.content.for_bank(bank, stopping.shortest(bank), max_rate) if design.content else None
 
     @staticmethod
-    def of(bank: ItemBank, design: Design) -> Engine:
+    def of(bank: ItemBank, design: Design) -> Proctor:
         if not (isinstance(bank, ItemBank) and isinstance(design, Design)):
             raise InputError(
                 f"The bank is a {type(bank).__name__} and the design a {type(design).__name__}. Give an ItemBank, "
@@ -74,7 +74,7 @@ class Engine:
             )
         # A user's selector may hold arrays, which cannot be compared, so it counts by identity.
         key = design if design.selection.is_built_in else (id(design.selection), design)
-        return bank.remember(key, lambda: Engine(bank, design))
+        return bank.remember(key, lambda: Proctor(bank, design))
 
     @property
     def block_size(self) -> int:
@@ -190,6 +190,6 @@ def administer(
     bank: ItemBank, design: Design, theta: Floats, rng: parallel.Seed = None, true_bank: ItemBank | None = None
 ) -> Tests:
     """The tests of people with these abilities, as arrays, on the calling thread. `simulate` is built on the same."""
-    return Engine.of(bank, design).run(
+    return Proctor.of(bank, design).run(
         person_seeds(rng, len(theta)), np.asarray(theta, dtype=float), true_bank=true_bank
     )
