@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import pyirtbridge as irt
 from pyirtbridge.cat import RULES, Design, Selector, next_item, simulate
-from tests.cat.test_engine import BANK, TABLE, THETA, answers_of
+from tests.cat.test_proctor import BANK, TABLE, THETA, answers_of
 
 WIDE = irt.Estimator("map", prior="normal(0.5, 2)", name="wide MAP")
 
