@@ -101,7 +101,8 @@ def audit(
         refuse_unused(f"where the source is {source}", replications=replications, rng=rng)
     if source == "theory":
         refuse_unused("on the formulas", cut=cut, level=None if level == USUAL_LEVEL else level)
-        refuse_unused("on the formulas", **{name: given.get(name) for name in ("se", "bounds", "quadrature")})
+        for stated in (given, *(each.stated for each in methods or () if isinstance(each, Estimator))):
+            refuse_unused("on the formulas", **{name: stated.get(name) for name in ("se", "bounds", "quadrature")})
     replications = _replications(replications, design, len(abilities))
     length = len(bank) if design is None else design.stopping.longest(bank)
     may_share = replications >= simulation.FEWEST_FOR_POPULATION

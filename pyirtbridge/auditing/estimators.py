@@ -7,9 +7,8 @@ from pyirtbridge.cat import Design
 from pyirtbridge.errors import InputError, listed
 from pyirtbridge.items import ItemBank
 from pyirtbridge.priors import Histogram, Prior, as_prior
-from pyirtbridge.scoring import METHODS, Estimator, KeywordsWithoutPrior, as_estimators
+from pyirtbridge.scoring import METHODS, Estimator, KeywordsWithoutPrior, Methods, as_estimators
 
-Methods = Sequence[Estimator | str] | Estimator | str
 Priors = Prior | str | Sequence[Prior | str]
 
 USUAL_METHODS = ("ml", "map", "eap", "wle")

@@ -35,7 +35,7 @@ def _conditional(means: Any, theta: Floats, above: Floats) -> Figures:
         "clipped": means[CLIPPED],
         "reported_se": reported,
         "se_ratio": reported / se,
-        "coverage": means[COVERED] / means[FINITE],
+        "coverage": np.where(means[HAS_SE].real > 0, means[COVERED] / means[FINITE], np.nan),  # no SE, no interval
         "accuracy": above * means[PASSED] + (1 - above) * means[FAILED],
     }
 
@@ -95,7 +95,7 @@ def over_population(
                 "finite": total["finite"],
                 "clipped": total["clipped"],
                 "reported_se": total["reported_se"] / total["has_se"],
-                "coverage": mean["covered"],
+                "coverage": np.where(total["has_se"].real > 0, mean["covered"], np.nan),
             }
             | {name: total[name] for name in NEED_A_CUT}
         )

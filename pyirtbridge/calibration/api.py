@@ -32,7 +32,7 @@ class CalibrationWarning(UserWarning):
 @checked
 def calibrate(
     responses: Any,
-    model: str | Sequence[str] | Mapping[str, str] = "2PL",
+    model: str | Sequence[str] | Mapping[str, str] | ItemBank = "2PL",
     *,
     anchors: ItemBank | None = None,
     weights: Any = None,
@@ -62,7 +62,8 @@ def calibrate(
         responses: a DataFrame or an array of people by items, or `LongResponses`. NaN and None are blanks.
             Beside a numbered series, such as q1 and q2, any other column is refused unless `model` names it.
         model: "Rasch" (a = 1), "1PL" (one estimated slope), "2PL", "3PL", "GRM", "PCM" (a = 1) or "GPCM". Give one
-            for all items, one for each, or a dict by item name, in which "*" stands for the rest.
+            for all items, one for each, or a dict by item name, in which "*" stands for the rest. A bank
+            stands for the models of its items.
         anchors: a bank. Its items whose names the responses hold are fixed, and the others join their scale.
         weights: a number for each person, or the name of a column.
         weight_type: "frequency" if a weight counts that many people, or "sampling". Sampling weights are scaled to

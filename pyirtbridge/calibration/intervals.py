@@ -46,9 +46,9 @@ def intervals(solution: Solution, level: float, form: Form, method: str | None) 
             for k in rows:
                 item, name, estimate, se = table.iloc[k][["item", "parameter", "estimate", "se"]]
                 one = skewed[item].subset(names[skewed[item].items] == item)
-                ridge = (estimates.jacobian[[table.index[k]]] @ covariance)[0] / se**2
-                for side, reach in enumerate(np.clip(ends[:, k] - estimate, -z * se, z * se)):
-                    ends[side, k] = _profile_end(solution.point, one, name, form, estimate, reach, ridge, z)
+                direction = (estimates.jacobian[[table.index[k]]] @ covariance)[0] / se**2
+                for side, wald_offset in enumerate(np.clip(ends[:, k] - estimate, -z * se, z * se)):
+                    ends[side, k] = _profile_end(solution.point, one, name, form, estimate, wald_offset, direction, z)
                 advance(1)
     table = table.set_index(["item", "parameter"])[["estimate", "se"]].assign(lower=ends[0], upper=ends[1])
     table.attrs = {"level": level, "method": "profile" if profiled else "wald"}
@@ -76,35 +76,42 @@ def _wald(table: pd.DataFrame, z: float, is_skewed: Flags) -> Floats:
 
 
 def _profile_end(
-    top: Point, item: ItemSet, name: str, form: Form, estimate: float, reach: float, ridge: Floats, z: float
+    maximum: Point,
+    item: ItemSet,
+    name: str,
+    form: Form,
+    estimate: float,
+    wald_offset: float,
+    direction: Floats,
+    z: float,
 ) -> float:
-    """Where the objective, maximised over all other parameters, has fallen by z²/2. It is about `reach` away.
+    """Where the objective, maximised over all other parameters, has fallen by z²/2. It is about `wald_offset` away.
 
     A tight normal prior moves the parameter outward. The refit then ends on the profile, whose slope there cancels
-    the prior's, which gives Newton's next step. `ridge` is how x moves with the parameter near the top.
+    the prior's, which gives Newton's next step. `direction` is how x moves with the parameter near the maximum.
     """
-    objective, parameters = top.objective, top.objective.parameters
-    limits, side = parameters.limits(top.values), np.sign(reach)
-    x, guess = top.x, (top.x + reach * ridge).clip(*limits)
-    if objective.admits(guess).all() and objective.at(guess).log_posterior > top.log_posterior - z * z:
+    objective, parameters = maximum.objective, maximum.objective.parameters
+    limits, side = parameters.limits(maximum.values), np.sign(wald_offset)
+    x, guess = maximum.x, (maximum.x + wald_offset * direction).clip(*limits)
+    if objective.admits(guess).all() and objective.at(guess).log_posterior > maximum.log_posterior - z * z:
         x = guess
     lowest, highest = (0.0, 1.0) if name in _ASYMPTOTES else (-np.inf, np.inf)
     edge = highest if side > 0 else lowest
     inside, outside = 0.0, abs(edge - estimate)  # distances that bracket the end
-    aim, slope = abs(reach), z * z / abs(reach)
+    target, slope = abs(wald_offset), z * z / abs(wald_offset)
     for _ in range(_MOST_REFITS):
-        sd = _SLACK * aim / z
-        centre = aim + slope * sd**2
+        sd = _SLACK * target / z
+        centre = target + slope * sd**2
         priors = objective.priors.including(PriorTerm(ItemPrior(name, "normal", estimate + side * centre, sd), item))
         penalised = Objective(parameters, priors, objective.quadrature, objective.workers)
         point = maximise(penalised.at(x), limits, 2e-4, 200, lambda _: None).point
         value = item.columns(point.values[item.positions], form, parameters.D)[name][0]
-        fall = top.log_posterior - point.log_likelihood - objective.priors.log_density(point.values).sum()
-        distance, root = side * (value - estimate), np.sqrt(2 * max(fall, 0))
+        drop = maximum.log_posterior - point.log_likelihood - objective.priors.log_density(point.values).sum()
+        distance, root = side * (value - estimate), np.sqrt(2 * max(drop, 0))
         slope = max((centre - distance) / sd**2, 1e-12)
-        aim = distance + (z - root) * root / slope
+        target = distance + (z - root) * root / slope
         if abs(z - root) < _NEAR:
-            return float(estimate + side * np.clip(aim, inside, outside))
+            return float(estimate + side * np.clip(target, inside, outside))
         steep = name in _SLOPES and side * value > 0 and runaway(point)[item.items[0]]
         if root < z and (steep or value == edge):
             break
@@ -112,6 +119,6 @@ def _profile_end(
             x, inside = point.x, max(inside, distance)
         else:
             outside = min(outside, distance)
-        if not inside < aim < min(outside, 3 * max(inside, abs(reach))):
-            aim, slope = min((inside + outside) / 2, 3 * max(inside, abs(reach))), 0.0
+        if not inside < target < min(outside, 3 * max(inside, abs(wald_offset))):
+            target, slope = min((inside + outside) / 2, 3 * max(inside, abs(wald_offset))), 0.0
     return float(estimate + side * outside)

@@ -40,6 +40,8 @@ def prepare(
     names, named = _item_names(responses)
     anchors = _answered_anchors(anchors, names, named)
     fixed = {} if anchors is None else dict(zip(anchors.names, anchors.n_categories.tolist(), strict=True))
+    if isinstance(model, ItemBank):
+        model = dict(zip(model.names, model.models, strict=True)) if model.named else model.models
     models = tuple(
         ANCHOR if name in fixed else _model(name, choice)
         for name, choice in zip(names, per_item("model", model, names), strict=True)

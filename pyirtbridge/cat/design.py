@@ -13,7 +13,7 @@ import tomli_w
 
 from pyirtbridge.arguments import checked
 from pyirtbridge.cat.content import ContentShares
-from pyirtbridge.cat.estimation import Estimation, checked_estimator
+from pyirtbridge.cat.estimation import FALLBACKS, STEPS, Estimation, checked_estimator
 from pyirtbridge.cat.exposure import Exposure, ProgressiveCatR, Randomesque, RateLimit, as_exposure
 from pyirtbridge.cat.part import changed_fields, no_effect
 from pyirtbridge.cat.selection import as_selector, rule_name
@@ -117,7 +117,7 @@ class Design:
 
     def _check_that_parts_agree(self) -> None:
         self.stopping.check_room("start_items", len(self.start.items))
-        if self.exposure.weighs_merits and not self.selection.merits_are_amounts:
+        if self.exposure.weighs_merits and not self.selection.has_ratio_scale:
             raise InputError(
                 f"{self.exposure.name} weighs amounts such as information, which {_plain(self.selection)} does not "
                 "give. Use randomesque."
@@ -170,7 +170,7 @@ class Design:
                 if isinstance(table := given.get(name), dict):
                     _check_names(f"The estimator [{name}]", table, ["method", "name", *OPTIONS])
                     given[name] = Estimator(**table)
-            return cls(**given | changes)
+            return cls(**_without_idle_rule(given | changes, changes))
         except (tomllib.TOMLDecodeError, UnicodeError) as error:
             raise InputError(f'{path}: {error}. Write UTF-8 lines such as length = 20 and interim = "ml".') from None
         except InputError as error:
@@ -196,6 +196,15 @@ class Design:
         """The final estimates of finished tests, or those of another method under the same options."""
         estimator = self.estimation.final if method is None else checked_estimator("method", method)
         return self.estimation.for_bank(bank, estimator).estimate(patterns)
+
+
+def _without_idle_rule(keywords: dict[str, Any], changes: Collection[str]) -> dict[str, Any]:
+    """Files of version 0.1.0 may hold a rule for infinite interim estimates beside a method that has none."""
+    interim = checked_estimator("interim", keywords.get("interim", "eap"))
+    is_rule = str(keywords.get("infinite")).lower() in (*STEPS, *FALLBACKS)
+    if interim.traits.can_be_infinite or not is_rule or "infinite" in changes:
+        return keywords
+    return {name: value for name, value in keywords.items() if name not in ("infinite", "step_size")}
 
 
 def _check_names(owner: str, given: Mapping[str, Any], known: Collection[str]) -> None:

@@ -187,7 +187,7 @@ class AdaptiveEstimator:
         found = self.estimator.estimate(bank, longer)
         return found._replace(n_answered=np.maximum(found.n_answered - 2, 0))
 
-    def interim(self, patterns: Patterns) -> tuple[Floats, Floats]:
+    def during_test(self, patterns: Patterns) -> tuple[Floats, Floats]:
         """θ and its SE. A θ that is not finite is left for `stepped`, and has the SE inf."""
         theta, se, status, _ = self.estimate(patterns)
         if self.infinite_rule and (self.fictitious or self.estimator.bounds):  # these hide an infinite estimate

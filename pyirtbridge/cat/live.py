@@ -89,10 +89,10 @@ def next_item(
 def _state_after(proctor: Proctor, start: State, items: Ints, codes: Ints) -> State:
     """The state after all the answers. Only a step rule looks back, as far as the last finite estimate."""
     state = replace(start, items=items[None].astype(np.int32), codes=codes[None].astype(np.int8))
-    theta, se = proctor.interim.interim(state.patterns)
+    theta, se = proctor.interim.during_test(state.patterns)
     if not np.isfinite(theta[0]):
         prefixes = np.where(np.tri(len(items), dtype=bool), codes, BLANK)
-        path = np.append(start.theta, proctor.interim.interim(Patterns(prefixes, items, proctor.longest))[0])
+        path = np.append(start.theta, proctor.interim.during_test(Patterns(prefixes, items, proctor.longest))[0])
         for step in range(np.flatnonzero(np.isfinite(path))[-1], len(items)):
             here = slice(step, step + 1)
             path[step + 1] = proctor.interim.stepped(path[1:][here], path[here], items[here], codes[here])[0]

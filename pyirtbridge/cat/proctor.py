@@ -91,7 +91,7 @@ class Proctor:
         """The state after one more answer each. It takes over the old state's `available`."""
         state.available[np.arange(len(state)), items] = False
         so_far = Patterns(np.column_stack([state.codes, codes]), np.column_stack([state.items, items]), self.longest)
-        theta, se = self.interim.interim(so_far)
+        theta, se = self.interim.during_test(so_far)
         theta = self.interim.stepped(theta, state.theta, items, codes)
         return State(self.bank, self.longest, state.seeds, theta, se, so_far.items, so_far.codes, state.available)
 

@@ -123,7 +123,7 @@ class IntegratedRule(Selector):
 
 RULES: dict[str, Selector | Rule] = {
     "information": MeritRule(information, is_built_in=True),
-    "nearest_b": MeritRule(nearest_b, is_built_in=True, merits_are_amounts=False),
+    "nearest_b": MeritRule(nearest_b, is_built_in=True, has_ratio_scale=False),
     "likelihood_information": IntegratedRule(weighted_information, with_prior=False),
     "posterior_information": IntegratedRule(weighted_information, with_prior=True),
     "likelihood_kl": IntegratedRule(kullback_leibler, with_prior=False),
@@ -135,6 +135,8 @@ RULES: dict[str, Selector | Rule] = {
 
 def as_selector(selection: str | Rule | Selector) -> Selector:
     rule = RULES[choose("selection", selection, RULES)] if isinstance(selection, str) else selection
+    if isinstance(rule, type):
+        raise InputError(f"selection is the class {rule.__name__}. Give an instance of it, as {rule.__name__}().")
     return rule if isinstance(rule, Selector) else MeritRule(rule)
 
 

@@ -27,7 +27,7 @@ class Selector:
     """
 
     is_built_in = False  # what any other returns is checked
-    merits_are_amounts = True  # like information, so that an exposure method may take their ratios
+    has_ratio_scale = True  # like information, so that an exposure method may take their ratios
 
     def for_bank(self, bank: ItemBank, stopping: Stopping, options: Options) -> Selector:
         """The selector that runs on this bank, made once before anybody is tested. Refuse what is impossible here.
@@ -51,7 +51,7 @@ class MeritRule(Selector):
 
     function: Rule
     is_built_in: bool = False
-    merits_are_amounts: bool = True
+    has_ratio_scale: bool = True
 
     def merits(self, state: State) -> Any:
         return self.function(state)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -22,9 +21,7 @@ from pyirtbridge.io import COARSEST_ROUNDING, NO_ROW, MatchedScores, ScoreTable,
 from pyirtbridge.items import ItemBank, check_bank
 from pyirtbridge.likelihood import Pair
 from pyirtbridge.responses import align
-from pyirtbridge.scoring import METHODS, Estimator, as_estimators
-
-Methods = Sequence[Estimator | str] | Estimator | str | None
+from pyirtbridge.scoring import METHODS, Estimator, Methods, as_estimators
 
 _ROUNDS = 4
 _EQUAL = 0.25  # in cost: a few gaps just beyond the rounding
@@ -107,7 +104,7 @@ def _groups_in(scores: ScoreTable, column: str, people: pd.Index) -> np.ndarray:
     return groups[np.where(unscored, 0, rows)]  # any group serves for a person without a score
 
 
-def _constants(bank: ItemBank, D: float | None) -> list[float | None]:
+def _D_values(bank: ItemBank, D: float | None) -> list[float | None]:
     """The values of D to try."""
     if D is None:
         return list(dict.fromkeys([bank.D, *USUAL_D])) if bank.D else [None]
@@ -119,13 +116,13 @@ def _constants(bank: ItemBank, D: float | None) -> list[float | None]:
 def _checks(data: Dataset, methods: Methods, D: float | None) -> list[Check]:
     """Each promising procedure, checked on everyone; the best first."""
     given = [methods] if isinstance(methods, Estimator | str) else list(METHODS if methods is None else methods)
-    estimators, constants = as_estimators(given, list(METHODS)), _constants(data.bank, D)
-    names = [estimator.method for estimator in estimators if estimator not in given]
+    estimators, D_values = as_estimators(given, list(METHODS)), _D_values(data.bank, D)
+    stated = [each for each in given if isinstance(each, Estimator)]
+    names = [estimator.method for estimator in estimators if estimator not in stated]
     fixed = [
         Procedure(constant, blanks, estimator)
-        for estimator in estimators
-        if estimator in given
-        for constant in constants
+        for estimator in stated
+        for constant in D_values
         for blanks in data.responses
     ]
     checks = {procedure: data.check(procedure, find_scale=True) for procedure in fixed}
@@ -137,7 +134,7 @@ def _checks(data: Dataset, methods: Methods, D: float | None) -> list[Check]:
                 "The scores are the sum of the answers, or a linear function of it, and no estimates of θ. Give the "
                 "estimates; in a file, name their column with theta= (--theta-column)."
             )
-        for procedure in Search(subsample, names, constants).run() if names else ():
+        for procedure in Search(subsample, names, D_values).run() if names else ():
             if procedure not in checks:
                 checks[procedure] = data.check(procedure)
         if not checks:
@@ -158,9 +155,9 @@ def _explanation(data: Dataset, checks: list[Check], coding: dict[str, Any], tol
     procedure, *rivals = procedures
 
     sd = np.broadcast_to(theta.sd, len(data.people))
-    compared, wrong = ~np.isnan(theta.values), theta.allowances > 1
+    compared, wrong = ~np.isnan(theta.values), theta.in_allowances > 1
     if best.se_matched:
-        wrong |= se.allowances > 1
+        wrong |= se.in_allowances > 1
     if tolerance_stated and matched:  # the search allows for rounding as well, but the verdict does not
         wrong |= np.abs(theta.values) > (data.theta.tolerance + 1e-12) * sd
     too_coarse = data.theta.rounding > COARSEST_ROUNDING * (1 + 1e-9) * sd[data.scored].min()

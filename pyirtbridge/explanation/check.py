@@ -36,14 +36,14 @@ class Gaps:
         return self.theirs.misfit(self.values, self.sd)
 
     @cached_property
-    def allowances(self) -> Floats:
+    def in_allowances(self) -> Floats:
         """Each gap as a multiple of the largest that matches."""
         return np.abs(self.values) / self.theirs.allowance(self.sd)
 
     def excess(self) -> Floats:
         """Each gap over the largest expected: that of rounding if most stay within it, else the allowance."""
         precisions = np.abs(self.values) / self.theirs.precision(self.sd)
-        return precisions if (precisions <= 1).sum() > 0.6 * self.misfit.compared else self.allowances
+        return precisions if (precisions <= 1).sum() > 0.6 * self.misfit.compared else self.in_allowances
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,12 +72,12 @@ class Check:
         """Scores at a bound or a cap would match under any method, so they are no evidence."""
         theta = self.theta
         informative = self.data.scored & ~self.at_limit
-        matching = informative & (theta.allowances <= 1)
+        matching = informative & (theta.in_allowances <= 1)
         ours, theirs = np.sort(theta.ours[matching]), np.sort(theta.theirs.values[matching])
         if len(theirs) < MATCHING_SHARE * informative.sum() or len(np.unique(theirs)) < FEWEST_SCORES:
             return False
         # Fitted parameters can bend to pass near scores that they did not make. Many gaps then just miss.
-        near_misses = ((theta.allowances > 1) & (theta.allowances < 10)).sum()
+        near_misses = ((theta.in_allowances > 1) & (theta.in_allowances < 10)).sum()
         if near_misses > max(2, 0.005 * informative.sum()) and self.procedure.is_unusual(self.data.bank):
             return False
         # The allowance must not be so wide that other people's scores would do.

@@ -11,7 +11,8 @@ from pyirtbridge.explanation.procedure import PRIOR, SCALE, UNSCALED, Fitted, Pr
 from pyirtbridge.explanation.subsample import Subsample, evenly
 from pyirtbridge.priors import Normal, Uniform
 
-_GRIDS_KEPT = 5
+_GRIDS_KEPT, _CLOSEST_KEPT, _PLAINEST_KEPT, _RELATIVE_KEPT = 5, 2, 4, 2
+_NEARLY_AS_GOOD, _FAR_BEHIND = 0.02, 3.0  # differences in loss
 _LATTICE_PEOPLE, _LATTICE_KEPT = 40, 12
 
 
@@ -72,11 +73,13 @@ def _promising(costs: Floats, losses: Floats, flat: bool) -> Iterator[int]:
     """
     chosen = [
         np.argsort(costs)[:_GRIDS_KEPT],
-        np.argsort(losses)[:2],
-        np.argsort(np.where(losses < losses.min() + 0.02, grids.complexities(flat), 1 + losses))[:4],
-        np.argsort(np.where(grids.whole_catalogue(flat).relative, losses, np.inf))[:2],
+        np.argsort(losses)[:_CLOSEST_KEPT],
+        np.argsort(np.where(losses < losses.min() + _NEARLY_AS_GOOD, grids.complexities(flat), 1 + losses))[
+            :_PLAINEST_KEPT
+        ],
+        np.argsort(np.where(grids.whole_catalogue(flat).relative, losses, np.inf))[:_RELATIVE_KEPT],
     ]
-    yield from (k for k in dict.fromkeys(np.concatenate(chosen).tolist()) if losses[k] < losses.min() + 3)
+    yield from (k for k in dict.fromkeys(np.concatenate(chosen).tolist()) if losses[k] < losses.min() + _FAR_BEHIND)
 
 
 def _residuals(gaps: Floats, columns: list[Floats], precision: float) -> Floats:

@@ -20,7 +20,7 @@ USUAL_D = (1.0, 1.7, 1.702)
 UNSCALED = (0.0, 1.0)
 
 Fitted = tuple[int, ...]  # the parameters to fit, as places in `Procedure.parameters`
-D, PRIOR, SCALE = (0,), (1, 2), (3, 4)
+CONSTANT, PRIOR, SCALE = (0,), (1, 2), (3, 4)
 
 
 class Caps(NamedTuple):

@@ -13,7 +13,7 @@ from pyirtbridge.errors import InputError
 from pyirtbridge.explanation import fitting, grids
 from pyirtbridge.explanation.grid_ranking import promising_grids, promising_hermite_rules
 from pyirtbridge.explanation.limits import with_limits
-from pyirtbridge.explanation.procedure import PRIOR, SCALE, UNSCALED, D, Fitted, Procedure
+from pyirtbridge.explanation.procedure import CONSTANT, PRIOR, SCALE, UNSCALED, Fitted, Procedure
 from pyirtbridge.explanation.reported import SPARE_SCORES, Misfit
 from pyirtbridge.explanation.subsample import Subsample
 from pyirtbridge.likelihood import sum_scores
@@ -40,24 +40,26 @@ def rank_correlation(ours: Floats, theirs: Floats) -> float:
 
 
 class Search:
-    """Among the `methods` named, and the `constants` that D may take."""
+    """Among the `methods` named, and the `D_values` that D may take."""
 
-    def __init__(self, subsample: Subsample, methods: Sequence[str], constants: Sequence[float | None]) -> None:
-        self.subsample, self.methods, self.constants = subsample, methods, constants
+    def __init__(self, subsample: Subsample, methods: Sequence[str], D_values: Sequence[float | None]) -> None:
+        self.subsample, self.methods, self.D_values = subsample, methods, D_values
         self.candidates: dict[tuple[Procedure, Fitted], Candidate] = {}
         self.scanned: set[tuple[Procedure, Fitted]] = set()
         self.priors: list[Prior] = list(dict.fromkeys([subsample.bank.prior or Normal(), Normal()]))
         # The pairs of a D and a rule for blanks to start from. 1.702 waits until 1.7 has shown promise.
-        first = [value for value in constants if value != 1.702 or 1.7 not in constants]
-        self.readings = [(value, blanks) for value in first for blanks in subsample.codes]
+        first = [value for value in D_values if value != 1.702 or 1.7 not in D_values]
+        self.input_rules = [(value, blanks) for value in first for blanks in subsample.codes]
 
     def run(self) -> list[Procedure]:
         """The best procedures, in order, complete with limits and round numbers."""
         # Every method ranks people much as EAP does, so a reading under which EAP is unrelated is given up.
         eap = Estimator("eap", prior=self.priors[0])
-        plainest = Procedure(*self.readings[0], eap)
-        self.readings = [reading for reading in self.readings if self._is_related(Procedure(*reading, eap))]
-        if not self.readings:
+        plainest = Procedure(*self.input_rules[0], eap)
+        self.input_rules = [
+            input_rule for input_rule in self.input_rules if self._is_related(Procedure(*input_rule, eap))
+        ]
+        if not self.input_rules:
             return [replace(plainest, scale=self.subsample.rough_scale(plainest))]
         self._usual_methods()
         self._neighbours()
@@ -77,12 +79,12 @@ class Search:
         return [found for found in self._ranked() if found.procedure.is_posterior_mean]
 
     def _starts(self) -> list[Candidate]:
-        """The best posterior mean under a normal prior, for each reading and method."""
+        """The best posterior mean under a normal prior, for each D, rule for blanks and method."""
         best: dict[tuple[object, ...], Candidate] = {}
         for found in self._ranked_means():
-            reading = (found.procedure.D, found.procedure.blanks)
-            if isinstance(found.procedure.prior, Normal) and reading in self.readings:
-                best.setdefault((reading, found.procedure.estimator.method), found)
+            input_rule = (found.procedure.D, found.procedure.blanks)
+            if isinstance(found.procedure.prior, Normal) and input_rule in self.input_rules:
+                best.setdefault((input_rule, found.procedure.estimator.method), found)
         return list(best.values())
 
     def _settled(self) -> bool:
@@ -102,12 +104,12 @@ class Search:
         estimators = [Estimator("ml"), Estimator("wle"), Estimator("map", prior=Jeffreys())]
         bayesian = [name for name, traits in METHODS.items() if traits.uses_prior]
         estimators += [Estimator(name, prior=prior) for name in bayesian for prior in self.priors]
-        for reading in self.readings:
+        for input_rule in self.input_rules:
             for estimator in estimators:
-                self._try(Procedure(*reading, estimator))
+                self._try(Procedure(*input_rule, estimator))
 
     def _fixed_grids(self) -> None:
-        """A coarse grid hides which D and which prior lie behind it, so each reading may need a scan."""
+        """A coarse grid hides which D and which prior lie behind it, so each may need a scan."""
         for start in self._starts():
             if self._settled() and start.cost > self._ranked()[0].cost + 3:
                 break
@@ -149,13 +151,13 @@ class Search:
 
     def _rarer_methods(self) -> None:
         """The remaining methods, and EAP under the Jeffreys prior and under uniform ones."""
-        for reading in self.readings:
-            dichotomous = self.subsample.test(*reading)[0].n_categories.max() == 2
+        for input_rule in self.input_rules:
+            dichotomous = self.subsample.test(*input_rule)[0].n_categories.max() == 2
             for name, traits in METHODS.items():
                 if not (traits.uses_prior or traits.solves_score_equation) and (dichotomous or not traits.tuning):
-                    self._try(Procedure(*reading, Estimator(name)))
+                    self._try(Procedure(*input_rule, Estimator(name)))
             for grid in _JEFFREYS_GRIDS:
-                self._try(Procedure(*reading, Estimator("eap", prior=Jeffreys()), grid))
+                self._try(Procedure(*input_rule, Estimator("eap", prior=Jeffreys()), grid))
         for start in self._starts():
             if not self._settled():
                 self._scan_unscaled(start.procedure.with_options(prior=Uniform(-4, 4)))
@@ -168,7 +170,7 @@ class Search:
 
     def _other_constants(self) -> None:
         """D fitted freely, for the best few kinds of estimator."""
-        if len(self.constants) == 1:
+        if len(self.D_values) == 1:
             return
         best: dict[tuple[str, type], Candidate] = {}
         for found in self._ranked():
@@ -176,7 +178,7 @@ class Search:
         for _, procedure, _, misfit in list(best.values())[:4]:
             if self._settled() or self.subsample.median_gap(procedure) > 0.25 or not misfit.compared:
                 continue
-            fitted = D + _prior_and_scale(procedure)
+            fitted = CONSTANT + _prior_and_scale(procedure)
             refitted = self._fit(procedure, fitted)
             if refitted and procedure.is_posterior_mean and isinstance(procedure.prior, Normal) and not self._settled():
                 self._scan(refitted.procedure, [fitted])
@@ -269,7 +271,7 @@ class Search:
     def _with_near_D(self, procedure: Procedure) -> list[Procedure]:
         """The same with 1.702 for 1.7, or the reverse, if that is allowed."""
         other = _NEAR_D.get(procedure.D)
-        return [replace(procedure, D=other)] if other and other in self.constants else []
+        return [replace(procedure, D=other)] if other and other in self.D_values else []
 
     def _with_each_se(self, procedure: Procedure) -> list[Procedure]:
         """The kinds of SE are worth trying only once the scores are near."""

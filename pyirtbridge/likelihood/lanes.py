@@ -63,7 +63,7 @@ def _as_lanes(context: Any, builder: Any, kind: Any, value: Any) -> Any:
 
 
 def _holds_lanes(array: Any) -> bool:
-    return array.dtype == types.float64 and array.index == "C"
+    return array.dtype == types.float64 and array.layout == "C"
 
 
 @intrinsic

@@ -6,6 +6,7 @@ from pyirtbridge.scoring.draws import plausible_values, posterior_interval
 from pyirtbridge.scoring.estimator import (
     OPTIONS,
     Estimator,
+    Methods,
     as_estimator,
     as_estimators,
     check_convention,
@@ -27,6 +28,7 @@ __all__ = [
     "EstimatorKeywords",
     "KeywordsWithoutPrior",
     "Method",
+    "Methods",
     "Options",
     "Scores",
     "ScoringRules",

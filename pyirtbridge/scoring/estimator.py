@@ -205,8 +205,13 @@ def checked_options(**options: Unpack[EstimatorKeywords]) -> dict[str, Any]:
     return {name: readers[name](given[name]) for name in OPTIONS if given.get(name) is not None}
 
 
+Methods = Sequence[Estimator | str] | Estimator | str | None  # what a verb takes as `methods`
+
+
 def as_estimator(method: Estimator | str, **options: Unpack[EstimatorKeywords]) -> Estimator:
     """What a verb's `method` and its keywords stand for. Keywords complete an `Estimator`, and never overrule it."""
+    if callable(method):
+        raise InputError("method is a function. Give Estimator.from_function(your function).")
     if not isinstance(method, Estimator):
         return Estimator(method, **options)
     given = cast(EstimatorKeywords, {name: value for name, value in options.items() if value is not None})
@@ -233,6 +238,10 @@ def as_estimators(
         raise InputError(f"methods is empty. Choose from {', '.join(choices or METHODS)}, or leave it out.")
     if choices is not None:
         for each in listing:
+            if isinstance(each, Estimator) and not each.is_built_in:
+                raise InputError(
+                    f"{each.name!r} is a function of your own, but here our side must be one of {', '.join(choices)}."
+                )
             choose("method", each.method if isinstance(each, Estimator) else each, choices)
     estimators = list(dict.fromkeys(map(as_estimator, listing)))
     names = [estimator.name for estimator in estimators]

@@ -94,9 +94,13 @@ class Method:
     def takes(self, option: str, value: Any) -> bool:
         if option == "se":
             return str(value).strip().lower() in self.standard_errors
-        return {"prior": self.uses_prior, "quadrature": self.is_posterior_mean, "tuning": bool(self.tuning)}.get(
-            option, True
-        )
+        return {
+            "prior": self.uses_prior,
+            "bounds": True,
+            "quadrature": self.is_posterior_mean,
+            "tuning": self.tuning is not None,
+            "like": self.name in METHODS,
+        }[option]
 
 
 def equation_of(method: str, prior: Prior | None, bounds: Pair = UNBOUNDED) -> Equation:

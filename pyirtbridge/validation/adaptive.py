@@ -193,6 +193,9 @@ def _program(engines: Any) -> Any:
 
 
 def _comparable(bank: ItemBank, design: Design) -> Design:
+    for estimator in (design.estimation.interim, design.estimation.final):
+        if not estimator.is_built_in:
+            raise InputError(f"catR cannot run {estimator.name!r}, a function of your own. Choose a built-in method.")
     if (like := design.estimation.shared.get("like")) not in (None, "catR"):
         raise InputError(f"The design follows {like}'s conventions, but the replay needs catR's. Leave like out.")
     rule = Proctor.of(bank, design).interim.infinite_rule if bank.n_categories.max() == 2 else None

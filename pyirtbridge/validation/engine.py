@@ -21,7 +21,7 @@ from pyirtbridge.items import ItemBank
 from pyirtbridge.priors import Prior
 from pyirtbridge.scoring import ScoringRules
 
-Method = Literal["ml", "map", "eap", "wle"]
+MethodName = Literal["ml", "map", "eap", "wle"]
 Mode = Literal["defaults", "accurate"]
 
 
@@ -47,7 +47,7 @@ class Request:
 
     bank: ItemBank
     codes: NDArray[np.int8]  # [person, item] in the bank's order, categories from 0, -1 for a blank
-    method: Method
+    method: MethodName
     prior: Prior | None = None  # for "map" and "eap"; a Normal may hold one mean and SD a person
     mode: Mode = "defaults"  # the program as users meet it, or at its most accurate
     arguments: Mapping[str, Any] = field(default_factory=dict)  # the user's own, laid over the mode's

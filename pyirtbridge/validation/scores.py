@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Literal, Unpack, cast, get_args
 
@@ -19,18 +19,16 @@ from pyirtbridge.likelihood import Pair, Status
 from pyirtbridge.parallel import Seed, recorded
 from pyirtbridge.priors import Histogram
 from pyirtbridge.reporting import person_ids, versions
-from pyirtbridge.scoring import Estimator, EstimatorKeywords, as_estimator, as_estimators
+from pyirtbridge.scoring import Estimator, EstimatorKeywords, Methods, as_estimator, as_estimators
 from pyirtbridge.validation import failures, gaps, recovery, runs
 from pyirtbridge.validation.answers import coded, simulated
 from pyirtbridge.validation.comparison import Comparison
 from pyirtbridge.validation.criterion import Criterion
-from pyirtbridge.validation.engine import Method, Mode, Request
+from pyirtbridge.validation.engine import MethodName, Mode, Request
 from pyirtbridge.validation.gate import Accept, FailOn, Gate
 from pyirtbridge.validation.score_file import ScoreFile
 
-Methods = Sequence[Estimator | str] | Estimator | str | None
-
-METHODS: tuple[str, ...] = get_args(Method)
+COMPARED: tuple[str, ...] = get_args(MethodName)
 MARGIN = 0.01
 
 
@@ -115,7 +113,7 @@ def compare_scores(
             ours = gaps.Ours.of(criteria[estimator.name], in_force, workers)
             clipped = np.isin(ours.estimates.status, (Status.CLIPPED, Status.ADJUSTED))
             scored = {recovery.US: recovery.Scored(ours.estimates.theta, clipped)}
-            request = Request(bank, codes, cast(Method, estimator.method), prior, mode, {}, show_slips, workers)
+            request = Request(bank, codes, cast(MethodName, estimator.method), prior, mode, {}, show_slips, workers)
             for name, engine in programs.items():
                 run = runs.ask(name, engine, replace(request, arguments=own_arguments.get(name, {})))
                 all_runs.append(replace(run, method=estimator.name))
@@ -159,8 +157,8 @@ def compare_scores(
 def _estimators(bank: ItemBank, methods: Methods, options: EstimatorKeywords) -> list[Estimator]:
     if methods is None:
         has_mode = not isinstance(prior_for(bank, options.get("prior")), Histogram)
-        methods = [name for name in METHODS if has_mode or name != "map"]
-    estimators = as_estimators(methods, METHODS, **options | {"se": None})
+        methods = [name for name in COMPARED if has_mode or name != "map"]
+    estimators = as_estimators(methods, COMPARED, **options | {"se": None})
     if (se := options.get("se")) is None:
         return estimators
     # Other programs give EAP its posterior SD, so an SE from the information goes to the modes, if there are any.

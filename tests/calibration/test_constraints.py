@@ -1,10 +1,13 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
+import pyirtbridge as irt
 from pyirtbridge.calibration.block_diagonal import BlockDiagonal
 from pyirtbridge.calibration.constraints import Constraints
+from tests.banks import random_bank
 
 
 @given(seed=st.integers(0, 2**32))
@@ -36,3 +39,11 @@ def test_a_block_diagonal_inverse_is_the_dense_one(seed):
     solved = shape.times(shape.positive_inverse(matrix, kept), vector)
     assert_allclose(solved[kept], np.linalg.solve(dense[np.ix_(kept, kept)], vector[kept]), atol=1e-10)
     assert not solved[~kept].any()
+
+
+def test_a_bank_gives_its_models_by_name():
+    answers = irt.simulate_responses(random_bank("2PL", 5), np.linspace(-2, 2, 400), rng=1)
+    first = irt.calibrate(answers, {"q1": "2PL", "*": "Rasch"})
+    again = irt.calibrate(answers.iloc[:, ::-1], first.bank)
+    assert again.bank.models == first.bank.models[::-1]
+    assert again.log_likelihood == pytest.approx(first.log_likelihood, abs=1e-4)

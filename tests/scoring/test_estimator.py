@@ -152,3 +152,9 @@ def test_lz_star_needs_a_root_of_the_likelihood_equation(responses):
 def test_text_is_no_pair_of_numbers(responses, options):
     with pytest.raises(InputError, match="Give two numbers"):
         irt.score(BANK, responses, **options)
+
+
+def test_a_function_without_ses_has_no_coverage_and_leaves_options_to_others():
+    result = irt.audit(BANK, [0], [Estimator.from_function(points), "ml"], like="catR")
+    for table in (result.table.query("source == 'exact'"), result.overall.query("source == 'exact'")):
+        assert table.coverage.isna().tolist() == [True, False]

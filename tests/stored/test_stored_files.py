@@ -69,3 +69,10 @@ def test_a_design_of_version_0_1_0():
     design = irt.cat.Design.read(HERE / "design-0.1.0.toml")
     assert design.described() == expected
     assert design == irt.cat.Design(**expected, acceleration=1, content_column="content", tuning=None)
+
+
+def test_a_design_with_a_rule_that_its_estimator_never_needs():
+    """Version 0.1.0 wrote `infinite` into the paper's design whatever its interim method."""
+    design = irt.cat.Design.read(HERE / "design-map-0.1.0.toml")
+    assert design == irt.cat.Design.paper(interim="map")
+    assert irt.cat.Design.read(HERE / "design-map-0.1.0.toml", interim="ml") == irt.cat.Design.paper()
