@@ -4,6 +4,8 @@ from .assembly import assemble as assemble
 from .auditing import audit as audit
 from .auditing import bias as bias
 from .calibration import calibrate as calibrate
+from .conformance import conform as conform
+from .conformance import export_suite as export_suite
 from .errors import EngineError as EngineError
 from .errors import InputError as InputError
 from .explanation import explain as explain
@@ -31,6 +33,7 @@ from .scoring import score as score
 from .scoring import simulate_responses as simulate_responses
 from .scoring import sum_score_table as sum_score_table
 from .studies import study as study
+from .validation import Command as Command
 from .validation import compare as compare
 
 __version__: str

@@ -24,6 +24,10 @@ class EngineError(RuntimeError):
     """Another program is missing, failed, crashed or ran out of time."""
 
 
+class TimedOut(EngineError):
+    """Another program was stopped at its time limit."""
+
+
 def choose(argument: str, value: Any, choices: Iterable[str]) -> Any:
     """The choice that `value` spells, in any letter case."""
     spelled = {choice.lower(): choice for choice in choices}

@@ -14,7 +14,7 @@ from typing import IO, Any, NamedTuple, cast
 
 import numpy as np
 
-from pyirtbridge.errors import EngineError, InputError
+from pyirtbridge.errors import EngineError, InputError, TimedOut
 from r_comparison.installation import SETUP, Installation, find
 
 HERE = Path(__file__).parent
@@ -70,7 +70,7 @@ class Worker:
         except (EOFError, OSError, pickle.UnpicklingError):
             output = self.stop()
             if late.is_set():
-                raise EngineError(f"R did not answer within the timeout of {timeout:g} s.") from None
+                raise TimedOut(f"R did not answer within the timeout of {timeout:g} s.") from None
             raise EngineError(f"R stopped without answering. Its last output was:\n{output}") from None
         except BaseException:
             self.stop()

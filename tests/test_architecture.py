@@ -16,7 +16,7 @@ LAYERS = [
     *("errors", "arguments", "arrays", "files", "progress", "parallel", "jit", "reporting"),
     *("priors", "items", "responses", "likelihood", "scoring", "io", "examples"),
     *("cat", "assembly", "calibration", "auditing", "studies"),
-    *("explanation", "validation", "replication", "cli", "__main__"),
+    *("explanation", "validation", "conformance", "replication", "cli", "__main__"),
 ]
 
 

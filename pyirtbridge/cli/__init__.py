@@ -17,7 +17,7 @@ __all__ = ["BankFile", "BankOptions", "main", "output_option", "with_options"]  
 
 COMMANDS = {
     "Score": ("score", "sum_score_table", "convert", "simulate"),
-    "Check against other programs": ("compare", "explain"),
+    "Check against other programs": ("conform", "compare", "explain"),
     "Study an estimator": ("bias", "audit", "study", "replicate"),
     "Build a test": ("calibrate", "assemble", "cat"),
 }

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -29,11 +29,9 @@ from pyirtbridge.cli.options import (
     with_options,
 )
 from pyirtbridge.cli.results import JsonOption, ReportOption, deliver
+from pyirtbridge.cli.scorers import ScorerOptions
 from pyirtbridge.errors import InputError
 from pyirtbridge.files import check_output
-
-if TYPE_CHECKING:
-    pass
 
 _programs, _gate, _truth = (partial(option, panel) for panel in ("Programs", "Agreement", "True abilities"))
 _REPLICATIONS = 500
@@ -100,6 +98,7 @@ def compare(
     json: JsonOption = False,
     output: Output = None,
     options: CompareOptions,
+    scorer: ScorerOptions,
     scoring: ScoringOptions,
     bank_options: BankOptions,
     response_options: ResponseOptions,
@@ -121,20 +120,22 @@ def compare(
         raise InputError("--theta simulates answers. For the abilities behind RESPONSES, give --truth FILE.")
     if truth is not None and responses is None:
         raise InputError("--truth gives the abilities behind RESPONSES. Name that file too, or simulate with --theta.")
-    if design is not None and scores:
-        raise InputError("--design is replayed in catR, not read from a file. Leave out --scores.")
+    if design is not None and (scores or given(scorer)):
+        raise InputError("--design is replayed in catR. Leave out --scores, --command and --function.")
     if given(score_file) and not scores:
         raise InputError("The options for a score file apply to --scores FILE. Give that, or leave them out.")
     response_options.require_file(responses)
     for target in filter(None, (output, report)):
-        check_output(target, [bank, responses, *names(engines)])  # the example's, and scores named as an engine
+        check_output(
+            target, [bank, responses, *names(engines), *scorer.files]
+        )  # the example's, and scores named as an engine
 
     def work() -> Any:
         from pyirtbridge import validation
 
         items = bank_options.read(bank)
         answers = None if responses is None else response_options.read(responses, items)
-        programs = [*names(engines), *(score_file.read(path) for path in scores or ())] or None
+        programs = [*names(engines), *scorer.scorers(), *(score_file.read(path) for path in scores or ())] or None
         if design is not None:
             from pyirtbridge.cat import Design
 

@@ -30,6 +30,7 @@ def simulate(
     people: Annotated[int, typer.Option("--people", "-n", min=1, help="How many; with --theta, at each value.")] = 1000,
     theta: Abilities = None,
     true_theta: Annotated[bool, option(None, "--true-theta", None, "Add each person's ability as a column.")] = False,
+    blank: Annotated[float, option(None, "--blank", "SHARE", "Leave this share of the answers blank, at random.")] = 0,
     seed: Seed = None,
     output: Output = None,
     workers: Workers = None,
@@ -74,7 +75,7 @@ def simulate(
             for block in parallel.blocks(total, _BLOCK_CELLS // len(items) + 1):
                 rows = np.arange(block.start, block.stop)
                 true = population.sample(len(rows), rng) if levels is None else levels[rows // people]
-                table = simulate_responses(items, true, rng=rng, workers=workers)
+                table = simulate_responses(items, true, blank=blank, rng=rng, workers=workers)
                 if true_theta:
                     table.insert(0, "true_theta", true, allow_duplicates=True)
                 yield table.set_axis(pd.Index(rows + 1, name="person"))

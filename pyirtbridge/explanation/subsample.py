@@ -37,6 +37,20 @@ def evenly(people: Ints, most: int) -> Ints:
     return people[np.linspace(0, len(people) - 1, min(most, len(people))).round().astype(int)]
 
 
+def pattern_likelihood(bank: ItemBank, codes: Ints) -> Floats:
+    """[grids.ABILITIES, person], with a maximum of 1. It is NaN for a person with no answers."""
+    blank, chosen = codes < 0, np.zeros((len(codes), bank.n_categories.sum() + 1))
+    np.put_along_axis(chosen, np.where(blank, 0, row_index_of(bank).first + codes), 1, axis=1)
+    logs = chosen @ category_curves(bank, "log_p", grids.ABILITIES)
+    likelihood = np.exp(logs - logs.max(axis=1, keepdims=True))
+    likelihood[blank.all(axis=1)] = np.nan
+    return _as_table(likelihood)
+
+
+def _as_table(likelihood: Floats) -> Floats:
+    return np.ascontiguousarray(np.maximum(likelihood, 1e-150).T)  # subnormal numbers are slow
+
+
 class UnscaledEstimates(NamedTuple):
     theta: Floats
     se: Floats
@@ -81,18 +95,12 @@ class Subsample:
 
     def _likelihood(self, D: float | None, blanks: str, of_sum_score: bool) -> Floats:
         bank, patterns = self.test(D, blanks)
-        blank = patterns.codes < 0
-        if of_sum_score:
-            reverse = bank.reversed_in_sum
-            likelihood = sum_score_likelihood(bank, grids.ABILITIES, reverse)[sum_scores(bank, patterns, reverse)]
-            likelihood[blank.any(axis=1)] = np.nan
-        else:
-            chosen = np.zeros((len(patterns), bank.n_categories.sum() + 1))
-            np.put_along_axis(chosen, np.where(blank, 0, row_index_of(bank).first + patterns.codes), 1, axis=1)
-            logs = chosen @ category_curves(bank, "log_p", grids.ABILITIES)
-            likelihood = np.exp(logs - logs.max(axis=1, keepdims=True))
-            likelihood[blank.all(axis=1)] = np.nan
-        return np.ascontiguousarray(np.maximum(likelihood, 1e-150).T)  # subnormal numbers are slow
+        if not of_sum_score:
+            return pattern_likelihood(bank, patterns.codes)
+        reverse = bank.reversed_in_sum
+        likelihood = sum_score_likelihood(bank, grids.ABILITIES, reverse)[sum_scores(bank, patterns, reverse)]
+        likelihood[(patterns.codes < 0).any(axis=1)] = np.nan
+        return _as_table(likelihood)
 
     def estimates(self, procedure: Procedure) -> UnscaledEstimates:
         return self._estimates(replace(procedure, scale=UNSCALED, caps=None))

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from pyirtbridge import parallel
 from pyirtbridge.arguments import checked
-from pyirtbridge.arrays import Floats, Ints, finite
+from pyirtbridge.arrays import Floats, Ints, finite, require
 from pyirtbridge.items import ItemBank, check_bank
 from pyirtbridge.parallel import Seed
 from pyirtbridge.responses import first_categories
@@ -47,24 +47,28 @@ def draw_answers(bank: ItemBank, theta: Floats, items: Ints, rng: np.random.Gene
 
 @checked
 def simulate_responses(
-    bank: ItemBank, theta: ArrayLike, *, rng: Seed = None, workers: int | None = None
+    bank: ItemBank, theta: ArrayLike, *, blank: float = 0.0, rng: Seed = None, workers: int | None = None
 ) -> pd.DataFrame:
     """Synthetic answers of people with these abilities, coded from the bank's `first_category` (else 0).
 
-    A seed gives the same answers whatever the number of threads. R: mirt's simdata, catR's genPattern.
+    Each answer is left blank, as NaN, with the probability `blank`; the others are those of the same seed without
+    it. A seed gives the same answers whatever the number of threads. R: mirt's simdata, catR's genPattern.
     """
     check_bank(bank)
     abilities = np.atleast_1d(finite("theta", theta))
     first_category = first_categories(bank)
     small = np.abs(first_category).max() + bank.n_categories.max() <= 128
-    codes = np.empty((len(abilities), len(bank)), dtype=np.int8 if small else np.int32)
+    require("blank", blank, 0 <= blank < 1, "a share from 0 to below 1, such as 0.2")
+    whole_type = np.int8 if small else np.int32
+    codes = np.empty((len(abilities), len(bank)), dtype=np.float32 if blank else whole_type)
     blocks = parallel.blocks(len(abilities), _BLOCK_CELLS // len(bank) + 1)
 
     def work(task: tuple[slice, np.random.SeedSequence]) -> None:
         people, seed = task
-        codes[people] = draw_patterns(bank, abilities[people], np.random.default_rng(seed)) + first_category.astype(
-            codes.dtype
-        )
+        generator = np.random.default_rng(seed)
+        codes[people] = draw_patterns(bank, abilities[people], generator) + first_category.astype(codes.dtype)
+        if blank:
+            codes[people][generator.random(codes[people].shape) < blank] = np.nan
 
     list(parallel.run(work, list(zip(blocks, parallel.seeds(rng, len(blocks)), strict=True)), workers=workers))
     return pd.DataFrame(

@@ -88,6 +88,18 @@ NO_ANSWERS = _cause(
     "It reports the prior for a person with no answers, where we report nothing.",
     "the row is blank and its θ is the prior's mean",
 )
+NO_FINITE_ML = _cause(
+    "no finite ML",
+    "convention",
+    "It gives no score where ML is infinite.",
+    "it has no number, and the likelihood is highest at infinity",
+)
+WITHIN_BOUNDS = _cause(
+    "maximum within bounds",
+    "convention",
+    "The maximum lies beyond its search range, and it reports the highest point within that range.",
+    "a search within its bounds reproduces the number",
+)
 REQUESTED = _cause(
     "requested settings",
     "convention",

@@ -25,10 +25,12 @@ class Criterion:
     codes: Ints
     method: str
     prior: Prior | None = None
+    known: Estimates | None = None  # the exact estimates, if they need not be computed
 
     def __getitem__(self, people: Any) -> "Criterion":
         prior = self.prior[people] if isinstance(self.prior, Normal) else self.prior
-        return replace(self, codes=self.codes[people], prior=prior)
+        known = self.known and Estimates(*(column[people] for column in self.known))
+        return replace(self, codes=self.codes[people], prior=prior, known=known)
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -58,6 +60,8 @@ class Criterion:
 
     def solve(self, estimator: Estimator | None = None, workers: int | None = None) -> Estimates:
         """Our estimates: the exact ones, unless another estimator is given."""
+        if estimator is None and self.known is not None:
+            return self.known
         chosen = self.exact_estimator if estimator is None else estimator
 
         def work(people: slice) -> Estimates:

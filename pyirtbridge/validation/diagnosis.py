@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from pyirtbridge.arrays import Flags, Floats, Ints
 from pyirtbridge.items import ItemBank
-from pyirtbridge.likelihood import UNBOUNDED, Quadrature
+from pyirtbridge.likelihood import UNBOUNDED, Estimates, Quadrature
 from pyirtbridge.priors import Histogram, Jeffreys, Normal, Uniform
 from pyirtbridge.validation import arithmetic, causes
 from pyirtbridge.validation.criterion import Criterion
@@ -33,8 +33,9 @@ _FLAT_REACH = 0.02  # and how far from a stationary point that may leave it
 _GRADIENT_STEP = 1e-6  # of a numerical gradient
 _LEFT_OVER = 0.05  # the share of a gap that recomputed rounding may leave, as its last bits cannot be repeated
 _COMMON = 0.01  # of the people
-_FIRST_FEW = 500  # people on whom a guess is tried before it is applied to all
+_FIRST_FEW = 500  # people on whom a slow check is tried before it is applied to all
 _DENSE_NODES = 1001
+_TAIL = 20  # posterior SDs, beyond which no mass is lost
 _STAND_INS = (9.99, 99, 99.99, 999)
 
 
@@ -49,7 +50,7 @@ class Diagnosis(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Gaps:
+class _Differing:
     """The people with a gap, and what the program said about them."""
 
     criterion: Criterion
@@ -60,7 +61,7 @@ class _Gaps:
     claims: Claims
     rounding: tuple[float, float]
 
-    def __getitem__(self, people: Flags) -> "_Gaps":
+    def __getitem__(self, people: Flags) -> "_Differing":
         parts = {name: getattr(self, name)[people] for name in ("criterion", "theta", "se", "flags", "requested")}
         return replace(self, **parts)
 
@@ -84,37 +85,30 @@ def diagnose(
 ) -> Diagnosis:
     """A cause for each gap. The reply must have its `se` and `flags`."""
     assert reply.se is not None and reply.flags is not None
-    everybody = _Gaps(criterion, reply.theta, reply.se, reply.flags, requested, reply.claims, reply.rounding)
-
-    def under(claims: Claims, wanted: Any = True) -> Diagnosis:
-        gaps, (theta, se) = replace(everybody, claims=claims), np.full((2, len(criterion)), "", dtype=object)
-        if (rows := theta_differs & wanted).any():
-            theta[rows] = _without_weak_causes(
-                _first_that_holds(_theta_evidence(gaps[rows])), gaps.theta[rows], len(theta)
-            )
-        if (rows := se_differs & wanted).any():
-            se[rows] = _without_weak_causes(
-                _first_that_holds(_se_evidence(gaps[rows], theta[rows])), gaps.se[rows], len(se)
-            )
-        return Diagnosis(theta, se, claims)
-
+    gaps = _Differing(criterion, reply.theta, reply.se, reply.flags, requested, reply.claims, reply.rounding)
+    theta, se = np.full((2, len(criterion)), "", dtype=object)
     with np.errstate(all="ignore"):  # another program's θ may be anything, and NaN fails every check
-        claims = reply.claims
-        if reply.guesses:
-            few = _first_few(theta_differs | se_differs)
-            unexplained = [under(guess, few).unexplained.sum() for guess in reply.guesses]
-            if min(unexplained) < under(claims, few).unexplained.sum() / 2:
-                claims = reply.guesses[unexplained.index(min(unexplained))]
-        return under(claims)
+        if theta_differs.any():
+            found = _first_that_holds(_theta_evidence(gaps[theta_differs]), theta_differs.sum())
+            theta[theta_differs] = _without_weak_causes(found, gaps.theta[theta_differs], len(theta))
+        if se_differs.any():
+            found = _first_that_holds(_se_evidence(gaps[se_differs], theta[se_differs]), se_differs.sum())
+            se[se_differs] = _without_weak_causes(found, gaps.se[se_differs], len(se))
+    return Diagnosis(theta, se, reply.claims)
 
 
 def _first_few(people: Flags) -> Flags:
     return np.asarray(people & (np.cumsum(people) <= _FIRST_FEW))
 
 
-def _first_that_holds(evidence: Evidence) -> Names:
-    names, holds = zip(*evidence, strict=True)
-    return np.select(holds, [np.asarray(name, dtype=object) for name in names], causes.UNEXPLAINED)
+def _first_that_holds(evidence: Evidence, people: int) -> Names:
+    """Evidence is gathered only while someone still lacks a cause."""
+    names, is_open = np.full(people, causes.UNEXPLAINED, dtype=object), np.ones(people, dtype=bool)
+    for name, holds in evidence:
+        names = np.where(is_open & holds, np.asarray(name, dtype=object), names)
+        if not (is_open := is_open & ~holds).any():
+            break
+    return names
 
 
 def _without_weak_causes(names: Names, theirs: Floats, people: int) -> Names:
@@ -127,13 +121,14 @@ def _without_weak_causes(names: Names, theirs: Floats, people: int) -> Names:
     return np.where(weak & suspect, causes.UNEXPLAINED, names)
 
 
-def _theta_evidence(gaps: _Gaps) -> Evidence:
+def _theta_evidence(gaps: _Differing) -> Evidence:
     criterion, theta = gaps.criterion, gaps.theta
     exact = criterion.solve().theta
     yield causes.NO_ANSWERS, criterion.blank & gaps.has_theta(getattr(criterion.prior, "mean", np.nan))
     yield causes.FAILED, np.isnan(theta) & (gaps.flags & Flag.FAILED > 0)
     if np.isnan(theta).any():
         yield causes.UNDERFLOW, np.isnan(theta) & arithmetic.underflows(criterion, np.nan_to_num(exact))
+    yield causes.NO_FINITE_ML, np.isnan(theta) & np.isinf(exact)
     if criterion.traits.is_posterior_mean:
         yield from _grid_evidence(gaps, "theta")
     else:
@@ -141,7 +136,7 @@ def _theta_evidence(gaps: _Gaps) -> Evidence:
     yield np.where(gaps.requested, causes.REQUESTED, causes.TOLERANCE), gaps.has_theta(exact)
 
 
-def _grid_evidence(gaps: _Gaps, quantity: Literal["theta", "se"]) -> Evidence:
+def _grid_evidence(gaps: _Differing, quantity: Literal["theta", "se"]) -> Evidence:
     """Its grid, recomputed. A dense grid over the same range tells the two ways in which a grid errs apart."""
     criterion, grid = gaps.criterion, gaps.claims.quadrature
     if grid is None or isinstance(criterion.prior, Histogram):
@@ -149,18 +144,29 @@ def _grid_evidence(gaps: _Gaps, quantity: Literal["theta", "se"]) -> Evidence:
     moment = ("theta", "se").index(quantity)
     theirs = getattr(gaps, quantity)
     matches = gaps.has_theta if quantity == "theta" else gaps.has_se
-    rules = (None, grid, Quadrature.trapezoid(grid.nodes[0], grid.nodes[-1], _DENSE_NODES))
-    solved = [criterion.solve(criterion.exact_estimator.replace(quadrature=rule)) for rule in rules]
-    exact, claimed, dense = (getattr(estimates, quantity) for estimates in solved)
+    assert criterion.prior is not None
+    nodes = grid.under(criterion.prior)[0]
 
-    unweighted = matches((grid.nodes.mean(), grid.nodes.std())[moment] + np.zeros(len(criterion)))
+    def on(rule: Quadrature) -> Estimates:
+        return criterion.solve(criterion.exact_estimator.replace(quadrature=rule))
+
+    on_grid = on(grid)
+    exact, claimed = getattr(criterion.solve(), quantity), getattr(on_grid, quantity)
+
+    unweighted = matches((nodes.mean(), nodes.std())[moment] + np.zeros(len(criterion))) & ~matches(claimed)
     if unweighted.any():
-        yield causes.UNDERFLOW, unweighted & arithmetic.underflows(criterion, np.nan_to_num(solved[1].theta))
-    names = np.where(np.abs(dense - exact) > np.abs(claimed - dense), causes.TRUNCATED_GRID, causes.COARSE_GRID)
-    yield names, matches(claimed) & ~matches(exact)
+        yield causes.UNDERFLOW, unweighted & arithmetic.underflows(criterion, np.nan_to_num(on_grid.theta))
+    if (by_grid := matches(claimed) & ~matches(exact)).any():
+        centre, spread, *_ = criterion.solve()
+        dense = exact  # unless a posterior comes near an end of the grid
+        if ((centre - _TAIL * spread < nodes[0]) | (nodes[-1] < centre + _TAIL * spread)).any():
+            dense = getattr(on(Quadrature.trapezoid(nodes[0], nodes[-1], _DENSE_NODES)), quantity)
+        is_truncated = np.abs(dense - exact) > np.abs(claimed - dense)
+        yield np.where(is_truncated, causes.TRUNCATED_GRID, causes.COARSE_GRID), by_grid
 
-    rest = ~matches(claimed) & (criterion.blank | arithmetic.loses_digits(criterion, grid))
-    if criterion.has_jeffreys_weight or not rest.any():
+    if criterion.has_jeffreys_weight or grid.span is None or matches(claimed).all():
+        return
+    if not (rest := ~matches(claimed) & (criterion.blank | arithmetic.loses_digits(criterion, grid))).any():
         return
     for guard in arithmetic.GUARDS:
         for people in (_first_few(rest), rest & ~_first_few(rest)):  # it is slow, so a few people come first
@@ -175,13 +181,14 @@ def _grid_evidence(gaps: _Gaps, quantity: Literal["theta", "se"]) -> Evidence:
 def _claimed(criterion: Criterion, claims: Claims) -> tuple[Criterion, str]:
     """What the program says that it maximises, and the cause to give if that is not what we do."""
     if claims.wle == "jeffreys" and criterion.method == "wle":
-        return replace(criterion, method="map", prior=Jeffreys()), causes.JEFFREYS
+        return Criterion(criterion.bank, criterion.codes, "map", Jeffreys()), causes.JEFFREYS
     if claims.derivatives_omit_D and isinstance(prior := criterion.prior, Normal):
-        return replace(criterion, prior=Normal(prior.mean, prior.sd / claims.derivatives_omit_D**0.5)), causes.D_SLIP
+        narrower = Normal(prior.mean, prior.sd / claims.derivatives_omit_D**0.5)
+        return Criterion(criterion.bank, criterion.codes, criterion.method, narrower), causes.D_SLIP
     return criterion, ""
 
 
-def _mode_evidence(gaps: _Gaps, exact: Floats) -> Evidence:
+def _mode_evidence(gaps: _Differing, exact: Floats) -> Evidence:
     theta, claims = gaps.theta, gaps.claims
     criterion, difference = _claimed(gaps.criterion, claims)
     best = criterion.solve().theta
@@ -209,6 +216,9 @@ def _mode_evidence(gaps: _Gaps, exact: Floats) -> Evidence:
     low, high = claims.bounds or UNBOUNDED
     at_low, at_high = (np.abs(point - end) <= BOUND_REACH + gaps.rounding[0] for end in (low, high))
     yield causes.CLIPPED, (at_low & (best < low)) | (at_high & (best > high))
+    if claims.bounds and (beyond := lower & ((best < low) | (best > high))).any():
+        within = criterion.solve(criterion.exact_estimator.replace(bounds=claims.bounds)).theta
+        yield causes.WITHIN_BOUNDS, beyond & (np.abs(theta - within) <= BOUND_REACH + gaps.rounding[0])
     yield causes.LOCAL_MAXIMUM, lower & peak
     yield causes.MINIMUM, lower & trough
     yield causes.WRONG_BOUND, lower & ((at_low & (slope < _FLAT_SLOPE)) | (at_high & (slope > -_FLAT_SLOPE)))
@@ -226,7 +236,7 @@ def _mode_evidence(gaps: _Gaps, exact: Floats) -> Evidence:
         yield causes.NOISY_SLOPE, lower & (np.abs(slope) < arithmetic.rounding_noise(criterion, point) / _GRADIENT_STEP)
 
 
-def _se_evidence(gaps: _Gaps, theta_causes: Names) -> Evidence:
+def _se_evidence(gaps: _Differing, theta_causes: Names) -> Evidence:
     claims, criterion = gaps.claims, gaps.criterion
     if claims.se == "exact":
         spread = sampling_sd(criterion, gaps.theta, claims)
@@ -292,7 +302,7 @@ def _information(criterion: Criterion, claims: Claims, theta: Floats) -> Floats:
         added = criterion.prior.sd**-2.0
     elif adds_curvature and not isinstance(criterion.prior, Uniform):
         if claims.weight_omits_D:
-            weighted = replace(weighted, bank=_without_D(criterion.bank, claims.weight_omits_D))
+            weighted = replace(weighted, bank=_without_D(criterion.bank, claims.weight_omits_D), known=None)
         added = weighted.weight_curvature(theta) / omitted
     else:
         added = 0.0

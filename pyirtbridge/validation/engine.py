@@ -24,6 +24,8 @@ from pyirtbridge.scoring import ScoringRules
 MethodName = Literal["ml", "map", "eap", "wle"]
 Mode = Literal["defaults", "accurate"]
 
+UNKNOWN_SOLVER = 5e-4  # how far from its peak a program may have stopped; flexMIRT's files reach 3e-4
+
 
 class Unsupported(Exception):
     """The program cannot score this model, method or prior. The message says why; it fails a comparison only
@@ -32,6 +34,10 @@ class Unsupported(Exception):
 
 class Unavailable(EngineError):
     """The program is not installed. That fails a comparison only if the program was asked for by name."""
+
+
+class MalformedOutput(EngineError):
+    """The program ran, but what it returned is not one score for each person."""
 
 
 class Flag(IntFlag):
@@ -54,6 +60,8 @@ class Request:
     show_slips: bool = False  # let the program's known slips with D happen, instead of avoiding them
     workers: int | None = None  # processes that a slow engine may use; None leaves it to the engine
     advance: Callable[[float], None] = lambda people: None  # call it as people are finished
+    people: Sequence[str] = ()  # for an engine that works on files: the ids to write, if not p1, p2, ...
+    columns: Sequence[str] = ()  # and the order of the items' columns, if not the bank's
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,7 +105,6 @@ class Reply:
     warnings: Sequence[str] = ()
     recorded: str | None = None  # for numbers that were not computed just now: where they come from
     rounding: tuple[float, float] = (0.0, 0.0)  # of printed θ and SE: half a unit in the last place
-    guesses: Sequence[Claims] = ()  # for a program that does not say: one is taken if it explains most gaps
 
 
 @runtime_checkable

@@ -15,13 +15,13 @@ from pyirtbridge.validation.runs import Run
 _NOT_A_CHOICE = (causes.UNEXPLAINED, causes.TOO_COARSE, causes.FOLLOWS)
 ACCEPTABLE = [name for name in causes.CAUSES if name not in _NOT_A_CHOICE]
 
-_NO_ESTIMATE = (causes.FAILED, causes.NOT_CONVERGED, causes.UNDERFLOW)
+_NO_ESTIMATE = (causes.FAILED, causes.NOT_CONVERGED, causes.UNDERFLOW, causes.NO_FINITE_ML)
 _SOLVER_FAULTS = [
     name for name, cause in causes.CAUSES.items() if cause.origin == "solver" and name != causes.TOLERANCE
 ]
 _ADVICE = (
     "Check that both sides have the same items in the same order, D, prior and coding. For a file of scores, "
-    "`pyirtbridge explain` searches for the settings that made it."
+    "`pyirtbridge explain` also searches the other methods."
 )
 
 

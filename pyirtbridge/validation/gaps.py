@@ -12,8 +12,8 @@ from pyirtbridge.likelihood import STATUSES, Estimates
 from pyirtbridge.scoring import Estimator
 from pyirtbridge.validation import causes
 from pyirtbridge.validation.criterion import Criterion
-from pyirtbridge.validation.diagnosis import BOUND_REACH, TIE, Names, diagnose
-from pyirtbridge.validation.engine import Reply
+from pyirtbridge.validation.diagnosis import BOUND_REACH, TIE, Diagnosis, Names, diagnose
+from pyirtbridge.validation.engine import Claims, Reply
 
 TOLERANCE = 1e-3  # unless one is stated: absolute in θ, relative in the SE
 
@@ -54,48 +54,65 @@ class Ours(NamedTuple):
         return cls(criterion, asked, ~np.all(same, axis=0))
 
 
-def person_rows(ours: Ours, reply: Reply, tolerances: Tolerances) -> tuple[pd.DataFrame, Flags]:
-    """The rows of the comparison's table, and which of the engine's estimates are at its bounds."""
-    theta, se, status, _ = ours.estimates
-    their_se = np.full(len(theta), np.nan) if reply.se is None else reply.se
-    expects_se = reply.se is not None or tolerances.se_stated
-    with np.errstate(all="ignore"):
-        same = (reply.theta == theta) | (np.isnan(reply.theta) & np.isnan(theta))
-        gap = np.where(same, 0.0, reply.theta - theta)
-        comparable = np.isfinite(reply.theta) & np.isfinite(theta) & np.isfinite(se) & expects_se
-        se_gap = np.where(comparable, their_se / se - 1, np.nan)
-        differs = ~(np.abs(gap) <= tolerances.theta)
-        se_differs = comparable & ~(np.abs(se_gap) <= tolerances.se)
-        likelihood_gap = _likelihood_gap(ours, reply.theta, differs)
-    # A solver's claimed tolerance cannot be verified, so it excuses no more than the comparison's own.
-    claims = replace(reply.claims, tolerance=min(reply.claims.tolerance, max(tolerances.theta, TOLERANCE)))
-    found = diagnose(ours.criterion, replace(reply, se=their_se, claims=claims), differs, se_differs, ours.requested)
-    found = found._replace(
-        theta=_unless_coarse(found.theta, reply.rounding[0], tolerances.theta),
-        se=_unless_coarse(found.se, reply.rounding[1], 0.0),
-    )
-    table = pd.DataFrame(
-        {
-            "theta": reply.theta,
-            "se": their_se,
-            "gap": gap,
-            "se_gap": se_gap,
-            "cause": np.where(found.unexplained, causes.UNEXPLAINED, np.where(differs, found.theta, found.se)),
-            "theta_cause": found.theta,
-            "se_cause": found.se,
-            "higher": np.select(
-                [likelihood_gap < -TIE, likelihood_gap > TIE, np.isfinite(likelihood_gap)],
-                ["ours", "theirs", "tie"],
-                "",
-            ),
-            "likelihood_gap": likelihood_gap,
-            "our_theta": theta,
-            "our_se": se,
-            "our_status": np.array(STATUSES, dtype=object)[status],
-        }
-    )
-    ends = np.array(found.claims.bounds or ())
-    return table, (np.abs(reply.theta[:, None] - ends[np.isfinite(ends)]) <= BOUND_REACH).any(axis=1)
+class Gaps:
+    """One reply beside ours: who differs in θ, and who in the SE."""
+
+    def __init__(self, ours: Ours, reply: Reply, tolerances: Tolerances) -> None:
+        theta, se, _, _ = ours.estimates
+        their_se = np.full(len(theta), np.nan) if reply.se is None else reply.se
+        expects_se = reply.se is not None or tolerances.se_stated
+        self.ours, self.reply, self.tolerances = ours, replace(reply, se=their_se), tolerances
+        with np.errstate(all="ignore"):
+            same = (reply.theta == theta) | (np.isnan(reply.theta) & np.isnan(theta))
+            self.in_theta = np.where(same, 0.0, reply.theta - theta)
+            comparable = np.isfinite(reply.theta) & np.isfinite(theta) & np.isfinite(se) & expects_se
+            self.in_se = np.where(comparable, their_se / se - 1, np.nan)
+            self.theta_differs = ~(np.abs(self.in_theta) <= tolerances.theta)
+            self.se_differs = comparable & ~(np.abs(self.in_se) <= tolerances.se)
+
+    def diagnosed(self, claims: Claims | None = None, most: float = np.inf) -> Diagnosis:
+        """The causes under the reply's claims or others, for the first `most` people who differ."""
+        claims, reply, tolerance = claims or self.reply.claims, self.reply, self.tolerances.theta
+        # A solver's claimed tolerance cannot be verified, so it excuses no more than the comparison's own.
+        claims = replace(claims, tolerance=min(claims.tolerance, max(tolerance, TOLERANCE)))
+        first = np.cumsum(self.theta_differs | self.se_differs) <= most
+        differing = self.theta_differs & first, self.se_differs & first
+        found = diagnose(self.ours.criterion, replace(reply, claims=claims), *differing, self.ours.requested)
+        return found._replace(
+            theta=_unless_coarse(found.theta, reply.rounding[0], tolerance),
+            se=_unless_coarse(found.se, reply.rounding[1], 0.0),
+        )
+
+    def table(self, found: Diagnosis) -> pd.DataFrame:
+        """The rows of the comparison's table."""
+        theta, se, status, _ = self.ours.estimates
+        with np.errstate(all="ignore"):
+            likelihood_gap = _likelihood_gap(self.ours, self.reply.theta, self.theta_differs)
+        first_cause = np.where(self.theta_differs, found.theta, found.se)
+        return pd.DataFrame(
+            {
+                "theta": self.reply.theta,
+                "se": self.reply.se,
+                "gap": self.in_theta,
+                "se_gap": self.in_se,
+                "cause": np.where(found.unexplained, causes.UNEXPLAINED, first_cause),
+                "theta_cause": found.theta,
+                "se_cause": found.se,
+                "higher": np.select(
+                    [likelihood_gap < -TIE, likelihood_gap > TIE, np.isfinite(likelihood_gap)],
+                    ["ours", "theirs", "tie"],
+                    "",
+                ),
+                "likelihood_gap": likelihood_gap,
+                "our_theta": theta,
+                "our_se": se,
+                "our_status": np.array(STATUSES, dtype=object)[status],
+            }
+        )
+
+    def at_bounds(self, found: Diagnosis) -> Flags:
+        ends = np.array(found.claims.bounds or ())
+        return np.asarray((np.abs(self.reply.theta[:, None] - ends[np.isfinite(ends)]) <= BOUND_REACH).any(axis=1))
 
 
 def _unless_coarse(names: Names, rounding: float, tolerance: float) -> Names:

@@ -1,7 +1,7 @@
 """Asking the engines for their scores, so that one that fails does not stop the others."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -9,11 +9,12 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from pyirtbridge.errors import EngineError, InputError, listed, suggestion
+from pyirtbridge.errors import EngineError, InputError, TimedOut, listed, suggestion
 from pyirtbridge.likelihood import Pair
 from pyirtbridge.progress import progress
 from pyirtbridge.validation.engine import (
     Engine,
+    MalformedOutput,
     Reply,
     Request,
     Unavailable,
@@ -22,6 +23,10 @@ from pyirtbridge.validation.engine import (
     installed_engines,
 )
 from pyirtbridge.validation.score_file import ScoreFile
+from pyirtbridge.validation.scorers import PythonFunction, Scorer
+
+CRASH, TIMEOUT, MALFORMED = "crash", "timeout", "malformed output"
+_FAILURES = {TimedOut: TIMEOUT, MalformedOutput: MALFORMED}
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +38,7 @@ class Run:
     status: Literal["live", "recorded", "unsupported", "unavailable", "failed"]
     reply: Reply | None = None
     reason: str = ""
+    failure: str = ""  # how it failed: "crash", "timeout" or "malformed output"
 
     def described(self) -> dict[str, Any]:
         reply = self.reply or Reply(np.empty(0))
@@ -80,8 +86,24 @@ def _engine(source: Any, people: pd.Index, scale: Pair | None) -> Engine:
                 f"{source!r} is neither an engine nor a file.{suggestion(source, installed)} "
                 f"Choose from {', '.join(installed)}, or give a file of scores."
             )
-    is_table = isinstance(source, pd.DataFrame | pd.Series)  # whose columns could be called name and score
-    return source if not is_table and isinstance(source, Engine) else ScoreFile(source, people, scale=scale)
+    return as_engine(source) or ScoreFile(source, people, scale=scale)
+
+
+def as_engine(source: Any) -> Engine | None:
+    """An engine as it is, or a function as one; None for anything else."""
+    if isinstance(source, type):
+        raise InputError(f"{source.__name__} is a class. Give an instance of it, as {source.__name__}().")
+    if isinstance(source, pd.DataFrame | pd.Series):  # whose columns could be called name and score
+        return None
+    if isinstance(source, Engine):
+        return source
+    return PythonFunction(source) if callable(source) else None
+
+
+def check_methods(engines: Iterable[Engine], methods: list[str]) -> None:
+    for engine in engines:
+        if isinstance(engine, Scorer):
+            engine.check_methods(methods)
 
 
 def arguments_by_engine(arguments: Any, engines: Sequence[str]) -> dict[str, Mapping[str, Any]]:
@@ -113,22 +135,23 @@ def check_effect(
             )
 
 
-def ask(name: str, engine: Engine, request: Request) -> Run:
+def ask(name: str, engine: Engine, request: Request, *, show_progress: bool = True) -> Run:
     """Only a mistake in the user's own input is raised."""
     people = len(request.codes)
     try:
-        with progress(f"{name} {request.method.upper()}", people) as advance:
+        bar = progress(f"{name} {request.method.upper()}", people) if show_progress else nullcontext(request.advance)
+        with bar as advance:
             reply = _complete(engine.score(replace(request, advance=advance)), people)
     except InputError:
         raise
     except Unsupported as reason:
         return Run(name, request.method, "unsupported", reason=str(reason))
     except EngineError as error:
-        return Run(
-            name, request.method, "unavailable" if isinstance(error, Unavailable) else "failed", reason=str(error)
-        )
+        if isinstance(error, Unavailable):
+            return Run(name, request.method, "unavailable", reason=str(error))
+        return Run(name, request.method, "failed", reason=str(error), failure=_FAILURES.get(type(error), CRASH))
     except Exception as error:  # anybody may write an engine
-        return Run(name, request.method, "failed", reason=f"{type(error).__name__}: {error}")
+        return Run(name, request.method, "failed", reason=f"{type(error).__name__}: {error}", failure=CRASH)
     return Run(name, request.method, "recorded" if reply.recorded else "live", reply)
 
 
@@ -138,5 +161,5 @@ def _complete(reply: Reply, people: int) -> Reply:
     flags = np.zeros(people, dtype=int) if reply.flags is None else np.asarray(reply.flags, dtype=int)
     for part in (theta, se, flags):
         if part is not None and part.shape != (people,):
-            raise EngineError(f"It returned an array of shape {part.shape} for {people} people.")
+            raise MalformedOutput(f"It returned an array of shape {part.shape} for {people} people.")
     return replace(reply, theta=theta, se=se, flags=flags)

@@ -18,9 +18,9 @@ from pyirtbridge.items import ItemBank, prior_for
 from pyirtbridge.likelihood import Pair, Status
 from pyirtbridge.parallel import Seed, recorded
 from pyirtbridge.priors import Histogram
-from pyirtbridge.reporting import person_ids, versions
+from pyirtbridge.reporting import person_ids, shown, versions
 from pyirtbridge.scoring import Estimator, EstimatorKeywords, Methods, as_estimator, as_estimators
-from pyirtbridge.validation import failures, gaps, recovery, runs
+from pyirtbridge.validation import causes, failures, gaps, inference, recovery, runs
 from pyirtbridge.validation.answers import coded, simulated
 from pyirtbridge.validation.comparison import Comparison
 from pyirtbridge.validation.criterion import Criterion
@@ -59,8 +59,8 @@ def compare_scores(
     """Compare scores with other programs'.
 
     Args:
-        engines: names of installed engines (all of them by default), `Engine` objects, and files or tables of
-            scores; a dict gives each a name of your own.
+        engines: names of installed engines (all of them by default), `Engine` objects, scorers of your own as in
+            `conform`, and files or tables of scores; a dict gives each a name of your own.
         methods: "ml", "map", "eap" and "wle" by default, each by name or as an `Estimator`. Ready-made scores need
             their one method named.
         options: those of `Estimator`, for the methods that take them. The prior goes to every program. The others
@@ -101,10 +101,11 @@ def compare_scores(
         people, codes = coded(bank, responses, first_category)
         truth = None if theta is None else _true_abilities(theta, people)
 
-    criteria, tables, all_runs, scores = {}, [], [], {}
+    criteria, tables, all_runs, scores, hints = {}, [], [], {}, []
     with runs.opened(engines, people, scale) as programs:
         own_arguments = runs.arguments_by_engine(arguments, list(programs))
         _check_files(programs, names, scale, simulated=responses is None)
+        runs.check_methods(programs.values(), [each.method for each in estimators])
         runs.check_effect(programs, own_arguments, mode, show_slips, [each.method for each in estimators])
         for estimator, in_force in zip(estimators, filled, strict=True):
             in_force = in_force.for_people(people)
@@ -116,13 +117,18 @@ def compare_scores(
             request = Request(bank, codes, cast(MethodName, estimator.method), prior, mode, {}, show_slips, workers)
             for name, engine in programs.items():
                 run = runs.ask(name, engine, replace(request, arguments=own_arguments.get(name, {})))
-                all_runs.append(replace(run, method=estimator.name))
                 if run.reply is not None:
-                    rows, clipped = gaps.person_rows(ours, run.reply, tolerances)
+                    differences = gaps.Gaps(ours, run.reply, tolerances)
+                    found, inferred = inference.with_inferred_claims(differences)
+                    if conventions := inferred.described():
+                        run = replace(run, reason=f"Inferred from its scores: {shown(conventions)}")
+                    if (found.theta == causes.UNEXPLAINED).any() and (other := inference.other_settings(differences)):
+                        hints.append(f"The scores of {name} are reproduced by other settings. {shown(other)}.")
                     labels = pd.DataFrame({"person": person_ids(people), "method": estimator.name, "engine": name})
-                    tables.append(pd.concat([labels, rows], axis=1))
-                    scored[name] = recovery.Scored(run.reply.theta, clipped)
+                    tables.append(pd.concat([labels, differences.table(found)], axis=1))
+                    scored[name] = recovery.Scored(differences.reply.theta, differences.at_bounds(found))
                     scores[estimator.name] = scored
+                all_runs.append(replace(run, method=estimator.name))
     if not tables:
         reasons = dict.fromkeys(f"{run.engine}: {run.reason.rstrip('.')}." for run in all_runs)
         raise EngineError(f"No other program could score these answers. {' '.join(reasons)}")
@@ -137,7 +143,11 @@ def compare_scores(
     settings |= _described(estimators, criteria) | {name: value for name, value in others.items() if value}
     named_engines = list(own_arguments if engines is None else programs)
     named_methods = [] if methods is None else names
-    objections = (*failures.in_runs(all_runs, named_engines, named_methods), *failures.in_gaps(table, gate, tolerances))
+    objections = (
+        *failures.in_runs(all_runs, named_engines, named_methods),
+        *failures.in_gaps(table, gate, tolerances),
+        *hints,
+    )
     their_versions = {run.engine: run.reply.version for run in all_runs if run.reply and run.reply.version}
     return Comparison(
         table=table,

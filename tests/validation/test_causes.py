@@ -106,7 +106,7 @@ def test_a_solver_cause_needs_its_evidence(theta, claims, flag, cause):
 
 def test_a_claim_that_does_not_reproduce_the_number_is_no_cause():
     bank, answers = sample("paper", 100)
-    true, false = irt.Quadrature.even(-6, 6, 21), irt.Quadrature.even(-6, 6, 20)
+    true, false = irt.Quadrature.even(-6.2, 6, 21), irt.Quadrature.even(-6.2, 6, 20)  # no search knows these
     for claimed, cause in ((true, "coarse grid"), (false, "unexplained")):
         engine = scoring(Claims(quadrature=claimed), quadrature=true)
         assert set(irt.compare(bank, answers, engine, "eap").table["cause"]) - {""} == {cause}

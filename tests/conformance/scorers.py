@@ -1,0 +1,46 @@
+"""The scorers that the tests put through the suite."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import pyirtbridge as irt
+from pyirtbridge.validation import bank_table
+from tests import reference
+from tests.conformance import plain_scorer
+
+HERE = Path(__file__).parent
+JAVASCRIPT_BUGS = {bug["name"]: bug for bug in json.loads((HERE / "scorer_bugs.json").read_text())}
+
+needs_node = pytest.mark.skipif(shutil.which("node") is None, reason="Node.js is not installed")
+
+
+def changed(text, old, new):
+    assert text.count(old) == 1, old
+    return text.replace(old, new)
+
+
+def in_python(bug=None):
+    source = plain_scorer.SOURCE if bug is None else changed(plain_scorer.SOURCE, *plain_scorer.BUGS[bug][1:3])
+    exec(source, namespace := {})
+    return lambda bank, codes, method: namespace["score"](bank_table(bank, bank.prior), codes, method)
+
+
+def in_javascript(folder, bug=None):
+    text = (HERE / "scorer.js").read_text()
+    if bug is not None:
+        text = changed(text, JAVASCRIPT_BUGS[bug]["old"], JAVASCRIPT_BUGS[bug]["new"])
+    (folder / "scorer.js").write_text(text)
+    return irt.Command(["node", folder / "scorer.js", "{method}"])
+
+
+def naive(bank, codes, method):
+    prior = bank.prior.mean, bank.prior.sd
+    return reference.score(bank_table(bank, bank.prior), np.where(codes < 0, np.nan, codes), method, prior)
+
+
+def ours(**options):
+    return lambda bank, codes, method: irt.score(bank, np.where(codes < 0, np.nan, codes), method, **options)
