@@ -9,7 +9,6 @@ from pyirtbridge.io.streaming import score_file
 from pyirtbridge.io.tabular import cells
 from pyirtbridge.io.tabular.cells import BLANKS, FORM_COLUMNS, PERSON_COLUMNS, first_named
 from pyirtbridge.io.tabular.output import is_standard_output, write_table, writer_for
-from pyirtbridge.io.tabular.source import unreported
 from pyirtbridge.io.tabular.tables import read_table
 
 __all__ = [
@@ -37,7 +36,6 @@ __all__ = [
     "refuse_several",
     "roundings",
     "score_file",
-    "unreported",
     "write_bank",
     "write_table",
     "writer_for",

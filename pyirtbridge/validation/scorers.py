@@ -17,11 +17,11 @@ import pandas as pd
 from pyirtbridge.arguments import checked
 from pyirtbridge.arrays import as_numbers, positive
 from pyirtbridge.errors import EngineError, InputError, TimedOut, listed
-from pyirtbridge.io import NO_ROW, read_score_table, roundings, unreported
+from pyirtbridge.io import roundings
 from pyirtbridge.items import ItemBank
 from pyirtbridge.priors import Normal
 from pyirtbridge.validation.engine import UNKNOWN_SOLVER, Claims, MalformedOutput, Reply, Request, Unsupported
-from pyirtbridge.validation.scorer_files import answers_text, bank_text
+from pyirtbridge.validation.scorer_files import answers_text, bank_text, returned_scores
 
 DEFAULT_TIMEOUT = 60.0
 _FILES = ("{bank}", "{answers}", "{scores}")
@@ -146,7 +146,7 @@ class Command(Scorer):
                 arguments = [word.replace(mark, str(value)) for word in arguments]
             try:
                 self._run(arguments, Path(folder, "output"))
-                return self._read(paths["{scores}"], people)
+                return as_reply(returned_scores(paths["{scores}"], people), call=shlex.join(self.arguments))
             except EngineError as error:  # the folder's name differs from run to run, and is gone afterwards
                 raise type(error)(str(error).replace(folder + os.sep, "")) from None
 
@@ -170,24 +170,6 @@ class Command(Scorer):
         if status:
             ending = f"It exited with status {status}" if status > 0 else f"It was ended by signal {-status}"
             raise EngineError(f"{ending}. Its last output was:\n{_last_lines(log)}")
-
-    def _read(self, path: Path, people: Iterable[str]) -> Reply:
-        if not path.is_file():
-            raise MalformedOutput("It ended without writing the score file.")
-        index = pd.Index(people)
-        try:
-            with unreported():
-                table = read_score_table(path)
-            rows = table.rows_of(index)
-        except InputError as error:
-            raise MalformedOutput(str(error)) from None
-        if (rows == NO_ROW).any():
-            raise MalformedOutput(f"The score file has no row for {listed(index[rows == NO_ROW])}.")
-        scores = table.for_people(index)
-        if scores.left_over:
-            raise MalformedOutput(f"The score file has {len(table.table):,} rows for {len(index):,} people.")
-        claims = Claims(tolerance=UNKNOWN_SOLVER)
-        return Reply(scores.theta, scores.se, claims=claims, rounding=scores.rounding, call=shlex.join(self.arguments))
 
 
 def _split(text: str) -> list[str]:

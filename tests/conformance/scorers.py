@@ -2,7 +2,10 @@
 
 import json
 import shutil
+import subprocess
+from contextlib import contextmanager
 from pathlib import Path
+from subprocess import PIPE
 
 import numpy as np
 import pytest
@@ -29,12 +32,24 @@ def in_python(bug=None):
     return lambda bank, codes, method: namespace["score"](bank_table(bank, bank.prior), codes, method)
 
 
+class InOneProcess(irt.Command):
+    """The same files and the same reading of them, from a Node.js that keeps running."""
+
+    def _run(self, arguments, log):
+        print(json.dumps(arguments), file=self.node.stdin, flush=True)
+        if self.node.stdout.readline().strip() != "0":
+            raise irt.EngineError("It exited with an error.")
+
+
+@contextmanager
 def in_javascript(folder, bug=None):
     text = (HERE / "scorer.js").read_text()
     if bug is not None:
         text = changed(text, JAVASCRIPT_BUGS[bug]["old"], JAVASCRIPT_BUGS[bug]["new"])
-    (folder / "scorer.js").write_text(text)
-    return irt.Command(["node", folder / "scorer.js", "{method}"])
+    (file := folder / "scorer.js").write_text(text)
+    command = InOneProcess(["node", file, "{method}"])
+    with subprocess.Popen(["node", HERE / "serve.js", file], stdin=PIPE, stdout=PIPE, text=True) as command.node:
+        yield command
 
 
 def naive(bank, codes, method):

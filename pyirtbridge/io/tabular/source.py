@@ -11,8 +11,7 @@ import tempfile
 import weakref
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
-from contextvars import ContextVar
+from contextlib import nullcontext
 from functools import cached_property
 from itertools import filterfalse
 from pathlib import Path
@@ -39,19 +38,6 @@ _SIGNATURES = {
     b"$FL3@(#)": "spss",
     b"\x1f\x8b": "gzip",
 }
-
-
-_REPORTING = ContextVar("reporting", default=True)
-
-
-@contextmanager
-def unreported() -> Iterator[None]:
-    """Do not say how files are read. It is for those that the user never sees."""
-    token = _REPORTING.set(False)
-    try:
-        yield
-    finally:
-        _REPORTING.reset(token)
 
 
 class Chunk(NamedTuple):
@@ -84,8 +70,6 @@ class Source:
 
     def report(self, facts: Iterable[str]) -> None:
         """Log how the file was read. The command line shows this."""
-        if not _REPORTING.get():
-            return
         encoding = self.encoding if self.kind == "text" else self.stated_encoding or "utf-8"
         usual = codecs.lookup(encoding).name in ("ascii", "utf-8", "utf-8-sig")
         _LOG.info("Read %s: %s", self.name, "; ".join(facts if usual else [*facts, f"encoding {encoding}"]))
