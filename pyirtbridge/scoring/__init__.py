@@ -2,7 +2,7 @@
 
 from pyirtbridge.scoring.api import STATUS_TYPE, each_block, log_likelihood, per_person, per_row, score
 from pyirtbridge.scoring.conventions import CONVENTIONS, Convention, ScoringRules
-from pyirtbridge.scoring.draws import plausible_values, posterior_interval
+from pyirtbridge.scoring.draws import MOST_DRAWS, plausible_values, posterior_interval
 from pyirtbridge.scoring.estimator import (
     OPTIONS,
     Estimator,
@@ -21,6 +21,7 @@ from pyirtbridge.scoring.sum_scores import sum_score_table
 __all__ = [
     "CONVENTIONS",
     "METHODS",
+    "MOST_DRAWS",
     "OPTIONS",
     "STATUS_TYPE",
     "Convention",
