@@ -4,16 +4,16 @@ from pyirtbridge.responses.answers import Answers, align, check_first_category, 
 from pyirtbridge.responses.links import first_answered, linked_by
 from pyirtbridge.responses.long import LongResponses
 from pyirtbridge.responses.patterns import BLANK, Patterns
-from pyirtbridge.responses.scoring_only import ScoringOnlyResponses, marked_if_incomplete
+from pyirtbridge.responses.scoring_only import columns_left_out, marked_if_incomplete
 
 __all__ = [
     "BLANK",
     "Answers",
     "LongResponses",
     "Patterns",
-    "ScoringOnlyResponses",
     "align",
     "check_first_category",
+    "columns_left_out",
     "first_answered",
     "first_categories",
     "linked_by",

@@ -13,7 +13,7 @@ from pyirtbridge.arguments import checked
 from pyirtbridge.errors import InputError, listed
 from pyirtbridge.files import PathLike
 from pyirtbridge.io.response_files.blocks import AnswerCounts, PeopleBlock, Reader, column_label
-from pyirtbridge.io.response_files.columns import LongColumns, WideColumns, arrange
+from pyirtbridge.io.response_files.columns import WideColumns, arrange
 from pyirtbridge.io.response_files.declarations import Declarations
 from pyirtbridge.io.response_files.long import LongReader
 from pyirtbridge.io.response_files.wide import WideReader
@@ -108,11 +108,12 @@ class ResponseFile:
 
     def whole(self) -> pd.DataFrame | LongResponses:
         """Everyone's answers, as `read_responses` returns them."""
-        if isinstance(self.arranged, LongColumns) and self.stated.keep:
-            raise InputError("A long file's other columns have no place in LongResponses. Read them with read_table.")
         blocks = list(self.blocks())
-        if isinstance(blocks[0].answers, LongResponses):
-            return blocks[0].answers
+        if isinstance(long := blocks[0].answers, LongResponses):
+            if self.arranged.kept:
+                long.index = pd.MultiIndex.from_arrays([long.index, *(kept for _, kept in blocks[0].kept.items())])
+            selected = set(map(self.column_name, self.stated.where or ()))
+            return marked_if_incomplete(long, [name for name in self.unused if name not in selected])
         frame = pd.concat([block.answers for block in blocks])
         frame = frame if frame.isna().to_numpy().any() else frame.astype(np.int32)
         if self.arranged.kept:

@@ -45,9 +45,9 @@ class WideReader(Reader):
         if self.stated.fortran is not None and self.bank is None and (fields := self.arranged.unused):
             self.source.refuse(
                 f"besides the answers, the format has the field {' and '.join(fields)}, which would be passed over. "
-                "Use a weight with --weights weight (in Python, keep='weight'), choose one group or form with where= "
-                "(--where group=1), or leave the field out with ignore= (--ignore). If it is an answer, list the "
-                "items in items= (--items)"
+                "Use it with --weights weight or --groups group (in Python, keep=), choose one group or form with "
+                "where= (--where group=1), or leave the field out with ignore= (--ignore). If it is an answer, list "
+                "the items in items= (--items)"
             )
 
     def blocks(self, threads: int) -> Generator[PeopleBlock, None, AnswerCounts]:
