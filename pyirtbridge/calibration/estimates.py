@@ -10,7 +10,6 @@ from pyirtbridge.arrays import Floats
 from pyirtbridge.calibration.complex_step import differentiate
 from pyirtbridge.calibration.diagnostics import Diagnostics
 from pyirtbridge.calibration.item_sets import ItemSet
-from pyirtbridge.calibration.latent import LATENT_NAME
 from pyirtbridge.calibration.objective import Point
 from pyirtbridge.items import MODELS, Form
 
@@ -42,8 +41,11 @@ def estimate_table(point: Point, form: Form, covariance: Floats | None, diagnost
     ]
     item_of_row = np.array([data.shape.position[row[0]] for row in rows])
     if parameters.estimates_latent:
-        for name, value in zip(parameters.latent.names, point.values[parameters.latent.positions], strict=True):
-            rows.append((LATENT_NAME, "normal", name, value, diagnostics.latent_status))
+        latent = parameters.latent
+        for labels, value in zip(
+            latent.reported_labels(), latent.reported(point.values[latent.positions]), strict=True
+        ):
+            rows.append((*labels, value, diagnostics.latent_status))
     jacobian = _jacobian(point, form, item_of_row, len(rows))
     fixed = np.diff(jacobian.indptr) == 0
     items, models, names, estimates, statuses = map(list, zip(*rows, strict=True))
@@ -63,7 +65,8 @@ def _jacobian(point: Point, form: Form, item_of_row: np.ndarray, n_rows: int) ->
     parameters = point.objective.parameters
     constraints, latent = parameters.constraints, parameters.latent.positions
     # Each part holds rows, the positions of parameters, and the derivatives of the former by the latter.
-    parts = [np.broadcast_arrays(len(item_of_row) + np.arange(len(latent)), latent, 1.0)]
+    of_latent = differentiate(parameters.latent.reported, point.values[latent])
+    parts = [np.broadcast_arrays(len(item_of_row) + np.arange(len(of_latent))[:, None], latent, of_latent)]
     for item_set in parameters.item_sets:
         columns = partial(_stacked_columns, item_set, form, parameters.D)
         derivatives = differentiate(columns, point.values[item_set.positions])  # [column, parameter, item]
