@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping, Sequence
-from functools import partial
-from typing import Any, get_args
+from dataclasses import replace
+from typing import Any, Literal, get_args
 
 from pyirtbridge.arguments import checked
 from pyirtbridge.arrays import positive, whole
 from pyirtbridge.calibration.covariance import MOST_PARAMETERS, StandardError
 from pyirtbridge.calibration.data import CalibrationData
-from pyirtbridge.calibration.fitting import best_fit, fit_from
-from pyirtbridge.calibration.item_priors import ItemPriors
+from pyirtbridge.calibration.free_items import with_free_items
 from pyirtbridge.calibration.parameters import Parameters
 from pyirtbridge.calibration.preparation import prepare
 from pyirtbridge.calibration.result import Calibration
+from pyirtbridge.calibration.search import Search
 from pyirtbridge.calibration.solution import Solution
 from pyirtbridge.calibration.weights import WeightType
 from pyirtbridge.errors import InputError, choose
@@ -23,6 +23,8 @@ from pyirtbridge.items import ItemBank
 from pyirtbridge.likelihood import Quadrature
 from pyirtbridge.priors import Histogram, Normal, Prior, as_prior
 from pyirtbridge.progress import progress
+
+LatentKind = Literal["normal", "histogram"]
 
 
 class CalibrationWarning(UserWarning):
@@ -35,6 +37,11 @@ def calibrate(
     model: str | Sequence[str] | Mapping[str, str] | ItemBank = "2PL",
     *,
     anchors: ItemBank | None = None,
+    groups: Any = None,
+    reference: Any = None,
+    free_items: Sequence[str] | str | None = None,
+    covariates: Any = None,
+    latent: LatentKind = "normal",
     weights: Any = None,
     weight_type: WeightType | None = None,
     item_priors: Mapping[str, Any] | None = None,
@@ -65,13 +72,19 @@ def calibrate(
             for all items, one for each, or a dict by item name, in which "*" stands for the rest. A bank
             stands for the models of its items.
         anchors: a bank. Its items whose names the responses hold are fixed, and the others join their scale.
+        groups: a label for each person, or the name of a column. Each group has its own G. R: multipleGroup.
+        reference: the group whose G sets the scale. The default is the first label in sorted order.
+        free_items: the items whose parameters differ by group. All others are equal across groups.
+        covariates: a table of people, or the names of columns, on which θ is regressed. Text and Categoricals are
+            categorical. G's SD is then the residual one. R: mirt(covdata, formula).
+        latent: "histogram" estimates the shape of each G too.
         weights: a number for each person, or the name of a column.
         weight_type: "frequency" if a weight counts that many people, or "sampling". Sampling weights are scaled to
             the effective sample size. Whole numbers need it; other weights are sampling weights by default.
         item_priors: a prior for any of "a", "b", "c", "slope", "intercept" and "logit_c", such as
             {"a": "lognormal(0, 0.5)"}, or a dict of them by item name. The only default is {"c": "beta(5, 17)"},
             whose mode is 0.2; {"c": None} switches it off.
-        prior: G, to hold it fixed: a normal distribution or a histogram.
+        prior: G, to hold it fixed: a normal distribution or a histogram. With groups, the reference group's.
         D: the metric of the reported a, in D·a·(θ − b). The default is the anchors' D, else 1.
         first_category: the code of the lowest category, given like `model`. Polytomous answers without a 0 need it.
         n_categories: of the polytomous items, given like `model`. By default each ends at its highest answer.
@@ -84,7 +97,7 @@ def calibrate(
     tolerance, max_iterations = positive("tolerance", tolerance), whole("max_iterations", max_iterations)
     D = None if D is None else positive("D", D)
     se_type = None if se is None else choose("se", str(se).replace("-", "_"), get_args(StandardError))
-    latent, grid = _latent_and_grid(prior, quadrature)
+    fixed_latent, grid = _latent_and_grid(prior, quadrature)
     data = prepare(
         responses,
         model,
@@ -93,25 +106,26 @@ def calibrate(
         weight_type=weight_type,
         first_category=first_category,
         n_categories=n_categories,
+        groups=groups,
+        reference=reference,
+        covariates=covariates,
     )
+    data = with_free_items(
+        data, [free_items] if isinstance(free_items, str) else () if free_items is None else free_items
+    )
+    estimates_histogram = choose("latent", latent, get_args(LatentKind)) == "histogram"
+    _check_latent(data, fixed_latent, estimates_histogram)
     anchors_D = None if data.anchors is None else data.anchors.D
-    parameters = Parameters(data, latent, float(D or anchors_D or 1.0))
-    priors = ItemPriors(item_priors, parameters)
+    parameters = Parameters(data, fixed_latent, float(D or anchors_D or 1.0))
     se_type = se_type or _default_se(data)
-    _check(parameters, grid, se_type)
+    _check(parameters, grid, se_type, estimates_histogram)
+    search = Search(item_priors, grid, tolerance, max_iterations, workers)
     with progress("Calibrating", None) as advance:
-        fit_from_values = partial(
-            fit_from,
-            parameters,
-            priors,
-            grid,
-            tolerance=tolerance,
-            max_iterations=max_iterations,
-            workers=workers,
-            advance=advance,
-        )
-        fit = best_fit(fit_from_values, parameters.start)
-        solution = Solution(fit, se_type, automatic_grid=grid is None, unanswered_anchors=_unanswered(anchors, data))
+        reporting = replace(search, advance=advance)
+        fit = reporting.fit(parameters, parameters.start)
+        if estimates_histogram and not fit.collapsed:
+            fit = reporting.with_histograms(fit)
+        solution = Solution(fit, se_type, search, _unanswered(anchors, data))
     result = Calibration.of(solution, tolerance=tolerance, max_iterations=max_iterations)
     if result.problems:
         warnings.warn(" ".join(result.problems), CalibrationWarning, stacklevel=3)
@@ -135,18 +149,32 @@ def _latent_and_grid(
     return latent, grid
 
 
+def _check_latent(data: CalibrationData, prior: Normal | Histogram | None, estimates_histogram: bool) -> None:
+    if estimates_histogram and prior is not None:
+        raise InputError(
+            "latent='histogram' (--latent) estimates the latent distribution, and a prior holds it fixed. Keep one."
+        )
+    if estimates_histogram and data.population.terms:
+        raise InputError("A latent regression has normal residuals. Leave out latent='histogram' or the covariates.")
+    if isinstance(prior, Histogram) and not data.population.is_uniform:
+        raise InputError(
+            "A given histogram is one distribution for everyone, which groups and covariates contradict. Give a "
+            "normal prior, or estimate each group's histogram with latent='histogram' (--latent)."
+        )
+
+
 def _default_se(data: CalibrationData) -> StandardError:
     return "sandwich" if data.weight_type == "sampling" else "observed"
 
 
-def _check(parameters: Parameters, grid: Quadrature | None, se: StandardError) -> None:
+def _check(parameters: Parameters, grid: Quadrature | None, se: StandardError, estimates_histogram: bool) -> None:
     count = parameters.constraints.estimated.sum()
     if se != "none" and count > MOST_PARAMETERS:
         raise InputError(
             f"There are {count:,} parameters, and standard errors are limited to {MOST_PARAMETERS:,}. "
             "Pass se='none' (--se none), or calibrate in parts that anchors link."
         )
-    if parameters.estimates_latent and str(grid).startswith("gauss"):
+    if (parameters.estimates_latent or estimates_histogram) and str(grid).startswith("gauss"):
         raise InputError(
             "Gauss-Hermite nodes would move with the latent distribution, which is estimated here. "
             "Use even nodes, or leave the quadrature out."

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pyirtbridge.arrays import Floats, Ints
+from pyirtbridge.arrays import Flags, Floats, Ints
 from pyirtbridge.calibration.correlations import ItemCorrelations
 from pyirtbridge.calibration.data import CalibrationData
 
@@ -18,6 +18,7 @@ class Booklet(NamedTuple):
     items: Ints
     codes: NDArray[np.int8]  # [person, item of the booklet]
     weights: Floats
+    people: Flags
 
     @property
     def alpha(self) -> float:
@@ -45,7 +46,8 @@ def booklets(data: CalibrationData) -> list[Booklet]:
         parts = [block.patterns[which[block.people] == booklet] for block in data.blocks]
         parts = [part for part in parts if len(part)]
         codes = np.concatenate([part.codes[part.codes >= 0].reshape(len(part), -1) for part in parts])
-        found.append(Booklet(parts[0][:1].entries()[1], np.asfortranarray(codes), data.weights[which == booklet]))
+        own = which == booklet
+        found.append(Booklet(parts[0][:1].entries()[1], np.asfortranarray(codes), data.weights[own], own))
     return found
 
 

@@ -53,7 +53,10 @@ def covariance(point: Point, se_type: StandardError, held: Flags) -> Covariance:
     else:
         information = dense(point.complete_information(observed=True) + prior) - score_products + cross_products
 
-    inverse, undetermined = _inverse(of_free(information), of_free(dense(point.complete_information())))
+    # A histogram's shapes are determined by their prior, however little the answers say.
+    smoothed = np.isin(np.arange(len(prior)), parameters.latent.positions[parameters.latent.penalties > 0])
+    complete = np.where(smoothed[:, None], prior, matrices.restricted(point.complete_information(), ~smoothed))
+    inverse, undetermined = _inverse(of_free(information), of_free(dense(complete)))
     if se_type == "sandwich":
         inverse = inverse @ of_free(with_squared_weights[0] + dense(prior)) @ inverse
     by_block = np.bincount(constraints.free(matrices.block)[~held], undetermined, matrices.n_blocks)
@@ -79,11 +82,12 @@ def _inverse(information: Floats, complete: Floats) -> tuple[Floats, Floats]:
 
 
 def _scores(point: Point) -> kernels.Scores:
-    """The kernels take the latent distribution as one more item, with one category that everyone is in."""
+    """The kernels take each group's latent distribution as one more item, with one category that its people are in."""
     objective, parameters = point.objective, point.objective.parameters
-    estimated, matrices = parameters.constraints.estimated, parameters.matrices
-    widths = np.bincount(matrices.block[estimated], minlength=matrices.n_blocks)
-    n_categories = np.append(objective.data.shape.n_categories, 1)
+    estimated, of_groups = parameters.constraints.estimated, parameters.latent.scores(point.values, point.expectation)
+    in_groups = estimated[parameters.latent.by_group[:, : of_groups.shape[1]]]
+    widths = np.append(parameters.sum_by_item(estimated).astype(np.intp), in_groups.sum(axis=1))
+    n_categories = np.append(objective.data.shape.n_categories, np.ones(len(of_groups), np.intp))
     width = np.append(0, np.repeat(widths, n_categories))
     column = np.append(0, np.repeat(np.cumsum(widths) - widths, n_categories))
     entry = np.cumsum(width) - width
@@ -93,7 +97,7 @@ def _scores(point: Point) -> kernels.Scores:
         rank = np.cumsum(own, axis=1) - 1
         entries = entry[objective.categories(item_set).T][:, None] + rank[..., None]  # [item, parameter, category]
         values[entries[own]] = scores[own]
-    values[entry[-1] :] = point.latent_scores[estimated[parameters.latent.positions]]
+    values[entry[-len(of_groups)] :] = of_groups[in_groups]
     return kernels.Scores(values, entry, column, width, objective.data.members)
 
 
@@ -106,14 +110,11 @@ def _batches(blocks: list[Block], people: float) -> Iterator[list[Block]]:
 
 
 def _incidence(blocks: list[Block], n_rows: int) -> Any:
-    """Which table rows each person has, the last row included, as a sparse matrix."""
+    """Which table rows each person has, their group's included, as a sparse matrix."""
     from scipy.sparse import csr_array
 
-    lists, lengths = [], np.concatenate([block.rows.n_rows for block in blocks]) + 1
-    for _, _, (rows, count, _), _ in blocks:
-        padded = np.pad(rows, ((0, 0), (0, 1)))
-        padded[np.arange(len(rows)), count] = n_rows - 1
-        lists.append(padded[np.arange(padded.shape[1]) <= count[:, None]])
+    lengths = np.concatenate([block.rows.n_rows for block in blocks])
+    lists = [rows[np.arange(rows.shape[1]) < count[:, None]] for rows, count, _ in (block.rows for block in blocks)]
     found, starts = np.concatenate(lists), np.append(0, np.cumsum(lengths))
     return csr_array((np.ones(len(found), np.int8), found, starts), shape=(len(lengths), n_rows))
 
@@ -126,7 +127,7 @@ def _sums(point: Point, se_type: StandardError) -> Floats:
     """Σ w·E[score·score′], Σ w·gradient·gradient′ and, for the sandwich, the latter with w²."""
     data, scores = point.objective.data, _scores(point)
     size = int(point.objective.parameters.constraints.estimated.sum())
-    cells_a_person = len(point.grid.nodes) + data.n_answered.mean() * scores.width.max()
+    cells_a_person = len(point.grid.nodes) + data.n_answered.mean() * scores.width[: -data.population.n_groups].max()
     batches = list(_batches(data.blocks, np.clip(40 * size**2, *_BATCH_CELLS) / cells_a_person))
     threads = 1 if size > _MOST_FOR_THREADS else min(point.objective.workers or parallel.cores(), _MOST_THREADS)
     sums = np.zeros((3 if se_type == "sandwich" else 2, size, size))
@@ -139,22 +140,41 @@ def _sums(point: Point, se_type: StandardError) -> Floats:
 def _batch_sums(
     point: Point, se_type: StandardError, scores: kernels.Scores, shape: tuple[int, ...], batch: list[Block]
 ) -> Floats:
-    from scipy.sparse import csr_array
+    from scipy.sparse import csr_array, hstack
 
-    sums, weights = np.zeros(shape), np.concatenate([block.weights for block in batch])
+    parameters, people = point.objective.parameters, slice(batch[0].people.start, batch[-1].people.stop)
+    sums, weights = np.zeros(shape), parameters.data.weights[people]
+    relative = weights[:, None] / parameters.data.weights.mean()  # as the kernel skips what is tiny
     posteriors = aligned_zeros(len(weights), len(point.grid.nodes))
-    point.objective.expect(point.grid, batch, np.empty(len(point.by_person)), posteriors)
+    terms = point.people._replace(
+        log_likelihood=np.empty_like(point.by_person), moments=np.empty_like(point.people.moments)
+    )
+    point.objective.expect(point.grid, batch, terms, posteriors)
     incidence = _incidence(batch, len(scores.members))
     rows = _lists(incidence)
-
     starts = np.append(0, np.cumsum(incidence @ scores.width[scores.members].sum(axis=1))).astype(np.int32)
-    columns, values = np.empty(starts[-1], np.int32), np.empty(starts[-1])
-    kernels.find_gradients(scores, rows, posteriors, columns, values)
-    gradients = csr_array((values, columns, starts), shape=(len(weights), shape[1]))
+    n_tabled = scores.column[-1] + scores.width[-1]  # the parameters whose scores the kernels have
+
+    def summed_scores(masses: Floats) -> Any:
+        columns, values = np.empty(starts[-1], np.int32), np.empty(starts[-1])
+        kernels.find_gradients(scores, rows, masses, columns, values)
+        return csr_array((values, columns, starts), shape=(len(weights), n_tabled))
+
+    gradients, estimated = summed_scores(posteriors), parameters.constraints.estimated[parameters.latent.positions]
+    if own := parameters.latent.person_scores(point.values, point.expectation, people):
+        own, of_latent = [(curves, loadings[:, estimated]) for curves, loadings in own], 0.0
+        for curves, loadings in own:
+            masses = posteriors * curves
+            of_latent += masses.sum(axis=1, keepdims=True) * loadings
+            sums[0, :n_tabled, n_tabled:] += summed_scores(masses).T @ (relative * loadings)
+            for other_curves, other_loadings in own:
+                products = relative * np.einsum("pq,pq->p", masses, other_curves)[:, None]
+                sums[0, n_tabled:, n_tabled:] += (products * loadings).T @ other_loadings
+        gradients = hstack([gradients, csr_array(of_latent)], format="csr")
     for total, factors in zip(sums[1:], (np.sqrt(weights), weights), strict=False):
         total += _gram(gradients, factors)
     if se_type != "cross_product":
-        posteriors *= weights[:, None] / point.objective.data.weights.mean()  # as the kernel skips what is tiny
+        posteriors *= relative
         kernels.add_products(scores, rows, _lists(incidence.tocsc()), posteriors, sums[0])
     return sums
 

@@ -1,20 +1,24 @@
 """The coded answers that a calibration is fitted to."""
 
-from collections.abc import Sequence
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from pyirtbridge.arrays import Flags, Floats, Ints
+from pyirtbridge.calibration.kernels import tally
+from pyirtbridge.calibration.population import Population
 from pyirtbridge.calibration.weights import WeightType
 from pyirtbridge.items import ItemBank, Logits, Parsed
-from pyirtbridge.likelihood import Rows, row_index_of
-from pyirtbridge.responses import Patterns, linked_by
+from pyirtbridge.likelihood import Rows, row_index_of, rows_of
+from pyirtbridge.responses import BLANK, Patterns, linked_by
 
 ANCHOR = "anchor"
 
@@ -25,9 +29,18 @@ class Block(NamedTuple):
     """The answers of some consecutive people."""
 
     people: slice
-    patterns: Patterns
-    rows: Rows
+    patterns: Patterns  # blank for those whose weight is 0
+    rows: Rows  # of the table; each person's last is their group's, which holds its prior
     weights: Floats
+    given: Patterns  # everyone's answers
+
+
+class FreeItems(NamedTuple):
+    """Where the items come from, when some are freed to be an item for each group."""
+
+    common: CalibrationData  # with every item equal across groups
+    item: Ints  # each item's position there
+    group: Ints  # whose it is, or −1 for everyone's
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +58,27 @@ class CalibrationData:
     counts_stated: Flags  # whether each item's number of categories was known in advance
     named: bool  # whether the items' names are the responses' own
     undeclared: Flags  # the columns that nothing but their presence marks as items
+    population: Population
+    free: FreeItems | None = None
+
+    @property
+    def common(self) -> CalibrationData:
+        """The same answers with no item freed."""
+        return self if self.free is None else self.free.common
+
+    @property
+    def free_items(self) -> list[str]:
+        freed = [] if self.free is None else np.unique(self.free.item[self.free.group >= 0]).tolist()
+        return [self.common.shape.names[item] for item in freed]
+
+    @cached_property
+    def answered_by_group(self) -> Flags:
+        """As [group, item]."""
+        counts = np.zeros((self.population.n_groups * len(self.shape), self.counts.shape[1] + 1))
+        for block in self.blocks:
+            cells = self.population.group[block.people, None].astype(np.int32) * len(self.shape) + block.patterns.items
+            tally(block.patterns.codes, cells, block.weights, counts)
+        return counts[:, 1:].sum(axis=1).reshape(-1, len(self.shape)) > 0
 
     @cached_property
     def is_anchor(self) -> Flags:
@@ -65,22 +99,32 @@ class CalibrationData:
         """The people who answered anything, each counted by their weight."""
         return float(self.weights[self.n_answered > 0].sum())
 
-    @cached_property
-    def members(self) -> Ints:
-        """The categories of each table row. One more row, with a category of its own, stands for everyone."""
-        members = np.pad(row_index_of(self.shape).members, ((0, 1), (0, 0)))
-        members[-1, 0] = self.shape.n_categories.sum() + 1
-        return members
+    @property
+    def mean_weight(self) -> float:
+        """Tolerances follow it, and so the weights' scale."""
+        return self.n_people / np.count_nonzero(self.n_answered)
 
     @cached_property
-    def fingerprint(self) -> str:
-        """The same for the same weighted answers, whatever the order of the people and the items."""
+    def members(self) -> Ints:
+        """The categories of each table row. Each group has one more row, with a category of its own."""
+        n_groups = self.population.n_groups
+        members = np.pad(row_index_of(self.shape).members, ((0, n_groups), (0, 0)))
+        members[-n_groups:, 0] = self.shape.n_categories.sum() + 1 + np.arange(n_groups)
+        return members
+
+    def pattern_keys(self) -> NDArray[np.uint64]:
+        """A number for each person's answers, whatever the order of the items."""
         keys = np.array([int.from_bytes(sha256(name.encode()).digest()[:8]) for name in self.shape.names], "u8")
         people = []
         for block in self.blocks:
             own, codes = keys[block.patterns.items], block.patterns.codes
             people.append(((own | 1) * (codes + 1).astype("u8")).sum(axis=1))
-        patterns, which = np.unique(np.concatenate(people), return_inverse=True)
+        return np.concatenate(people)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """The same for the same weighted answers, whatever the order of the people and the items."""
+        patterns, which = np.unique(self.common.pattern_keys(), return_inverse=True)
         totals = np.bincount(which, self.weights).astype(np.float32)
         return sha256(patterns[totals > 0].tobytes() + totals[totals > 0].tobytes()).hexdigest()
 
@@ -102,3 +146,31 @@ def bank_of(names: Sequence[str], models: Sequence[str], items: list[Logits]) ->
     """A bank for computing with, made without the cost of writing and reading a table."""
     table = pd.DataFrame(np.array([names, models], dtype=object).T, columns=_BANK_COLUMNS, dtype=object)
     return ItemBank(Parsed(table, list(names), items, None, None))
+
+
+def shaped(names: Sequence[str], n_categories: Any) -> ItemBank:
+    """A bank that only lends its names and categories."""
+    items = [Logits([1.0] * (count - 1), [0.0] * (count - 1)) for count in map(int, n_categories)]
+    return bank_of(names, ["NRM"] * len(names), items)
+
+
+def category_counts(shape: ItemBank, coded: Iterable[tuple[slice, Patterns]], weights: Floats) -> Floats:
+    """The weighted answers in each [item, category]."""
+    counts = np.zeros((len(shape), shape.n_categories.max() + 1))
+    for people, patterns in coded:
+        tally(patterns.codes, patterns.items, weights[people], counts)
+    return counts[:, 1:]
+
+
+def blocks_of(shape: ItemBank, coded: Iterable[tuple[slice, Patterns]], weights: Floats, group: Ints) -> list[Block]:
+    blocks = []
+    for people, given in coded:
+        patterns = given
+        if not weights[people].all():  # someone who does not count may be alone in a category
+            patterns = Patterns(np.where(weights[people, None] > 0, given.codes, BLANK), given.items)
+        found, n_rows, n_answered = rows_of(shape, patterns)
+        rows = np.empty((len(found), n_rows.max() + 1), found.dtype)
+        rows[:, :-1] = found[:, : n_rows.max()]
+        rows[np.arange(len(rows)), n_rows] = len(row_index_of(shape).members) + group[people]
+        blocks.append(Block(people, patterns, Rows(rows, n_rows + 1, n_answered), weights[people], given))
+    return blocks

@@ -85,6 +85,10 @@ class Diagnostics:
         names = np.array(self.data.shape.names, dtype=object)[flags]
         return f"{'Item' if len(names) == 1 else 'Items'} {listed(names, 20)}"
 
+    def _in_groups(self, flags: Flags) -> str:
+        population = self.data.population
+        return f" in group {listed(population.labels[flags], 20)}" if population.n_groups > 1 and flags.any() else ""
+
     @cached_property
     def problems(self) -> tuple[str, ...]:
         """Why the estimates cannot be used as they are."""
@@ -104,8 +108,18 @@ class Diagnostics:
                 f"{self._having(self.unrelated)}: the answers are unrelated to the rest. "
                 + strays.remedies(self.data.shape.names[self.unrelated.argmax()])
             )
-        if fit.collapsed:
+        if fit.collapsed and not self.data.population.is_uniform:
+            found.append(
+                f"The latent SD fell to 0{self._in_groups(fit.collapsed_groups)}: the answers show no spread that the "
+                "groups and covariates leave unexplained. Merge small groups, and use no covariate made of the answers."
+            )
+        elif fit.collapsed:
             found.append("The latent SD fell to 0: the items measure nothing in common. Check how they are scored.")
+        elif not fit.converged and (where := self._in_groups(fit.drifting_groups)):
+            found.append(
+                f"The latent mean or SD did not settle{where}, as when its answers are all at one end. Merge that "
+                "group with another, or leave it out."
+            )
         elif not fit.converged:
             found.append(
                 f"The fit did not converge in {counted(fit.iterations, 'iteration')}. Raise max_iterations, add "
@@ -113,7 +127,8 @@ class Diagnostics:
             )
         elif self.unidentified.any():
             items = self.parameters.items_with(self.unidentified)
-            who = self._having(items) if items.any() else "The latent distribution"
+            groups = self.parameters.latent.groups_with(self.unidentified)
+            who = self._having(items) if items.any() else f"The latent distribution{self._in_groups(groups)}"
             found.append(
                 f"{who}: not identified, as other values fit these answers equally well. Add people who answer "
                 "more items together, add priors, or choose a simpler model."

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pyirtbridge.arrays import Floats
+from pyirtbridge.arrays import Floats, Ints
 from pyirtbridge.calibration.data import ANCHOR
 from pyirtbridge.errors import InputError
 from pyirtbridge.items import MODELS, ItemBank
@@ -24,14 +24,14 @@ def check_some_wrong(shape: ItemBank, counts: Floats, weights: Floats, answers: 
         )
 
 
-def check_items(shape: ItemBank, models: Sequence[str], counts: Floats, answers: Answers) -> None:
+def check_items(shape: ItemBank, models: Sequence[str], counts: Floats, first_category: Ints, where: str) -> None:
     """Refuse, all at once, the items whose likelihood has no maximum."""
     faults: dict[str, list[str]] = {}
     for k, (name, model) in enumerate(zip(shape.names, models, strict=True)):
         own = counts[k, : shape.n_categories[k]]
         if model == ANCHOR or own.all():
             continue
-        codes = answers.first_category[k] + np.arange(len(own))
+        codes = first_category[k] + np.arange(len(own))
         if not own.any():
             fault, remedy = "has no answers", "leave"
         elif np.count_nonzero(own) > 1:
@@ -52,6 +52,6 @@ def check_items(shape: ItemBank, models: Sequence[str], counts: Floats, answers:
         for remedy, found in faults.items():
             rest = f"; and {len(found) - _MOST_NAMED} more" if len(found) > _MOST_NAMED else ""
             parts.append(f"{'; '.join(found[:_MOST_NAMED])}{rest}. No finite estimate exists. {remedies[remedy]}")
-        raise InputError(f"{answers.where}: {' Also, '.join(parts)}")
+        raise InputError(f"{where}: {' Also, '.join(parts)}")
     if (anchored := np.array(models) == ANCHOR).any() and not counts[anchored].any():
-        raise InputError(f"{answers.where}: nobody answered an anchor, so nothing links the scales. Add some who did.")
+        raise InputError(f"{where}: nobody answered an anchor, so nothing links the scales. Add some who did.")

@@ -7,6 +7,7 @@ import pandas as pd
 
 from pyirtbridge.calibration.latent import Distribution
 from pyirtbridge.calibration.solution import Solution
+from pyirtbridge.errors import InputError
 from pyirtbridge.items import ItemBank
 from pyirtbridge.likelihood import Quadrature
 
@@ -42,6 +43,11 @@ def _labels(solution: Solution) -> pd.MultiIndex:
 
 def specification(solution: Solution) -> Specification:
     data, parameters, objective = solution.data, solution.parameters, solution.point.objective
+    if parameters.latent.is_structured:
+        raise InputError(
+            "compare (--compare) cannot repeat a calibration with groups, covariates or an estimated histogram in "
+            "another program. Compare a calibration without them."
+        )
     constraints, names = parameters.constraints, pd.Index(data.shape.names, name="item")
     counts = data.n_answered > 0
     codes = data.dense()[counts]

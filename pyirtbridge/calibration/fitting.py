@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from pyirtbridge.arrays import Flags, Floats
-from pyirtbridge.calibration.data import CalibrationData
 from pyirtbridge.calibration.item_priors import ItemPriors
 from pyirtbridge.calibration.latent import Distribution
 from pyirtbridge.calibration.objective import Objective, Point
@@ -33,7 +32,12 @@ class Fit(NamedTuple):
     iterations: int
     converged: bool
     grid_error: float  # the change in the log-likelihood on a much finer grid; NaN for a histogram
-    collapsed: bool  # whether the latent SD went to 0
+    collapsed_groups: Flags  # whether each group's latent SD went to 0
+    drifting_groups: Flags  # whether its mean or SD was still moving as far as it could
+
+    @property
+    def collapsed(self) -> bool:
+        return bool(self.collapsed_groups.any())
 
     @property
     def items(self) -> ItemBank:
@@ -51,24 +55,23 @@ def runaway(point: Point) -> Flags:
     return parameters.items_with(is_steep & parameters.is_slope & parameters.constraints.estimated)
 
 
-def grid_for(
-    data: CalibrationData, items: ItemBank, latent: Distribution, fineness: float = 1.0, wider: float = 0.0
-) -> Quadrature:
-    """Even nodes, spaced for the narrowest posterior and the steepest item, over 6 + `wider` SDs on either side.
+def grid_for(parameters: Parameters, values: Floats, fineness: float = 1.0, wider: float = 0.0) -> Quadrature:
+    """Even nodes, spaced for the narrowest posterior and the steepest item, over 6 + `wider` SDs of every group.
 
     With a spacing h, their sum misses a posterior of SD σ by about exp(−2π²σ²/h²), and a logistic curve of slope
     a by about exp(−2π²/(a·h)).
     """
-    mean, sd, n_rows = latent.mean, latent.sd, len(data.n_answered)
-    information = np.sort(items.item_information(mean + sd * np.linspace(-4, 4, 33)), axis=1)
+    data, items, latent = parameters.data, parameters.bank(values), parameters.latent
+    sd, n_rows = values[latent.sds].min(), len(data.n_answered)
+    information = np.sort(items.item_information(np.linspace(*latent.span(values, 4), 33)), axis=1)
     precision = information[:, -data.n_answered.max() :].sum(axis=1).max() + sd**-2
     exponent = log(20 * sqrt(n_rows) / GRID_TOLERANCE) / (2 * pi**2)
     steepest = np.nanmax(np.abs(np.diff(items.slopes)))
     spacing = min(1 / sqrt(precision * exponent), 1 / (steepest * exponent))
-    reach = sd * ((7 if n_rows > 50_000 else 6) + wider)
-    needed = min(max(2 * reach / spacing + 1, _FEWEST_NODES), _MOST_NODES)
+    low, high = latent.span(values, (7 if n_rows > 50_000 else 6) + wider)
+    needed = min(max((high - low) / spacing + 1, _FEWEST_NODES), _MOST_NODES)
     decimals = 1 - floor(log10(sd))
-    low, high = round(mean - reach, decimals), round(mean + reach, decimals)
+    low, high = round(float(low), decimals), round(float(high), decimals)
     return Quadrature.even(low, high, ceil(needed * fineness / WIDTH) * WIDTH)
 
 
@@ -116,25 +119,24 @@ def fit_from(
 ) -> Fit:
     """Each round makes a grid for the estimates so far, unless one is given, and maximises the objective on it."""
     data, constraints, latent = parameters.data, parameters.constraints, parameters.latent
-    first_latent = latent.distribution(parameters.start)
-    discrete = isinstance(first_latent, Histogram)
+    discrete = latent.kind == "histogram"
     automatic = quadrature is None and not discrete
-    mean_weight = data.n_people / np.count_nonzero(data.n_answered)  # tolerances follow the weights' scale
     grid, iterations, refinements = quadrature, 0, 0
 
     for attempt in range(_MOST_ROUNDS):
         rough, fineness = attempt == 0, 1.3**refinements
         if automatic:
-            grid = grid_for(data, parameters.bank(values), latent.distribution(values), fineness, refinements)
+            grid = grid_for(parameters, values, fineness, refinements)
         low, high = limits = parameters.limits(values)
         start = Objective(parameters, priors, grid, workers).at(constraints.free(values).clip(low, high))
-        needed = _ROUGH * data.n_people if rough else tolerance * mean_weight
+        needed = _ROUGH * data.n_people if rough else tolerance * data.mean_weight
         point, steps, converged = maximise(start, limits, needed, max_iterations - iterations, advance)
         iterations += steps
         reflected = _reflected_if_falling(point)
         values = point.values if reflected is None else reflected
-        collapsed = point.latent.sd < _NARROWEST * first_latent.sd
-        latent_at_limit = constraints.for_all((point.x == low) | (point.x == high), False)[latent.positions].any()
+        narrow = point.values[latent.sds] < _NARROWEST * parameters.start[latent.sds]
+        drifting = latent.groups_with(constraints.for_all((point.x == low) | (point.x == high), False))
+        collapsed, latent_at_limit = narrow.any(), drifting.any()
         unfinished = rough or latent_at_limit or reflected is not None
         if unfinished and not collapsed and attempt < _MOST_ROUNDS - 1:
             continue
@@ -143,7 +145,7 @@ def fit_from(
         if not automatic or error <= GRID_TOLERANCE or not converged or collapsed or hopeless:
             break
         refinements += 1
-    return Fit(point, iterations, converged and not latent_at_limit, error, bool(collapsed))
+    return Fit(point, iterations, converged and not latent_at_limit, error, narrow, drifting)
 
 
 def _reflected_if_falling(point: Point) -> Floats | None:
@@ -153,13 +155,13 @@ def _reflected_if_falling(point: Point) -> Floats | None:
     if not symmetric or np.sign(point.values[parameters.is_slope]).sum() >= 0:
         return None
     reflected = parameters.reflected(point.values)
-    return reflected if point.objective.priors.log_density(reflected).sum() >= point.log_prior - 1e-9 else None
+    return reflected if point.objective.log_prior(reflected) >= point.log_prior - 1e-9 else None
 
 
 def _grid_error(point: Point, fineness: float, wider: float) -> float:
     """The change in the total, or the root sum of squares of the people's changes, which cannot cancel."""
     objective, data = point.objective, point.objective.data
-    finer = grid_for(data, point.items, point.latent, 1.4 * fineness, wider + 2)
+    finer = grid_for(objective.parameters, point.values, 1.4 * fineness, wider + 2)
     on_finer = Objective(objective.parameters, objective.priors, finer, objective.workers).at(point.x)
     changes = (on_finer.by_person - point.by_person) * data.weights / data.weights.mean()
     return float(max(abs(changes.sum()), np.sqrt((changes**2).sum())))

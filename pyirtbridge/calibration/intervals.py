@@ -10,6 +10,7 @@ from pyirtbridge.arrays import Flags, Floats
 from pyirtbridge.calibration.fitting import runaway
 from pyirtbridge.calibration.item_priors import ItemPrior, PriorTerm
 from pyirtbridge.calibration.item_sets import ItemSet
+from pyirtbridge.calibration.latent import REGRESSION_NAME
 from pyirtbridge.calibration.objective import Objective, Point
 from pyirtbridge.calibration.optimiser import maximise
 from pyirtbridge.calibration.solution import Solution
@@ -67,11 +68,11 @@ def _method(solution: Solution, asked: str | None) -> str:
 
 def _wald(table: pd.DataFrame, z: float, is_skewed: Flags) -> Floats:
     """Those of an asymptote are made on the logit; those of the latent SD and a skewed item's slope, on the log."""
-    x, name = table["estimate"].to_numpy(), table["parameter"]
+    x, name = table["estimate"].to_numpy(), table["parameter"].mask(table["item"] == REGRESSION_NAME)
     half = z * table["se"].to_numpy() * np.array([[-1.0], [1.0]])
     with np.errstate(all="ignore"):
         on_logit, on_log = 1 / (1 + (1 - x) / x * np.exp(-half / (x * (1 - x)))), x * np.exp(half / x)
-    scales = (name == "sd") | (name.isin(_SLOPES) & is_skewed)
+    scales = name.isin(("sd", "residual_sd")) | (name.isin(_SLOPES) & is_skewed)
     return np.where(name.isin(_ASYMPTOTES), on_logit, np.where(scales, on_log, x + half))
 
 
@@ -106,7 +107,7 @@ def _profile_end(
         penalised = Objective(parameters, priors, objective.quadrature, objective.workers)
         point = maximise(penalised.at(x), limits, 2e-4, 200, lambda _: None).point
         value = item.columns(point.values[item.positions], form, parameters.D)[name][0]
-        drop = maximum.log_posterior - point.log_likelihood - objective.priors.log_density(point.values).sum()
+        drop = maximum.log_posterior - point.log_likelihood - objective.log_prior(point.values)
         distance, root = side * (value - estimate), np.sqrt(2 * max(drop, 0))
         slope = max((centre - distance) / sd**2, 1e-12)
         target = distance + (z - root) * root / slope

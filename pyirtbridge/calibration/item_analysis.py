@@ -20,13 +20,15 @@ class ItemAnalysis:
 
     @cached_property
     def booklet_table(self) -> pd.DataFrame:
-        rows = [(booklet.weights.sum(), len(booklet.items), booklet.alpha) for booklet in self.booklets]
+        data = self.point.objective.data
+        booklets = self.booklets if data.free is None else classical.booklets(data.common)
+        rows = [(booklet.weights.sum(), len(booklet.items), booklet.alpha) for booklet in booklets]
         index = pd.RangeIndex(1, len(rows) + 1, name="booklet")
         return pd.DataFrame(rows, index=index, columns=["people", "items", "alpha"])
 
     @property
     def alpha(self) -> float:
-        is_whole_test = self.booklet_table["items"] == self.point.objective.parameters.n_items
+        is_whole_test = self.booklet_table["items"] == len(self.point.objective.data.common.shape)
         return float(self.booklet_table["alpha"][is_whole_test].mean())
 
     @cached_property

@@ -25,7 +25,8 @@ def sum_score_fit(point: Point, booklets: list[Booklet], least_expected: float =
     categories at each sum score, summed over the booklets that hold the item. R: mirt's itemfit.
 
     The degrees of freedom are the free cells less the item's own estimated parameters. Under sampling weights, the
-    people at each sum score count as their own effective sample size.
+    people at each sum score count as their own effective sample size. With groups or covariates, a booklet's latent
+    distribution is the mixture of its people's.
     """
     from scipy.special import chdtrc
 
@@ -35,7 +36,7 @@ def sum_score_fit(point: Point, booklets: list[Booklet], least_expected: float =
         parameters.data.response_models,
         parameters.logits(point.values),
     )
-    nodes, masses = point.grid.nodes, np.exp(point.grid.log_weights)
+    nodes = point.grid.nodes
 
     def some(items: list[int]) -> ItemBank:
         return bank_of([names[k] for k in items], [models[k] for k in items], [logits[k] for k in items])
@@ -46,6 +47,7 @@ def sum_score_fit(point: Point, booklets: list[Booklet], least_expected: float =
         if len(items) > LONGEST_BOOKLET:
             continue
         bank = some(items)
+        masses = parameters.latent.mixture(point.values, point.expectation, parameters.data.weights * booklet.people)
         totals, curves = sum_scores(bank, Patterns(booklet.codes), bank.reverse_keyed), bank.probabilities(nodes)
         to_effective = np.ones((bank.n_categories - 1).sum() + 1)
         if parameters.data.weight_type == "sampling":

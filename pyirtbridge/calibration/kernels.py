@@ -37,6 +37,45 @@ def tally(codes: Ints, items: Ints, weights: Floats, counts: Floats) -> None:
             counts[np.uintp(items[own, k]), np.uintp(codes[person, k] + 1)] += weights[person]
 
 
+@inner
+def _sum(masses: Floats) -> float:
+    sums = splat(0.0)
+    for at in range(0, len(masses), WIDTH):
+        sums = sums + load(masses, at)
+    return total(sums)
+
+
+@inner
+def _moments(masses: Floats, z: Floats) -> tuple[float, float, float, float]:
+    """E(z) to E(z⁴)."""
+    first = second = third = fourth = splat(0.0)
+    for at in range(0, len(masses), WIDTH):
+        own = load(z, at)
+        term, square = load(masses, at) * own, own * own
+        first, second = first + term, second + term * own
+        third, fourth = third + term * square, fourth + term * own * square
+    mass = _sum(masses)
+    return total(first) / mass, total(second) / mass, total(third) / mass, total(fourth) / mass
+
+
+@inner
+def _add_posterior(
+    posterior: Floats, rows: Ints, person: int, count: int, weight: float, table: Floats, posteriors: Floats
+) -> float:
+    """Add a posterior, scaled to sum to the weight, to the person's rows of the table. Return its sum as it was."""
+    n_nodes, n_rows, mass = len(posterior), table.shape[1], _sum(posterior)
+    for at in range(0, n_nodes, WIDTH):
+        share = load(posterior, at) * (1 / mass)
+        if len(posteriors):
+            store(posteriors, person * n_nodes + at, share)
+        if largest(share) > _NEGLIGIBLE:
+            share, base = share * weight, at * n_rows
+            for k in range(np.uintp(count)):
+                cell = base + rows[np.uintp(person), k] * WIDTH
+                store(table, cell, load(table, cell) + share)
+    return mass
+
+
 @kernel
 def expect(
     grid: Grid,
@@ -47,30 +86,48 @@ def expect(
     log_likelihood: Floats,
     posteriors: Floats,
 ) -> None:
-    """Add each weighted posterior to the person's rows of `table`, and to its last row, which is everyone's.
+    """Add each weighted posterior to the person's rows of `table`. One of their rows holds their prior.
 
     Fills in each person's marginal log-likelihood, and their posterior if `posteriors` has rows.
     """
-    n_nodes, n_rows = len(grid.nodes), table.shape[1]
-    posterior = np.empty(n_nodes)
+    posterior = np.empty(len(grid.nodes))
     for person in range(len(counts)):
         top = weigh(grid, rows, person, counts[person], posterior)
-        masses = splat(0.0)
-        for at in range(0, n_nodes, WIDTH):
-            masses = masses + load(posterior, at)
-        mass = total(masses)
+        mass = _add_posterior(posterior, rows, person, counts[person], weights[person], table, posteriors)
         log_likelihood[person] = top + np.log(mass)
+
+
+@kernel
+def expect_under_normals(
+    grid: Grid,
+    rows: Ints,
+    counts: Ints,
+    weights: Floats,
+    table: Floats,
+    log_likelihood: Floats,
+    posteriors: Floats,
+    normals: Floats,
+    moments: Floats,
+) -> None:
+    """`expect`, where a person's last row times the density of their own normals[mean, SD] is their prior.
+
+    Also fills in the moments of z = (θ − mean)/SD: two of the posterior's, then four of the prior's.
+    """
+    n_nodes = len(grid.nodes)
+    masses, z, log_density = np.empty(n_nodes), np.empty(n_nodes), np.empty(n_nodes)
+    own, last = Grid(grid.nodes, log_density, grid.log_p, grid.information, False, np.inf), np.empty((1, 1), np.int32)
+    for person in range(len(counts)):
         for at in range(0, n_nodes, WIDTH):
-            share = load(posterior, at) * (1 / mass)
-            if len(posteriors):
-                store(posteriors, person * n_nodes + at, share)
-            if largest(share) > _NEGLIGIBLE:
-                share, base = share * weights[person], at * n_rows
-                for k in range(np.uintp(counts[person])):
-                    cell = base + rows[np.uintp(person), k] * WIDTH
-                    store(table, cell, load(table, cell) + share)
-                cell = base + (n_rows - 1) * WIDTH
-                store(table, cell, load(table, cell) + share)
+            gap = (load(grid.nodes, at) - normals[person, 0]) * (1 / normals[person, 1])
+            store(z, at, gap)
+            store(log_density, at, gap * gap * -0.5)
+        last[0, 0] = rows[person, counts[person] - 1]
+        prior_top, prior_mass = weigh(own, last, 0, 1, masses), _sum(masses)
+        moments[person, 2], moments[person, 3], moments[person, 4], moments[person, 5] = _moments(masses, z)
+        top = weigh(own, rows, person, counts[person], masses)
+        moments[person, 0], moments[person, 1], _, _ = _moments(masses, z)
+        mass = _add_posterior(masses, rows, person, counts[person], weights[person], table, posteriors)
+        log_likelihood[person] = top - prior_top + np.log(mass / prior_mass)
 
 
 @kernel

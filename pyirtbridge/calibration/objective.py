@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from math import ceil
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from pyirtbridge.calibration import kernels
 from pyirtbridge.calibration.data import Block
 from pyirtbridge.calibration.item_priors import ItemPriors
 from pyirtbridge.calibration.item_sets import ItemSet
-from pyirtbridge.calibration.latent import Distribution
+from pyirtbridge.calibration.latent import Distribution, Expectation
 from pyirtbridge.calibration.parameters import Parameters
 from pyirtbridge.items import Curves, ItemBank
 from pyirtbridge.likelihood import (
@@ -25,12 +26,19 @@ from pyirtbridge.likelihood import (
     category_curves,
     check_size,
     chunked,
-    point_masses,
     row_index_of,
     tabulate,
 )
 
 _TASKS = 16  # fixed, so that the order of the sums does not depend on the threads
+
+
+class PersonTerms(NamedTuple):
+    """What an E-step takes and fills in for each person. Only a latent regression has normals and moments."""
+
+    normals: Floats
+    log_likelihood: Floats
+    moments: Floats
 
 
 class Objective:
@@ -39,7 +47,7 @@ class Objective:
     ) -> None:
         self.parameters, self.priors, self.quadrature, self.workers = parameters, priors, quadrature, workers
         self.data = data = parameters.data
-        nodes = point_masses(parameters.latent.distribution(parameters.start), quadrature)[0]
+        nodes = parameters.latent.nodes_of(parameters.start, quadrature)
         self.n_nodes, self.nodes = len(nodes), chunked(nodes, nodes[-1])
         check_size(data.shape, len(self.nodes))
         self._anchors = np.zeros((data.shape.n_categories.sum() + 1, len(self.nodes)))
@@ -61,32 +69,43 @@ class Objective:
         constraints = self.parameters.constraints
         return constraints.summed(self.impossible(constraints.values(x))) == 0
 
+    def log_prior(self, values: Floats) -> float:
+        return float(self.priors.log_density(values).sum()) + self.parameters.latent.log_prior(values)
+
     def at(self, x: Floats) -> "Point":
         """One E-step."""
         values, log_p = self.parameters.constraints.values(x), self._anchors.copy()
         curves = [item_set.curves(values, self.nodes) for item_set in self.parameters.item_sets]
         for item_set, own in zip(self.parameters.item_sets, curves, strict=True):
             log_p[self.categories(item_set)] = own.log_p
-        latent = self.parameters.latent.distribution(values)
-        log_weights = point_masses(latent, self.quadrature)[1]
-        log_weights = chunked(log_weights - np.logaddexp.reduce(log_weights), -np.inf)
-        table = tabulate(self.data.shape, log_p)
-        grid = Grid(self.nodes, log_weights, table, NO_TABLE, False, np.inf)
+        latent, n_groups = self.parameters.latent, self.data.population.n_groups
+        log_weights = latent.log_weights(values, self.quadrature)
+        log_weights = chunked(log_weights - np.logaddexp.reduce(log_weights, axis=1, keepdims=True), -np.inf)
+        table = aligned_zeros(len(self.nodes) // WIDTH, len(self.data.members), WIDTH)
+        table[:, :-n_groups] = tabulate(self.data.shape, log_p)
+        table[:, -n_groups:] = log_weights.reshape(n_groups, -1, WIDTH).swapaxes(0, 1)
+        grid = Grid(self.nodes, np.zeros(len(self.nodes)), table, NO_TABLE, False, np.inf)
 
-        blocks, by_person = self.data.blocks, np.empty(len(self.data.weights))
+        blocks, normals = self.data.blocks, latent.own_normals(values)
+        people = PersonTerms(normals, np.empty(len(self.data.weights)), np.empty((len(normals), 6)))
         tasks = [blocks[part] for part in parallel.blocks(len(blocks), ceil(len(blocks) / _TASKS))]
-        expected = sum(parallel.run(lambda task: self.expect(grid, task, by_person), tasks, workers=self.workers))
-        counts = np.zeros((len(log_p) + 1, len(self.nodes)))
+        expected = sum(parallel.run(lambda task: self.expect(grid, task, people), tasks, workers=self.workers))
+        counts = np.zeros((len(log_p) + n_groups, len(self.nodes)))
         kernels.ungroup(expected, self.data.members, counts)
-        return Point(self, x, values, latent, curves, grid, counts, by_person)
+        expectation = Expectation(self.nodes, np.exp(log_weights), counts[-n_groups:], people.moments)
+        return Point(self, x, values, curves, grid, counts[:-n_groups], expectation, people)
 
-    def expect(self, grid: Grid, blocks: list[Block], by_person: Floats, posteriors: Floats | None = None) -> Floats:
+    def expect(self, grid: Grid, blocks: list[Block], terms: PersonTerms, posteriors: Floats | None = None) -> Floats:
         """The expected counts of some blocks, as a table. `posteriors` begins at their first person."""
         table = aligned_zeros(len(grid.log_p), len(self.data.members), WIDTH)
-        for people, _, rows, weights in blocks:
+        for people, _, rows, weights, _ in blocks:
             start = people.start - blocks[0].people.start
             kept = np.empty((0, 0)) if posteriors is None else posteriors[start : start + len(weights)]
-            kernels.expect(grid, rows.rows, rows.n_rows, weights, table, by_person[people], kept)
+            arguments = grid, rows.rows, rows.n_rows, weights, table, terms.log_likelihood[people], kept
+            if len(terms.normals):
+                kernels.expect_under_normals(*arguments, terms.normals[people], terms.moments[people])
+            else:
+                kernels.expect(*arguments)
         return table
 
 
@@ -97,11 +116,20 @@ class Point:
     objective: Objective
     x: Floats
     values: Floats
-    latent: Distribution
     curves: list[Curves]  # of each item set
     grid: Grid
-    counts: Floats  # the expected people in each [category, node]. Row 0 is for blanks, and the last for everyone
-    by_person: Floats  # log-likelihoods
+    counts: Floats  # the expected people in each [category, node]. Row 0 is for blanks
+    expectation: Expectation
+    people: PersonTerms
+
+    @property
+    def by_person(self) -> Floats:
+        return self.people.log_likelihood
+
+    @cached_property
+    def latent(self) -> Distribution:
+        """The reference group's."""
+        return self.objective.parameters.latent.distribution(self.values)
 
     @cached_property
     def items(self) -> ItemBank:
@@ -113,15 +141,11 @@ class Point:
 
     @cached_property
     def log_prior(self) -> float:
-        return float(self.objective.priors.log_density(self.values).sum())
+        return self.objective.log_prior(self.values)
 
     @property
     def log_posterior(self) -> float:
         return self.log_likelihood + self.log_prior
-
-    @property
-    def people_by_node(self) -> Floats:
-        return self.counts[-1]
 
     def counts_of(self, item_set: ItemSet) -> Floats:
         """The expected people in each [category, item, node]."""
@@ -130,7 +154,7 @@ class Point:
     @cached_property
     def trends(self) -> Floats:
         """For each item, the correlation of its points with θ in the expected counts, times √people: a z."""
-        shape, counts = self.objective.data.shape, self.counts[1:-1]
+        shape, counts = self.objective.data.shape, self.counts[1:]
         first = row_index_of(shape).first - 1
         points = np.arange(len(counts)) - np.repeat(first, shape.n_categories)
         moments = (counts @ (self.grid.nodes[:, None] - self.latent.mean) ** np.arange(3)).T
@@ -144,7 +168,11 @@ class Point:
     @cached_property
     def prior_derivatives(self) -> tuple[Floats, Floats]:
         """The log prior's gradient and its block-diagonal curvature."""
-        return self.objective.priors.derivatives(self.values)
+        gradient, curvature = self.objective.priors.derivatives(self.values)
+        latent, columns = self.objective.parameters.latent, self.objective.parameters.matrices.diagonal[1]
+        gradient[latent.positions] -= latent.penalties * self.values[latent.positions]
+        curvature[latent.positions, columns[latent.positions]] += latent.penalties
+        return gradient, curvature
 
     @cached_property
     def item_scores(self) -> list[Floats]:
@@ -153,18 +181,12 @@ class Point:
         return [item_set.scores(self.values, curves, self.grid.nodes) for item_set, curves in pairs]
 
     @cached_property
-    def latent_scores(self) -> Floats:
-        """∂log(a node's weight)/∂parameter as [parameter, node]. The weights sum to 1, which centres them."""
-        scores = self.objective.parameters.latent.scores(self.values, self.grid.nodes)
-        return scores - (scores @ np.exp(self.grid.log_weights))[:, None]
-
-    @cached_property
     def gradient(self) -> Floats:
         """By x. That of the expected complete-data objective is, by Fisher's identity, the marginal one's."""
         parameters, gradient = self.objective.parameters, self.prior_derivatives[0].copy()
         for item_set, scores in zip(parameters.item_sets, self.item_scores, strict=True):
             gradient[item_set.positions] += np.einsum("ipkq,kiq->pi", scores, self.counts_of(item_set))
-        gradient[parameters.latent.positions] += self.latent_scores @ self.people_by_node
+        gradient[parameters.latent.positions] += parameters.latent.gradient(self.values, self.expectation)
         return parameters.constraints.summed(gradient)
 
     def complete_information(self, *, observed: bool = False) -> Floats:
@@ -180,8 +202,8 @@ class Point:
                 weighted = (scores * roots[:, None]).reshape(*scores.shape[:2], -1)
                 own = weighted @ weighted.swapaxes(1, 2)
             information[item_set.blocks] = own
-        expected, scores = self.people_by_node.sum() * np.exp(self.grid.log_weights), self.latent_scores
-        information[parameters.latent.positions, : len(scores)] = (scores * expected) @ scores.T
+        own = parameters.latent.information(self.values, self.expectation, observed=observed)
+        information[parameters.latent.positions, : own.shape[1]] = own
         return information
 
     @cached_property

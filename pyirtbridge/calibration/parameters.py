@@ -1,6 +1,7 @@
 """All that a calibration estimates: the items' parameters, the latent distribution's, and their constraints."""
 
 from collections import defaultdict
+from collections.abc import Callable
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from pyirtbridge.calibration.block_diagonal import BlockDiagonal
 from pyirtbridge.calibration.constraints import Constraints
 from pyirtbridge.calibration.data import ANCHOR, CalibrationData, bank_of
 from pyirtbridge.calibration.item_sets import ItemSet
-from pyirtbridge.calibration.latent import LATENT_NAME, Distribution, FixedHistogram, Latent, NormalLatent
+from pyirtbridge.calibration.latent import Distribution, FixedHistogram, Latent, LatentRegression
 from pyirtbridge.errors import InputError
 from pyirtbridge.items import MODELS, ItemBank, Logits, latent_of
 from pyirtbridge.priors import Histogram, Normal
@@ -21,7 +22,8 @@ class Parameters:
     """One vector, `values`, holds every parameter: item by item, then the latent distribution's. Anchors have none.
 
     Args:
-        prior: the latent distribution, if it is held fixed.
+        prior: the latent distribution, if it is held fixed; with groups, the reference group's.
+        latent: makes the latent distributions, from the data and their first position, if they are not the usual.
 
     Attributes:
         item_sets, latent: each knows the positions of its own parameters.
@@ -29,13 +31,18 @@ class Parameters:
         is_slope, is_asymptote: a flag for each parameter.
     """
 
-    def __init__(self, data: CalibrationData, prior: Distribution | None, D: float) -> None:
-        self.data, self.D, self.n_items = data, D, len(data.shape)
+    def __init__(
+        self,
+        data: CalibrationData,
+        prior: Distribution | None,
+        D: float,
+        latent: Callable[[CalibrationData, int], Latent] | None = None,
+    ) -> None:
+        self.data, self.prior, self.D, self.n_items = data, prior, D, len(data.shape)
         self.item_sets, sizes = _item_sets(data)
-        self.latent: Latent = (
-            FixedHistogram(prior) if isinstance(prior, Histogram) else NormalLatent(sizes.sum() + np.arange(2))
-        )
-        self.matrices = BlockDiagonal(np.append(sizes, len(self.latent.names)))
+        self._make_latent = latent
+        self.latent = latent(data, sizes.sum()) if latent else _usual_latent(data, sizes.sum(), prior)
+        self.matrices = BlockDiagonal(np.append(sizes, self.latent.block_sizes))
 
         count = len(self.matrices.block)
         self.start = np.zeros(count)
@@ -52,17 +59,22 @@ class Parameters:
                     equal[item_set.model.name, parameter.name].append(positions)
 
         has_fixed_slopes = bool((fixed & self.is_slope).any())
-        latent, is_estimated = _starting_latent(data.anchors, prior, has_fixed_slopes, D)
-        for name, position in zip(self.latent.names, self.latent.positions, strict=True):
-            self.start[position], fixed[position] = getattr(latent, name), not is_estimated[name]
+        first, is_estimated = _starting_latent(data.anchors, prior, has_fixed_slopes, D)
+        for name, positions in zip(is_estimated, self.latent.by_group.T, strict=False):
+            self.start[positions] = getattr(first, name)
+            fixed[positions[data.population.reference]] = not is_estimated[name]
         for item_set in self.item_sets:
             counts = data.counts[item_set.items, : item_set.n_categories].T
-            item_set.assign(self.start, item_set.model.start(counts, latent.mean, latent.sd, D))
+            item_set.assign(self.start, item_set.model.start(counts, first.mean, first.sd, D))
         self.constraints = Constraints(self.start, fixed, map(np.concatenate, equal.values()))
 
         self._check_count()
         if has_fixed_slopes and data.anchors is not None:
             _check_common_slope(data.anchors, D)
+
+    def for_data(self, data: CalibrationData) -> "Parameters":
+        """The same model for the same answers with other items freed."""
+        return Parameters(data, self.prior, self.D, self._make_latent)
 
     @property
     def estimates_latent(self) -> bool:
@@ -89,7 +101,7 @@ class Parameters:
 
     def labels(self) -> list[tuple[str, str]]:
         """The item and the name of each parameter."""
-        labels = dict(zip(self.latent.positions, ((LATENT_NAME, name) for name in self.latent.names), strict=True))
+        labels = dict(zip(self.latent.positions, self.latent.labels(), strict=True))
         for item_set in self.item_sets:
             for parameter, positions in zip(item_set.parameters, item_set.positions, strict=True):
                 for item, position in zip(item_set.items, positions, strict=True):
@@ -111,10 +123,11 @@ class Parameters:
         return valid
 
     def reflected(self, values: Floats) -> Floats:
-        """The values that mirror every item's curves about the latent mean."""
+        """The values that mirror every item's curves, and every group, about the reference group's mean."""
         result, mean = values.copy(), self.latent.distribution(values).mean
         for item_set in self.item_sets:
             item_set.assign(result, item_set.model.reflected(item_set.by_name(values[item_set.positions]), mean))
+        self.latent.reflect(result, mean)
         return result
 
     def logits(self, values: Floats) -> list[Logits]:
@@ -140,7 +153,10 @@ class Parameters:
                 "Every item is an anchor and the prior is given, so nothing is left to estimate. Leave out the "
                 "prior to estimate the latent mean and SD."
             )
-        if len(shape) < 20 and count >= (patterns := np.prod(shape.n_categories.astype(float))):
+        if len(shape) >= 20 or not self.data.population.is_uniform:  # the covariance shows what is not identified
+            return
+        count -= int(np.count_nonzero(self.latent.penalties))  # their prior determines them
+        if count >= (patterns := np.prod(shape.n_categories.astype(float))):
             raise InputError(
                 f"The model has {count} parameters, but the {patterns:g} possible answer patterns can "
                 f"determine only {patterns - 1:g}. Add items, or choose a simpler model."
@@ -165,10 +181,16 @@ def _item_sets(data: CalibrationData) -> tuple[list[ItemSet], Ints]:
     return item_sets, sizes
 
 
+def _usual_latent(data: CalibrationData, first: int, prior: Distribution | None) -> Latent:
+    if isinstance(prior, Histogram):
+        return FixedHistogram(data, first, prior)
+    return LatentRegression(data, first) if data.population.terms else Latent(data, first)
+
+
 def _starting_latent(
     anchors: ItemBank | None, prior: Distribution | None, has_fixed_slopes: bool, D: float
 ) -> tuple[Distribution, dict[str, bool]]:
-    """Where the latent distribution starts, and what of it is estimated: whatever the items already identify."""
+    """Where every group starts, and what of the reference group is estimated: whatever the items already identify."""
     if prior is not None:
         return prior, {"mean": False, "sd": False}
     if anchors is not None:

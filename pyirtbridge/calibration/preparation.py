@@ -10,16 +10,16 @@ import pandas as pd
 
 from pyirtbridge import parallel
 from pyirtbridge.arrays import Floats, whole
-from pyirtbridge.calibration.data import ANCHOR, Block, CalibrationData, bank_of
+from pyirtbridge.calibration.data import ANCHOR, CalibrationData, blocks_of, category_counts, shaped
 from pyirtbridge.calibration.estimability import check_items, check_some_wrong
-from pyirtbridge.calibration.kernels import tally
 from pyirtbridge.calibration.per_item import given_singly, per_item
+from pyirtbridge.calibration.per_person import PersonColumns, for_people, split_columns
+from pyirtbridge.calibration.population import Population, population_of
 from pyirtbridge.calibration.strays import undeclared
-from pyirtbridge.calibration.weights import checked_weights, split_weights
+from pyirtbridge.calibration.weights import checked_weights
 from pyirtbridge.errors import InputError, choose, listed
-from pyirtbridge.items import MODELS, MOST_CATEGORIES, ItemBank, Logits, check_bank, item_name
-from pyirtbridge.likelihood import rows_of
-from pyirtbridge.responses import BLANK, Answers, LongResponses, Patterns, ScoringOnlyResponses, align
+from pyirtbridge.items import MODELS, MOST_CATEGORIES, ItemBank, check_bank, item_name
+from pyirtbridge.responses import Answers, LongResponses, Patterns, align, columns_left_out
 
 _PIECES = 8  # a small sample is cut this many times, for the threads
 _FEWEST_PEOPLE = 1250  # in such a piece
@@ -34,9 +34,12 @@ def prepare(
     weight_type: str | None,
     first_category: Any,
     n_categories: Any,
+    groups: Any,
+    reference: Any,
+    covariates: Any,
 ) -> CalibrationData:
-    _refuse_left_out(responses, weights)
-    responses, weights = split_weights(_as_table(responses), weights)
+    _refuse_left_out(responses, {"weight": weights, "group": groups})
+    responses, columns = split_columns(_as_table(responses), weights, groups, covariates)
     names, named = _item_names(responses)
     anchors = _answered_anchors(anchors, names, named)
     fixed = {} if anchors is None else dict(zip(anchors.names, anchors.n_categories.tolist(), strict=True))
@@ -52,61 +55,62 @@ def prepare(
     else:
         doubtful = np.array([name not in declared for name in names])
     stated = _category_counts(n_categories, names, models, fixed)
-    widest = _shaped(names, [count or MOST_CATEGORIES for count in stated])
+    widest = shaped(names, [count or MOST_CATEGORIES for count in stated])
     answers = align(widest, responses, _first_category(first_category, anchors, names))
-    given = checked_weights(weights, weight_type, answers)
+    given = checked_weights(columns.weights, weight_type, answers)
     coded = _code(answers, models)
-    weights = given.values
-    if given.type == "sampling":
-        weights = given.as_people(np.concatenate([(patterns.codes >= 0).any(axis=1) for _, patterns in coded]))
+    answered = np.concatenate([(patterns.codes >= 0).any(axis=1) for _, patterns in coded])
+    weights = given.as_people(answered)
 
-    counts = np.zeros((len(names), widest.n_categories.max() + 1))
-    for people, patterns in coded:
-        tally(patterns.codes, patterns.items, weights[people], counts)
-    counts = counts[:, 1:]
+    counts = category_counts(widest, coded, weights)
     highest = np.where(counts > 0, np.arange(counts.shape[1]), 0).max(axis=1)
-    shape = _shaped(names, [count or max(top + 1, 2) for count, top in zip(stated, highest, strict=True)])
+    shape = shaped(names, [count or max(top + 1, 2) for count, top in zip(stated, highest, strict=True)])
     check_some_wrong(shape, counts, weights, answers)
-    check_items(shape, models, counts, answers)
-    blocks = [_block(shape, people, patterns, weights[people]) for people, patterns in coded]
+    check_items(shape, models, counts, answers.first_category, answers.where)
+    population = _population(answers, columns, reference, weights * answered)
     return CalibrationData(
         shape=shape,
         models=models,
         anchors=anchors,
         first_category=answers.first_category,
-        blocks=blocks,
+        blocks=blocks_of(shape, coded, weights, population.group),
         weights=weights,
         weight_type=given.type,
         counts=counts[:, : shape.n_categories.max()],
         counts_stated=np.array([count is not None for count in stated]),
         named=named,
         undeclared=doubtful,
+        population=population,
     )
 
 
 def has_answers(data: CalibrationData, responses: Any) -> bool:
     """Whether these are the same answers. Weights go to the people in order."""
+    data = data.common
     answers = align(data.shape, responses, data.first_category)
     if len(answers) != len(data.weights):
         return False
-    coded = _code(answers, data.models)
-    blocks = [_block(data.shape, people, patterns, data.weights[people]) for people, patterns in coded]
+    blocks = blocks_of(data.shape, _code(answers, data.models), data.weights, data.population.group)
     return replace(data, blocks=blocks).fingerprint == data.fingerprint
 
 
-def _refuse_left_out(responses: Any, weights: Any) -> None:
-    for name in responses.left_out if isinstance(responses, ScoringOnlyResponses) else ():
-        if name == "group" or weights is None:
+def _refuse_left_out(responses: Any, used: Mapping[str, Any]) -> None:
+    """`used` holds the option that each such column would be for."""
+    for name in columns_left_out(responses):
+        if used[name] is None:
             raise InputError(
-                f"The responses were read without their column {name!r}, which would change a calibration. Read them "
-                "with keep='weight' and pass weights='weight', choose one group with where=, or pass ignore=."
+                f"The responses were read without their column {name!r}, which would change a calibration. Use it "
+                f"with keep={name!r} and {name}s={name!r} (--{name}s {name}), choose some rows with where= (--where), "
+                "or leave it out with ignore= (--ignore)."
             )
 
 
-def _shaped(names: Sequence[str], n_categories: Any) -> ItemBank:
-    """A bank that only lends its names and categories."""
-    items = [Logits([1.0] * (count - 1), [0.0] * (count - 1)) for count in map(int, n_categories)]
-    return bank_of(names, ["NRM"] * len(names), items)
+def _population(answers: Answers, columns: PersonColumns, reference: Any, people: Floats) -> Population:
+    groups = None if columns.groups is None else for_people("groups", columns.groups, answers.index)
+    covariates = [
+        (name, for_people(f"The covariate {name!r}", column, answers.index)) for name, column in columns.covariates
+    ]
+    return population_of(answers, groups, reference, covariates, people)
 
 
 def _as_table(responses: Any) -> Any:
@@ -213,11 +217,3 @@ def _code(answers: Answers, models: Sequence[str]) -> list[tuple[slice, Patterns
         for piece in parallel.blocks(len(patterns), size):
             coded.append((slice(people.start + piece.start, people.start + piece.stop), patterns[piece]))
     return coded
-
-
-def _block(shape: ItemBank, people: slice, patterns: Patterns, weights: Floats) -> Block:
-    if not weights.all():  # someone who does not count may be alone in a category
-        patterns = Patterns(np.where(weights[:, None] > 0, patterns.codes, BLANK), patterns.items)
-    rows = rows_of(shape, patterns)
-    trimmed = np.ascontiguousarray(rows.rows[:, : rows.n_rows.max(initial=1)])
-    return Block(people, patterns, rows._replace(rows=trimmed), weights)

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from pyirtbridge.calibration.solution import Solution
-from pyirtbridge.errors import InputError
+from pyirtbridge.errors import InputError, listed
 from pyirtbridge.items import MODELS
-from pyirtbridge.priors import Normal
-from pyirtbridge.reporting import Bullets, Report, Result, Section, Table
+from pyirtbridge.priors import Histogram
+from pyirtbridge.reporting import Bullets, Report, Result, Section, Table, counted
 
 _LEVEL = 0.05
 
@@ -52,13 +53,15 @@ def likelihood_ratio(one: Solution, other: Solution) -> LikelihoodRatio:
         notes.append("c = 0 lies on the edge of the larger model, so p is too large.")
     if any(fit.settings["item_priors"] for fit in fits):
         notes.append("A fit has priors, so it is not the maximum of the likelihood, and p is only a guide.")
+    if any(fit.parameters.latent.penalties.any() for fit in fits):
+        notes.append("An estimated histogram is smoothed, so p is only a guide; against a normal, it is too large.")
     if any(fit.diagnostics.problems for fit in fits):
         notes.append("A fit has problems (see its summary), so this test cannot be trusted.")
     if any(fit.data.weight_type == "sampling" for fit in fits):
         notes.append("Sampling weights are scaled to the effective sample size, so p is approximate.")
     table = pd.DataFrame(
         {
-            "model": [" + ".join(fit.settings["model"]) for fit in fits],
+            "model": [_described(fit) for fit in fits],
             "parameters": [fit.n_parameters for fit in fits],
             "log_likelihood": [fit.point.log_likelihood for fit in fits],
             "aic": [fit.aic for fit in fits],
@@ -68,9 +71,16 @@ def likelihood_ratio(one: Solution, other: Solution) -> LikelihoodRatio:
     return LikelihoodRatio(statistic, df, float(chdtrc(df, max(statistic, 0))), tuple(notes), table=table)
 
 
+def _described(solution: Solution) -> str:
+    data, parts = solution.data, [" + ".join(solution.settings["model"])]
+    counts = {"group": data.population.n_groups, "free item": len(data.free_items), "term": len(data.population.terms)}
+    parts += [counted(count, noun) for noun, count in counts.items() if count > (1 if noun == "group" else 0)]
+    return ", ".join([*parts, "histogram"] if solution.parameters.latent.penalties.any() else parts)
+
+
 def _models(solution: Solution) -> dict[str, str]:
     """Each item's model, or an anchor's own, under one name for each."""
-    data = solution.data
+    data = solution.data.common
     items = zip(data.shape.names, data.response_models, data.shape.n_categories.tolist(), strict=True)
     return {name: MODELS[model].equivalent(n_categories) for name, model, n_categories in items}
 
@@ -86,10 +96,39 @@ def _not_nested(smaller: Solution, larger: Solution) -> str | None:
         if model != wide[name] and model not in MODELS[wide[name]].special_cases:
             return f"item {name!r} is {model} in the smaller and {wide[name]} in the larger"
     if (anchors := larger.data.anchors) is not None:
-        first, second = (fit.coef("intercept").loc[list(anchors.names)] for fit in (smaller, larger))
+        first, second = (fit.coef("intercept").reindex(list(anchors.names)) for fit in (smaller, larger))
         if not first.dropna(axis=1, how="all").equals(second.dropna(axis=1, how="all")):
             return "the anchors of the larger have other parameters in the smaller"
-    rescales = larger.parameters.estimates_latent or larger.parameters.estimates_every_slope
-    if smaller.latent != larger.latent and not (rescales and {type(smaller.latent), type(larger.latent)} == {Normal}):
-        return "the larger cannot take the latent distribution of the smaller"
+    return _populations_not_nested(smaller, larger) or _distributions_not_nested(smaller, larger)
+
+
+def _populations_not_nested(smaller: Solution, larger: Solution) -> str | None:
+    narrow, wide, counts = smaller.data.population, larger.data.population, smaller.data.n_answered > 0
+    if narrow.is_uniform:
+        return None
+    if not np.array_equal(smaller.data.common.pattern_keys(), larger.data.common.pattern_keys()):
+        raise InputError("The two calibrations list their people in different orders. Fit both to the same table.")
+    if len(np.unique((wide.group * narrow.n_groups + narrow.group)[counts])) > wide.n_groups:
+        return "the groups of the larger are not those of the smaller, nor parts of them"
+    if tied := [item for item in smaller.data.free_items if item not in larger.data.free_items]:
+        return f"item {listed(tied)} is free only in the smaller"
+    # The larger's terms are centred within its groups, so the smaller's must be too.
+    terms = pd.DataFrame(narrow.covariates[counts])
+    centred, basis = (terms - terms.groupby(wide.group[counts]).transform("mean")).to_numpy(), wide.covariates[counts]
+    basis = basis - pd.DataFrame(basis).groupby(wide.group[counts]).transform("mean").to_numpy()
+    if (lacking := (centred - basis @ np.linalg.lstsq(basis, centred)[0]).std(axis=0) > 1e-6).any():
+        return f"the covariate {listed(np.array(narrow.terms)[lacking])} is only in the smaller"
     return None
+
+
+def _distributions_not_nested(smaller: Solution, larger: Solution) -> str | None:
+    """An estimated histogram holds a normal distribution, and one that can be rescaled holds any of its kind."""
+    narrow, wide, parameters = smaller.parameters.latent, larger.parameters.latent, larger.parameters
+    if narrow.penalties.any() and not wide.penalties.any():
+        return "only the smaller estimates a histogram"
+    if any(isinstance(fit.parameters.prior, Histogram) for fit in (smaller, larger)):
+        nested = smaller.latent == larger.latent
+    else:
+        rescales = bool(parameters.constraints.estimated[wide.sds].all()) or parameters.estimates_every_slope
+        nested = rescales or smaller.parameters.prior == parameters.prior or smaller.latent == larger.latent
+    return None if nested else "the larger cannot take the latent distribution of the smaller"

@@ -10,6 +10,7 @@ import numpy as np
 
 from pyirtbridge import parallel
 from pyirtbridge.arrays import Floats, Ints
+from pyirtbridge.calibration import population_report
 from pyirtbridge.calibration.classical import FEWEST_IN_BOOKLET
 from pyirtbridge.calibration.item_analysis import ItemAnalysis
 from pyirtbridge.calibration.item_fit import LONGEST_BOOKLET, observed_curve
@@ -34,17 +35,25 @@ _ERRORS = {
 
 def describe(solution: Solution, analysis: ItemAnalysis) -> Report:
     data = solution.data
-    models = Counter(data.models)
+    models = Counter(data.common.models)
     composition = ", ".join(f"{count:,} {model}" for model, count in models.items())
     people = counted(len(data.weights), "person", "people")
     if data.weight_type == "frequency":
         people = f"{data.weights.sum():,.10g} people in {counted(len(data.weights), 'row')}"
+    if data.population.n_groups > 1:
+        people += f" in {data.population.n_groups:,} groups"
     return Report(
         "Calibration",
         _verdict(solution),
-        [_fit(solution), _estimates(solution), _statistics(solution, analysis), _curves(solution, analysis)],
+        [
+            _fit(solution),
+            *population_report.sections(solution),
+            _estimates(solution),
+            _statistics(solution, analysis),
+            _curves(solution, analysis),
+        ],
         passed=not solution.diagnostics.problems,
-        subtitle=f"{people}, {counted(len(solution.bank), 'item')} ({composition})",
+        subtitle=f"{people}, {counted(len(data.common.shape), 'item')} ({composition})",
     )
 
 
@@ -56,6 +65,10 @@ def _verdict(solution: Solution) -> str:
 
 
 def _latent(solution: Solution) -> str:
+    if (latent := solution.parameters.latent).is_structured:
+        kind = "an estimated histogram" if latent.kind == "histogram" else "normal"
+        kind += " about a regression" if latent.population.terms else ""
+        return kind + (", for each group" if latent.population.n_groups > 1 else "")
     if not solution.parameters.estimates_latent:
         return f"{solution.latent if isinstance(solution.latent, Normal) else 'a histogram'}, fixed"
     estimates, parts = solution.estimates("threshold"), []
@@ -81,7 +94,7 @@ def _fit(solution: Solution) -> Section:
         "Parameters": solution.n_parameters,
         "AIC, BIC": f"{solution.aic:,.2f}, {solution.bic:,.2f}",
         "Item priors": "; ".join(f"{name} ~ {text}" for name, text in priors.items()) or "none",
-        "Log prior": f"{solution.point.log_prior:,.2f}" if priors else None,
+        "Log prior": f"{solution.point.log_prior:,.2f}" if solution.point.log_prior else None,
         "Latent distribution": _latent(solution),
         "Grid": solution.settings["quadrature"] + error,
     }
@@ -104,7 +117,7 @@ def _statistics(solution: Solution, analysis: ItemAnalysis) -> Section:
     caption = "proportion: the share of the possible points. item_rest: the correlation with the other items."
     formats = {"n": ",.0f", "s_x2": ".1f", "df": ".0f"}
     blocks: list[Any] = [Table(table.dropna(axis=1, how="all"), caption, formats), _misfit(analysis)]
-    if len(booklets) == 1 and booklets["items"].iloc[0] == len(table):
+    if len(booklets) == 1 and booklets["items"].iloc[0] == len(solution.data.common.shape):
         complete = booklets["people"].iloc[0]
         among = (
             f" among the {complete:,.0f} people who answered every item"
@@ -144,7 +157,9 @@ def _curves(solution: Solution, analysis: ItemAnalysis) -> Section:
 
 
 def draw_curves(solution: Solution, analysis: ItemAnalysis, items: Ints) -> Figure:
-    theta = solution.latent.mean + solution.latent.sd * np.linspace(-3.5, 3.5, 141)
+    latent, values = solution.parameters.latent, solution.point.values
+    groups = [latent.of_group(values, group) for group in range(latent.population.n_groups)]
+    theta = np.linspace(min(g.mean - 3.5 * g.sd for g in groups), max(g.mean + 3.5 * g.sd for g in groups), 141)
     columns, height = (4, 1.9) if len(items) > 6 else (3, 3.0)
     with plots.figure(len(items), columns=columns, height=height, sharex=True, sharey=True) as (figure, panels):
         for k, (axes, item) in enumerate(zip(panels, items.tolist(), strict=True)):

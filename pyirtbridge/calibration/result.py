@@ -4,21 +4,25 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import pandas as pd
 
-from pyirtbridge.arrays import share
-from pyirtbridge.calibration import report
+from pyirtbridge import parallel
+from pyirtbridge.arguments import checked
+from pyirtbridge.arrays import share, whole
+from pyirtbridge.calibration import people, population_report, report
 from pyirtbridge.calibration.intervals import Interval, intervals
 from pyirtbridge.calibration.item_analysis import ItemAnalysis
 from pyirtbridge.calibration.ratio import LikelihoodRatio, likelihood_ratio
 from pyirtbridge.calibration.solution import Solution
 from pyirtbridge.errors import InputError
 from pyirtbridge.items import Form, ItemBank
+from pyirtbridge.likelihood import Pair
 from pyirtbridge.priors import Prior
 from pyirtbridge.reporting import Report, Result, versions
+from pyirtbridge.scoring import MOST_DRAWS, Estimator, EstimatorKeywords, as_estimator
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -29,7 +33,11 @@ class Calibration(Result):
     """Estimated item parameters. The item statistics are computed when first asked for.
 
     Attributes:
-        bank: the items, with their D, category coding and latent distribution, ready for `score`.
+        bank: the items, with their D, category coding and latent distribution, ready for `score`. With groups, the
+            distribution is the reference group's, and a free item has a row for each group: see `banks`.
+        groups: n, mean and sd, with their SEs, for each group; with covariates, also residual_sd. None without
+            groups, covariates or an estimated histogram.
+        regression: estimate, se, z and p for each term. None without covariates.
         table: item, model, parameter, estimate, se, fixed and status, in threshold form.
         log_likelihood, log_prior: their sum is what was maximised. AIC and BIC use the first alone.
         n_people: those who answered anything, each counted by their frequency; under sampling weights, the
@@ -41,6 +49,8 @@ class Calibration(Result):
 
     bank: ItemBank
     latent: Prior
+    groups: pd.DataFrame | None
+    regression: pd.DataFrame | None
     log_likelihood: float
     log_prior: float
     n_parameters: int
@@ -63,6 +73,8 @@ class Calibration(Result):
             versions=versions("scipy"),
             bank=solution.bank,
             latent=solution.latent,
+            groups=population_report.group_table(solution),
+            regression=population_report.regression_table(solution),
             log_likelihood=point.log_likelihood,
             log_prior=point.log_prior,
             n_parameters=solution.n_parameters,
@@ -89,7 +101,9 @@ class Calibration(Result):
         table, jacobian, _ = self.solution.estimates(form)
         free = np.flatnonzero(~table["fixed"])
         labels = pd.MultiIndex.from_frame(table.iloc[free][["item", "parameter"]])
-        return pd.DataFrame(jacobian[free] @ (jacobian[free] @ self._covariance()).T, index=labels, columns=labels)
+        return pd.DataFrame(
+            jacobian[free] @ (jacobian[free] @ self.solution.required_covariance()).T, index=labels, columns=labels
+        )
 
     def confint(self, level: float = 0.95, form: Form = "threshold", *, method: Interval | None = None) -> pd.DataFrame:
         """Intervals for the estimated parameters. `.attrs["method"]` says which method was used.
@@ -98,13 +112,33 @@ class Calibration(Result):
             method: for 3PL items, whose likelihood is skewed; all others get Wald intervals. "profile" refits the
                 model at each end. It is the default with observed SEs, up to 5·10⁷ answers × parameters.
         """
-        self._covariance()
+        self.solution.required_covariance()
         return intervals(self.solution, share("level", level), form, method)
 
-    def _covariance(self) -> np.ndarray:
-        if self.solution.covariance is None:
-            raise InputError("This calibration was made with se='none'. Repeat it without that option.")
-        return self.solution.covariance
+    @cached_property
+    def banks(self) -> dict[Any, ItemBank]:
+        """Each group's bank, by its label: the common items and its own, with its latent distribution."""
+        return {label: self.solution.bank_of_group(k) for k, label in enumerate(self.solution.data.population.labels)}
+
+    @checked
+    def score(
+        self, method: Estimator | str = "eap", *, scale: Pair | None = None, **options: Unpack[EstimatorKeywords]
+    ) -> pd.DataFrame:
+        """`score` for the people who were calibrated, each with their own group's items.
+
+        Unless a prior is given, it is each person's own latent distribution, from their group and covariates.
+        """
+        return people.scores(self.solution, as_estimator(method, **options), scale)
+
+    @checked
+    def plausible_values(self, n: int = 5, *, rng: parallel.Seed = None, scale: Pair | None = None) -> pd.DataFrame:
+        """`n` draws of θ for the people who were calibrated, given their answers, group and covariates.
+
+        Each column first draws all parameters from the normal distribution of their estimates (Mislevy, 1991), so
+        Rubin's rules allow for the uncertainty of the calibration. A row with no answers is NaN.
+        """
+        n = whole("The number of plausible values", n, 1, MOST_DRAWS)
+        return people.plausible_values(self.solution, n, rng, scale)
 
     def lr_test(self, other: Calibration) -> LikelihoodRatio:
         """The likelihood-ratio test of two nested fits to the same answers, in either order. R: anova."""
@@ -137,8 +171,12 @@ class Calibration(Result):
         return self._analysis.item_fit
 
     def plot_items(self, items: Any) -> Figure:
-        """The observed and fitted curves of some items, given by name or position."""
-        return report.draw_curves(self.solution, self._analysis, self.bank.locate(items))
+        """The observed and fitted curves of some items, given by name or position. A free one has each group's."""
+        data = self.solution.data
+        chosen = data.common.shape.locate(items) if data.free else self.bank.locate(items)
+        if data.free is not None:
+            chosen = np.concatenate([np.flatnonzero(data.free.item == item) for item in chosen])
+        return report.draw_curves(self.solution, self._analysis, chosen)
 
     def report(self) -> Report:
         return report.describe(self.solution, self._analysis)

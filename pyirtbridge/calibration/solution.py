@@ -1,5 +1,6 @@
 """A finished fit in the user's terms: its covariance, its tables of estimates and its bank."""
 
+from collections.abc import Iterator
 from functools import cache, cached_property
 from math import log
 from typing import Any
@@ -8,21 +9,21 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import ThreadpoolController
 
+from pyirtbridge.arrays import Floats
 from pyirtbridge.calibration.covariance import StandardError, covariance
 from pyirtbridge.calibration.diagnostics import Diagnostics
 from pyirtbridge.calibration.estimates import EstimateTable, bank_rows, estimate_table
 from pyirtbridge.calibration.fitting import Fit, runaway
-from pyirtbridge.errors import choose
+from pyirtbridge.calibration.search import Search
+from pyirtbridge.errors import InputError, choose
 from pyirtbridge.items import PARAMETER, Form, ItemBank, column_order
 
 _libraries = cache(ThreadpoolController)
 
 
 class Solution:
-    def __init__(
-        self, fit: Fit, se: StandardError, *, automatic_grid: bool, unanswered_anchors: tuple[str, ...]
-    ) -> None:
-        self.fit, self.se, self.point, self.latent = fit, se, fit.point, fit.latent
+    def __init__(self, fit: Fit, se: StandardError, search: Search, unanswered_anchors: tuple[str, ...] = ()) -> None:
+        self.fit, self.se, self.search, self.point, self.latent = fit, se, search, fit.point, fit.latent
         self.parameters = parameters = fit.point.objective.parameters
         self.data, constraints = parameters.data, parameters.constraints
 
@@ -38,7 +39,7 @@ class Solution:
             with _libraries().limit(limits=1, user_api="blas"):  # its threads would fight ours for the cores
                 self.covariance, unidentified = covariance(self.point, se, held)
         self.diagnostics = Diagnostics(
-            fit, constraints.for_all(held, False), unidentified, automatic_grid, unanswered_anchors
+            fit, constraints.for_all(held, False), unidentified, search.quadrature is None, unanswered_anchors
         )
         self._estimates: dict[str, EstimateTable] = {}
 
@@ -56,10 +57,17 @@ class Solution:
         }
         if data.weight_type:
             settings["weight_type"] = data.weight_type
+        population = data.population
+        if population.n_groups > 1:
+            settings |= {"reference": str(population.labels[population.reference]), "free_items": data.free_items}
+        if population.terms:
+            settings["covariates"] = list(population.terms)
+        if self.parameters.latent.is_structured:
+            settings["latent"] = self.parameters.latent.kind
         return settings
 
     @cached_property
-    def bank(self) -> ItemBank:
+    def _bank_table(self) -> pd.DataFrame:
         """Anchors keep their own cells, to the last digit, and their attributes."""
         data, D = self.data, self.parameters.D
         items = zip(data.shape.names, data.response_models, bank_rows(self.point, "threshold"), strict=True)
@@ -73,10 +81,49 @@ class Solution:
         if self.diagnostics.problems:  # so that the warning travels with the file
             table["calibration"] = self.diagnostics.item_status
         leading = ["item", "model", *_in_bank_order(table.columns)]
-        table = table[leading + [name for name in table.columns if name not in leading]]
-        if not data.named:  # so that our names for them never pass for the user's
+        return table[leading + [name for name in table.columns if name not in leading]]
+
+    @cached_property
+    def bank(self) -> ItemBank:
+        table = self._bank_table
+        if not self.data.named:  # so that our names for them never pass for the user's
             table = table.drop(columns="item")
-        return ItemBank.from_frame(table, first_category=data.first_category, prior=self.latent)
+        return ItemBank.from_frame(table, first_category=self.data.first_category, prior=self.latent)
+
+    def bank_of_group(self, group: int) -> ItemBank:
+        """The common items and the group's own, under the responses' names, with the group's distribution."""
+        data, table, own = self.data, self._bank_table, np.ones(len(self.data.shape), dtype=bool)
+        if data.free is not None:
+            own = np.isin(data.free.group, (-1, group))
+            table = table.assign(item=np.array(data.common.shape.names)[data.free.item])[own].reset_index(drop=True)
+        if not data.named and len(table) == len(data.common.shape):
+            table = table.drop(columns="item")
+        prior = self.parameters.latent.of_group(self.point.values, group)
+        return ItemBank.from_frame(table, first_category=data.first_category[own], prior=prior)
+
+    def required_covariance(self) -> Floats:
+        if self.covariance is None:
+            raise InputError("This calibration was made with se='none'. Repeat it without that option.")
+        return self.covariance
+
+    def draw_values(self, n: int, rng: np.random.Generator) -> Iterator[Floats]:
+        """Draws of all parameters from the normal distribution of their estimates; of an SD, on the log.
+
+        A parameter that has no SE keeps its estimate, and so does an item whose draw is impossible.
+        """
+        parameters, estimates = self.parameters, self.point.values
+        constraints, sds, covariance = parameters.constraints, parameters.latent.sds, self.required_covariance()
+        errors = np.sqrt(np.nan_to_num(np.diag(covariance)))
+        units = np.where(errors > 0, errors, 1.0)
+        variances, axes = np.linalg.eigh(np.nan_to_num(covariance) / units / units[:, None])
+        root = errors[:, None] * (axes * np.sqrt(variances.clip(0))) @ axes.T
+        low, high = parameters.limits(estimates)
+        for _ in range(n):
+            step = root @ rng.standard_normal(len(root))
+            values, change = constraints.values((self.point.x + step).clip(low, high)), constraints.for_all(step, 0.0)
+            values[parameters.latent.means] = (estimates + change)[parameters.latent.means]
+            values[sds] = estimates[sds] * np.exp(change[sds] / estimates[sds])
+            yield np.where(self.point.objective.impossible(values), estimates, values)
 
     def estimates(self, form: Form) -> EstimateTable:
         form = choose("form", form, ("threshold", "intercept"))

@@ -27,19 +27,6 @@ class Weights(NamedTuple):
         return relative * (relative[answered].sum() / (relative[answered] ** 2).sum())
 
 
-def split_weights(responses: Any, weights: Any) -> tuple[Any, Any]:
-    """The answers and the weights, where `weights` may name a column."""
-    if not isinstance(weights, str):
-        return responses, weights
-    if isinstance(responses, pd.DataFrame) and weights in responses.columns:
-        return responses.drop(columns=weights), responses[weights]
-    if isinstance(responses, pd.DataFrame) and weights in responses.index.names:  # as read_responses keeps it
-        return responses, responses.index.get_level_values(weights)
-    raise InputError(
-        f"weights is {weights!r}, but the responses have no such column. Name one, or give a number a person."
-    )
-
-
 def checked_weights(weights: Any, weight_type: str | None, answers: Answers) -> Weights:
     if weights is None:
         if weight_type is not None:

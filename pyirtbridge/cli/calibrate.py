@@ -13,6 +13,7 @@ from pyirtbridge.cli.options import (
     File,
     ResponseOptions,
     ResponsesFile,
+    Seed,
     Text,
     Texts,
     Workers,
@@ -26,10 +27,14 @@ from pyirtbridge.cli.results import JsonOption, ReportOption, deliver
 from pyirtbridge.errors import InputError
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from pyirtbridge.calibration import Calibration
     from pyirtbridge.items import ItemBank
 
-_model, _fit, _results = (partial(option, panel) for panel in ("Model", "Estimation", "Results"))
+_model, _groups, _fit, _results = (
+    partial(option, panel) for panel in ("Model", "Groups and covariates", "Estimation", "Results")
+)
 
 
 @with_options
@@ -53,6 +58,14 @@ def calibrate(
     ] = None,
     first_category: Annotated[int | None, _model("--first-category", "CODE", "The lowest category: 0 or 1.")] = None,
     n_categories: Annotated[int | None, _model("--n-categories", "N", "Of every polytomous item.")] = None,
+    groups: Annotated[Text, _groups("--groups", "COLUMN", "The column of people's groups.")] = None,
+    reference: Annotated[
+        Text, _groups("--reference", "GROUP", "The group that sets the scale. Default: the first.")
+    ] = None,
+    free_items: Annotated[Texts, _groups("--free-items", "ITEMS", "Items whose parameters differ by group.")] = None,
+    covariates: Annotated[Texts, _groups("--covariates", "COLUMNS", "Regress θ on these. Text is categorical.")] = None,
+    categorical: Annotated[Texts, _groups("--categorical", "COLUMNS", "Covariates whose numbers are labels.")] = None,
+    latent: Annotated[Text, _groups("--latent", "normal|histogram", "The shape of each latent distribution.")] = None,
     weights: Annotated[Text, _fit("--weights", "COLUMN", "The column of people's weights.")] = None,
     weight_type: Annotated[
         Text, _fit("--weight-type", "frequency|sampling", "Whether weights count people. Whole numbers need it.")
@@ -70,6 +83,14 @@ def calibrate(
     estimates: Annotated[
         File, output_option("Results", "--estimates", "Write each estimate with its standard error.")
     ] = None,
+    group_banks: Annotated[
+        File, output_option("Results", "--group-banks", "Write every group's bank; --bank-where group=A reads one.")
+    ] = None,
+    scores: Annotated[
+        File, output_option("Results", "--scores", "Write each person's EAP, given their group and covariates.")
+    ] = None,
+    plausible_values: Annotated[int | None, _results("--plausible-values", "N", "Add N draws to --scores.")] = None,
+    seed: Seed = None,
     compare: Annotated[Text, _results("--compare", "ENGINE", "Also calibrate with mirt, and compare.")] = None,
     accept: Annotated[
         Texts, _results("--accept", "CAUSES", "All that may pass in --compare, such as stopped_short,flat.")
@@ -81,13 +102,27 @@ def calibrate(
     """Estimate item parameters from answers. Exits with 1 if the estimates cannot be trusted."""
     if compare and json:
         raise InputError("--json prints one result, and --compare makes a second. Leave one out.")
-    if str(output) == "-":
-        raise InputError("The summary goes to standard output. Name a file for --output.")
+    for flag, path in (("--output", output), ("--group-banks", group_banks), ("--scores", scores)):
+        if str(path) == "-":
+            raise InputError(f"The summary goes to standard output. Name a file for {flag}.")
     if accept and not compare:
         raise InputError("--accept applies to --compare. Add --compare mirt, or leave it out.")
-    from pyirtbridge.io import check_bank_output
+    from pyirtbridge.arrays import refuse_unused, whole
+    from pyirtbridge.io import check_bank_output, writer_for
 
+    if compare and (groups or covariates or latent == "histogram"):
+        raise InputError("--compare cannot repeat a fit with groups, covariates or a histogram. Leave it out.")
+    if not groups:
+        refuse_unused("without --groups", group_banks=group_banks)
+    if not scores or se == "none":
+        refuse_unused("without --scores and standard errors", plausible_values=plausible_values)
+    if plausible_values is None:
+        refuse_unused("without --plausible-values", seed=seed)
+    else:
+        whole("--plausible-values", plausible_values)
     check_bank_output(output)
+    for path in filter(None, (group_banks, scores)):
+        writer_for(path)
     if compare:
         from pyirtbridge.validation import calibration_gate, calibrator, compare_calibration
 
@@ -97,7 +132,9 @@ def calibrate(
     def work() -> "Calibration":
         from pyirtbridge import calibration, io
 
-        answers, case_weights = _read(responses, response_options, weights)
+        terms = names(covariates) + names(categorical)
+        wanted = [column for column in dict.fromkeys([weights, groups, *terms]) if column is not None]
+        answers, columns = _read(responses, response_options, wanted, names(categorical))
         models = _models(names(model) or ["2PL"], answers.columns)
         if response_options.items and "*" in models:  # listing the items declares them
             models = dict.fromkeys(answers.columns, models["*"]) | models
@@ -106,7 +143,12 @@ def calibrate(
                 answers,
                 models,
                 anchors=None if anchors is None else _read_anchors(anchors, D, models),
-                weights=case_weights,
+                groups=None if groups is None else columns[groups],
+                reference=reference,
+                free_items=names(free_items),
+                covariates={name: columns[name] for name in terms} or None,
+                latent=latent or "normal",  # type: ignore[arg-type]
+                weights=None if weights is None else columns[weights],
                 weight_type=weight_type,  # type: ignore[arg-type]
                 item_priors=pairs(item_prior or [], "--item-prior"),
                 prior=prior,
@@ -119,6 +161,13 @@ def calibrate(
                 max_iterations=max_iterations,
                 workers=workers,
             )
+        people = _people(result, plausible_values, seed) if scores else None
+        if people is not None:
+            io.write_table(people, scores)
+            typer.echo(f"Scores written to {scores}", err=True)
+        if group_banks:
+            io.write_table(_group_banks(result), group_banks)
+            typer.echo(f"The groups' banks written to {group_banks}", err=True)
         if output:
             io.write_bank(result.bank, output)
             typer.echo(f"Bank written to {output}", err=True)
@@ -130,18 +179,34 @@ def calibrate(
         deliver(lambda: compare_calibration(result, engines=engine, accept=accept or None))
 
 
-def _read(path: Path, options: ResponseOptions, weights: str | None) -> tuple[Any, Any]:
-    """The answers and the weights."""
-    from pyirtbridge.io import LongColumns, ResponseFile
+def _read(
+    path: Path, options: ResponseOptions, columns: list[str], categorical: list[str]
+) -> tuple[Any, dict[str, Any]]:
+    """The answers, and each of these columns under the file's own name for it."""
+    from pyirtbridge.io import ResponseFile
 
-    if weights is None:
-        return options.read(path), None
-    file = ResponseFile(path, keep=[weights], **options.keywords())
-    if isinstance(file.arranged, LongColumns):
-        (block,) = file.blocks()
-        return block.answers, block.kept.iloc[:, 0].to_numpy()
-    answers = file.whole()
-    return answers, answers.index.get_level_values(-1)
+    file = ResponseFile(path, keep=columns, **options.keywords())
+    answers, found = file.whole(), {}
+    for column in columns:
+        place = 1 + list(file.arranged.kept).index(file.column_name(column))
+        found[column] = answers.index.get_level_values(place)
+    return answers, found | {column: found[column].astype("category") for column in categorical}
+
+
+def _people(result: "Calibration", n_draws: int | None, seed: int | None) -> "pd.DataFrame":
+    table = result.score()
+    if n_draws is None:
+        return table
+    draws = result.plausible_values(n_draws, rng=seed)
+    typer.echo(f"Plausible values drawn with the seed {draws.attrs['settings']['seed']}", err=True)
+    return table.assign(**{str(name): column.to_numpy() for name, column in draws.items()})
+
+
+def _group_banks(result: "Calibration") -> "pd.DataFrame":
+    import pandas as pd
+
+    tables = {label: bank.to_frame() for label, bank in result.banks.items()}
+    return pd.concat([table.assign(group=label) for label, table in tables.items()], ignore_index=True)
 
 
 def _read_anchors(path: Path, D: float | None, models: dict[str, str]) -> "ItemBank":
