@@ -19,6 +19,10 @@ from pyirtbridge.calibration.parameters import Parameters
 from pyirtbridge.likelihood import Quadrature
 
 
+def _unreported(steps: float) -> None:
+    pass
+
+
 @dataclass(frozen=True, eq=False)
 class Search:
     item_priors: Mapping[str, Any] | None
@@ -26,7 +30,7 @@ class Search:
     tolerance: float
     max_iterations: int
     workers: int | None
-    advance: Callable[[float], None] = lambda steps: None
+    advance: Callable[[float], None] = _unreported
 
     def _priors(self, parameters: Parameters) -> ItemPriors:
         return ItemPriors(for_each_group(self.item_priors, parameters.data), parameters)
