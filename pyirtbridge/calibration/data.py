@@ -41,6 +41,7 @@ class FreeItems(NamedTuple):
     common: CalibrationData  # with every item equal across groups
     item: Ints  # each item's position there
     group: Ints  # whose it is, or −1 for everyone's
+    position: Ints  # of each group's version of each common item, as [group, common item]
 
 
 @dataclass(frozen=True, eq=False)

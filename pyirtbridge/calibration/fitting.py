@@ -24,7 +24,6 @@ _MOST_ROUNDS = 30
 _MOST_REFINEMENTS = 5
 _ROUGH = 1e-3  # the first round's tolerance, for each person
 _FLAT = 0.005  # a curve lies on its lower asymptote if it adds a smaller share of right answers
-_NARROWEST = 0.02  # a latent SD that falls below this share of its start has collapsed
 
 
 class Fit(NamedTuple):
@@ -134,7 +133,7 @@ def fit_from(
         iterations += steps
         reflected = _reflected_if_falling(point)
         values = point.values if reflected is None else reflected
-        narrow = point.values[latent.sds] < _NARROWEST * parameters.start[latent.sds]
+        narrow = latent.collapsed(point.values, parameters.start)
         drifting = latent.groups_with(constraints.for_all((point.x == low) | (point.x == high), False))
         collapsed, latent_at_limit = narrow.any(), drifting.any()
         unfinished = rough or latent_at_limit or reflected is not None

@@ -55,7 +55,7 @@ def with_free_items(data: CalibrationData, items: Iterable[Any]) -> CalibrationD
         counts=counts,
         counts_stated=data.counts_stated[item],
         undeclared=data.undeclared[item],
-        free=FreeItems(data, item, group),
+        free=FreeItems(data, item, group, column),
     )
 
 

@@ -8,8 +8,10 @@ import pandas as pd
 
 from pyirtbridge import __version__, parallel
 from pyirtbridge.arrays import Floats, Ints
+from pyirtbridge.calibration.data import bank_of
 from pyirtbridge.calibration.solution import Solution
 from pyirtbridge.errors import InputError
+from pyirtbridge.items import ItemBank
 from pyirtbridge.likelihood import Estimates, Pair, quantiles, rows_of
 from pyirtbridge.priors import Prior
 from pyirtbridge.responses import Patterns
@@ -17,23 +19,27 @@ from pyirtbridge.scoring import STATUS_TYPE, Estimator, checked_scale
 
 _OWN_PRIOR = "each person's own latent distribution"
 
-Work = Callable[[Patterns, Ints, Prior], Sequence[np.ndarray]]  # of some people's answers, positions and prior
+Work = Callable[[int, Patterns, Ints, Prior], Sequence[np.ndarray]]  # a group; its members' answers, rows and prior
 
 
 def scores(solution: Solution, estimator: Estimator, scale: Pair | None) -> pd.DataFrame:
-    bank, (mean, sd) = solution.bank, checked_scale(scale)
+    data, (mean, sd) = solution.data, checked_scale(scale)
+    if data.free is None:
+        banks = [solution.bank] * data.population.n_groups
+    else:
+        banks = [solution.bank[positions] for positions in data.free.position]
     estimator = estimator.for_people(solution.data.population.index)
     is_stated = estimator.prior is not None or getattr(estimator.quadrature, "masses", None) is not None
     takes_own = estimator.traits.uses_prior and not is_stated
 
-    def work(patterns: Patterns, people: Ints, prior: Prior) -> Estimates:
+    def work(group: int, patterns: Patterns, people: Ints, prior: Prior) -> Estimates:
         own = estimator.replace(prior=prior) if takes_own else estimator.for_rows(people)
-        return own.for_bank(bank).estimate(bank, patterns)
+        return own.for_bank(banks[group]).estimate(banks[group], patterns)
 
     theta, se, status, n_answered = _for_everyone(solution, solution.point.values, work)
     statuses = pd.Categorical.from_codes(status, dtype=STATUS_TYPE)
     columns = {"theta": mean + sd * theta, "se": sd * se, "status": statuses, "n_answered": n_answered}
-    settings = estimator.for_bank(bank).described() | ({"prior": _OWN_PRIOR} if takes_own else {})
+    settings = estimator.for_bank(solution.bank).described() | ({"prior": _OWN_PRIOR} if takes_own else {})
     return _table(solution, columns, settings, scale)
 
 
@@ -42,11 +48,11 @@ def plausible_values(solution: Solution, n: int, rng: parallel.Seed, scale: Pair
     generator = parallel.generator(rng)
 
     def draw(values: Floats) -> Floats:
-        bank, shares = solution.parameters.bank(values), generator.random((len(solution.data.weights), 1))
+        banks, shares = _drawn_banks(solution, values), generator.random((len(solution.data.weights), 1))
 
-        def work(patterns: Patterns, people: Ints, prior: Prior) -> list[Floats]:
-            rows = rows_of(bank, patterns)
-            points = quantiles(bank, prior, None, patterns, rows, shares[people])[:, 0]
+        def work(group: int, patterns: Patterns, people: Ints, prior: Prior) -> list[Floats]:
+            rows = rows_of(banks[group], patterns)
+            points = quantiles(banks[group], prior, None, patterns, rows, shares[people])[:, 0]
             return [np.where(rows.n_rows > 0, mean + sd * points, np.nan)]
 
         return _for_everyone(solution, values, work)[0]
@@ -55,9 +61,17 @@ def plausible_values(solution: Solution, n: int, rng: parallel.Seed, scale: Pair
     return _table(solution, columns, {"prior": _OWN_PRIOR, **seed}, scale)
 
 
+def _drawn_banks(solution: Solution, values: Floats) -> list[ItemBank]:
+    data, logits = solution.data, solution.parameters.logits(values)
+    names, models = data.common.shape.names, data.common.response_models
+    if data.free is None:
+        return [bank_of(names, models, logits)] * data.population.n_groups
+    return [bank_of(names, models, [logits[k] for k in positions]) for positions in data.free.position]
+
+
 def _for_everyone(solution: Solution, values: Floats, work: Work) -> list[np.ndarray]:
     """The arrays that `work` returns for each group's people in each block, in the people's order."""
-    data, priors = solution.data, solution.parameters.latent.priors(values)
+    data, priors = solution.data.common, solution.parameters.latent.priors(values)
 
     def part(task: tuple[int, int]) -> tuple[Ints, Sequence[np.ndarray]]:
         block, members = data.blocks[task[0]], data.population.members[task[1]]
@@ -71,7 +85,7 @@ def _for_everyone(solution: Solution, values: Floats, work: Work) -> list[np.nda
                 f"Person {str(data.population.index[people[person]])!r}, whose weight is 0, gave an answer to item "
                 f"{item!r} that nobody else reached, so it has no parameters. Recode it, or leave the person out."
             )
-        return people, work(patterns, people, priors[task[1]][among])
+        return people, work(task[1], patterns, people, priors[task[1]][among])
 
     groups = (np.unique(data.population.group[block.people]) for block in data.blocks)
     tasks = [(k, group) for k, present in enumerate(groups) for group in present]

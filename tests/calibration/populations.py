@@ -19,7 +19,11 @@ def surveyed(models, n_items, n_people, seed=0, *, groups="ABC", effects=True):
     rng = np.random.default_rng(seed)
     group = np.resize(list(groups), n_people)
     people = pd.DataFrame(
-        {"group": group, "age": rng.normal(40, 10, n_people) + 5 * (group == "B"), "sex": rng.choice(["f", "m"], n_people)}
+        {
+            "group": group,
+            "age": rng.normal(40, 10, n_people) + 5 * (group == "B"),
+            "sex": rng.choice(["f", "m"], n_people),
+        }
     )
     predicted = (EFFECTS["age"] * people["age"] + EFFECTS["sex [m]"] * (people["sex"] == "m")) * effects
     people["expected"] = people["group"].map(MEANS) + predicted - predicted[group == "A"].mean()

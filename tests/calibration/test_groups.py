@@ -27,7 +27,13 @@ def fit():
 
 @pytest.mark.parametrize(
     ("model", "covariates", "free", "anchored"),
-    [("2PL", False, [], 0), ("2PL", True, ["q2"], 0), ("GRM", False, ["q1"], 0), ("Rasch", True, [], 0), ("2PL", True, [], 5)],
+    [
+        ("2PL", False, [], 0),
+        ("2PL", True, ["q2"], 0),
+        ("GRM", False, ["q1"], 0),
+        ("Rasch", True, [], 0),
+        ("2PL", True, [], 5),
+    ],
 )
 def test_the_estimates_maximise_the_naive_likelihood_and_its_curvature_gives_the_ses(model, covariates, free, anchored):
     bank, answers, people = surveyed(model.replace("Rasch", "2PL"), 4 if model == "GRM" else 5, 400, 3, groups="AB")
@@ -236,7 +242,10 @@ APART = ANSWERS.mask((GROUP == "C").to_numpy()[:, None] != (np.arange(8) < 4))
         ({"groups": GROUP, "free_items": BANK.names}, "No common item links group 'B', 'C'"),
         ({"groups": GROUP, "responses": APART}, "No common item links group 'C'"),
         ({"groups": GROUP, "free_items": "q1", "anchors": BANK[:3]}, "both an anchor and free"),
-        ({"groups": GROUP, "free_items": "q1", "responses": ANSWERS.assign(q1=ANSWERS["q1"] | (GROUP == "C"))}, r"\[C\]"),
+        (
+            {"groups": GROUP, "free_items": "q1", "responses": ANSWERS.assign(q1=ANSWERS["q1"] | (GROUP == "C"))},
+            r"\[C\]",
+        ),
         ({"groups": GROUP, "prior": "histogram(-1: 1, 1: 1)"}, "one distribution for everyone"),
         ({"latent": "histogram", "prior": "normal(0, 1)"}, "Keep one"),
         ({"latent": "histogram", "covariates": COVARIATES}, "normal residuals"),
@@ -258,6 +267,16 @@ def test_bad_input_is_refused(options, message):
 def test_a_group_that_answered_everything_right_is_a_problem():
     with pytest.warns(CalibrationWarning, match="in group 'C'"):
         irt.calibrate(ANSWERS.mask(GROUP == "C", 1, axis=0), groups=GROUP)
+
+
+def test_a_covariate_made_of_the_answers_is_a_problem():
+    with pytest.warns(CalibrationWarning, match="no covariate made of the answers"):
+        irt.calibrate(ANSWERS, covariates=ANSWERS.sum(axis=1))
+
+
+def test_a_sum_score_is_that_of_the_groups_own_items():
+    fit, own = irt.calibrate(ANSWERS, groups=GROUP, free_items="q1"), GROUP == "C"
+    pd.testing.assert_frame_equal(fit.score("eap_sum")[own], irt.score(fit.banks["C"], ANSWERS[own], "eap_sum"))
 
 
 def test_compare_refuses_such_a_fit(fit, r):
@@ -284,12 +303,16 @@ def test_the_command_gives_the_functions_results(layout, fit, command, tmp_path,
         assert command("calibrate", "people.csv", "--where", "group=A")[0] == 0
     table.to_csv("people.csv", index=False)
     options = "--groups Group --covariates age --categorical sex --free-items q2 --json --group-banks banks.csv"
-    code, out, error = command("calibrate", "people.csv", *f"{options} --scores s.csv --plausible-values 2 --seed 1".split())
+    code, out, error = command(
+        "calibrate", "people.csv", *f"{options} --scores s.csv --plausible-values 2 --seed 1".split()
+    )
     assert code == 0, error
     assert_allclose([row["estimate"] for row in json.loads(out)["regression"]], fit.regression["estimate"], atol=1e-6)
     written = pd.read_csv("s.csv")
     assert written["group"].tolist() == GROUP.tolist()
-    assert_allclose(written[["theta", "pv2"]].T, [fit.score()["theta"], fit.plausible_values(2, rng=1)["pv2"]], atol=1e-5)
+    assert_allclose(
+        written[["theta", "pv2"]].T, [fit.score()["theta"], fit.plausible_values(2, rng=1)["pv2"]], atol=1e-5
+    )
     bank = irt.read_bank("banks.csv", where={"group": "B"})
     assert_allclose(bank.slopes, fit.banks["B"].slopes, atol=1e-6)
     assert bank.prior.sd == pytest.approx(fit.groups.loc["B", "sd"])
@@ -298,6 +321,8 @@ def test_the_command_gives_the_functions_results(layout, fit, command, tmp_path,
 def test_a_fortran_group_field_is_used(command, tmp_path):
     codes, rows = GROUP.map({"A": 1, "B": 2, "C": 3}), ANSWERS.astype(int).astype(str).sum(axis=1)
     (file := tmp_path / "a.dat").write_text("".join(f"{k:04} {codes[k]} {row}\n" for k, row in rows.items()))
-    _, out, _ = command("calibrate", file, "--fortran", "(4A1,1X,I1,1X,8A1)", "--groups", "group", "--reference", 2, "--json")
+    _, out, _ = command(
+        "calibrate", file, "--fortran", "(4A1,1X,I1,1X,8A1)", "--groups", "group", "--reference", 2, "--json"
+    )
     expected = irt.calibrate(ANSWERS, groups=GROUP, reference="B").groups["mean"]
     assert_allclose([row["mean"] for row in json.loads(out)["groups"]], expected, atol=1e-6)

@@ -28,7 +28,8 @@ fit <- if (kind == "groups") {
 covariance <- vcov(fit)
 numbers <- as.numeric(sub("^[^.]*[.]([0-9]+).*", "\\\\1", rownames(covariance)))
 values <- mod2values(fit)
-c(extract.mirt(fit, "logLik"), values$value[match(numbers, values$parnum)], sqrt(diag(covariance)))
+c(extract.mirt(fit, "logLik"), values$value[match(numbers, values$parnum)], sqrt(diag(covariance)),
+  diag(solve(covariance)))
 """
 TAM = """
 control <- list(nodes = seq(-9, 9, length = 61), conv = 1e-7, convD = 1e-8, convM = 1e-7, maxiter = 5000)
@@ -51,7 +52,9 @@ def fims(r):
 def science(r):
     """It has no groups, so alternate people are given made-up ones, and a made-up covariate."""
     answers = pd.DataFrame(r("unname(as.matrix(mirt::Science))") - 1, columns=["q1", "q2", "q3", "q4"])
-    return answers, pd.DataFrame({"sex": np.random.default_rng(0).normal(size=392), "country": np.arange(392) % 2 + 1.0})
+    return answers, pd.DataFrame(
+        {"sex": np.random.default_rng(0).normal(size=392), "country": np.arange(392) % 2 + 1.0}
+    )
 
 
 def in_mirts_terms(fit):
@@ -66,15 +69,21 @@ def in_mirts_terms(fit):
 
 
 def check_against_mirt(name, fit, theirs):
-    ours, (estimates, errors) = in_mirts_terms(fit), theirs[1:].reshape(2, -1)
-    gaps = fit.log_likelihood - theirs[0], np.abs(ours["estimate"] - estimates).max(), np.abs(ours["se"] / errors - 1).max()
+    ours, (estimates, errors, _) = in_mirts_terms(fit), theirs[1:].reshape(3, -1)
+    gaps = (
+        fit.log_likelihood - theirs[0],
+        np.abs(ours["estimate"] - estimates).max(),
+        np.abs(ours["se"] / errors - 1).max(),
+    )
     print(f"{name}: objective {gaps[0]:.0e}, estimates {gaps[1]:.0e}, SEs {gaps[2]:.3%}")
     assert abs(gaps[0]) < 1e-3
     assert gaps[1] < 1e-3
     return gaps[2]
 
 
-@pytest.mark.parametrize(("data", "model", "free"), [("fims", "2PL", []), ("fims", "2PL", ["q3"]), ("science", "GRM", [])])
+@pytest.mark.parametrize(
+    ("data", "model", "free"), [("fims", "2PL", []), ("fims", "2PL", ["q3"]), ("science", "GRM", [])]
+)
 def test_groups_agree_with_mirt(data, model, free, r, request):
     answers, people = request.getfixturevalue(data)
     fit = irt.calibrate(answers, model, groups=people["country"], free_items=free, quadrature=GRID)
@@ -90,11 +99,10 @@ def test_a_regression_agrees_with_mirt(data, model, r, request):
     centred = (people - people.mean()).to_numpy()
     theirs = r(MIRT, kind="regression", type=model.replace("GRM", "graded"), y=answers.to_numpy(), g=centred)
     check_against_mirt(f"{data} regression", fit, theirs)
-    # mirt's SEs are those of coefficients as if θ were observed, and of items as if the coefficients were known.
-    errors, count = theirs[1:].reshape(2, -1)[1], centred.shape[1]
-    assert errors[-count:] == pytest.approx(np.sqrt(np.diag(np.linalg.inv(centred.T @ centred))), rel=0.01)
-    items_alone = np.linalg.inv(np.linalg.inv(fit.solution.covariance)[:-count, :-count])
-    assert errors[:-count] == pytest.approx(np.sqrt(np.diag(items_alone)), rel=0.01)
+    # Its SEs differ, since its information about the coefficients is what it would be if θ were observed.
+    information, count = theirs[1:].reshape(3, -1)[2], centred.shape[1]
+    assert information[-count:] == pytest.approx((centred**2).sum(axis=0), rel=0.01)
+    assert information[:-count] == pytest.approx(np.diag(np.linalg.inv(fit.solution.covariance))[:-count], rel=0.01)
 
 
 @pytest.mark.parametrize("kind", ["groups", "covariates"])
@@ -119,7 +127,9 @@ def by_posterior_moments(fit):
     def change(moments):
         low, high = fit.solution.parameters.limits(start.values)
         low[-4:] = high[-4:] = moments
-        points.append(maximise(start.objective.at(start.x.clip(low, high)), (low, high), 1e-13, 200, lambda _: None).point)
+        points.append(
+            maximise(start.objective.at(start.x.clip(low, high)), (low, high), 1e-13, 200, lambda _: None).point
+        )
         nodes, people = points[-1].expectation.nodes, points[-1].expectation.people[1:]
         means, squares = (people @ nodes**power / people.sum(axis=1) for power in (1, 2))
         return np.array([means, np.sqrt(squares - means**2)]).T.ravel() - moments
@@ -142,7 +152,9 @@ def test_openmx_and_mirts_recorded_tests_of_dif(real):
     assert irt.calibrate(answers, groups="group").groups.loc[2, "sd"] ** 2 == pytest.approx(4.63, abs=0.01)
 
     def freeing(items):
-        return by_posterior_moments(irt.calibrate(answers, groups="group", quadrature="even(-6, 6, 61)", free_items=items))
+        return by_posterior_moments(
+            irt.calibrate(answers, groups="group", quadrature="even(-6, 6, 61)", free_items=items)
+        )
 
     base, recorded = freeing([]), pd.read_csv(folder / "dif_mirt.csv")
     statistics = [2 * (freeing(f"i{item}").log_likelihood - base.log_likelihood) for item in recorded["item"]]
@@ -154,7 +166,7 @@ def test_the_gap_to_icl(real):
     """ICL's four-parameter beta priors have no match here, so the nearest of ours stand in for them."""
     folder = real / "groups-icl"
     answers, items = pd.read_csv(folder / "responses.csv"), pd.read_csv(folder / "items.csv")
-    priors = {"a": "lognormal(0.2, 0.65)", "c": "beta(4.5, 11.5)"}  # their modes and about their spreads
+    priors = {"a": "lognormal(0.2, 0.65)", "c": "beta(4.5, 11.5)"}  # about their modes and spreads
     fit = irt.calibrate(answers, "3PL", groups="group", D=1.7, item_priors=priors)
     grid, theirs = pd.read_csv(folder / "quadrature.csv"), 0.0
     rows = items.assign(item=answers.columns[1:], model="3PL", D=1.7).to_dict("records")
@@ -162,7 +174,8 @@ def test_the_gap_to_icl(real):
         curves = log_likelihoods(rows, own, grid[f"theta_{group}"].to_numpy())
         theirs += logsumexp(curves, b=grid[f"weight_{group}"].to_numpy(), axis=1).sum()
     gaps = (fit.coef()[["a", "b", "c"]] - items[["a", "b", "c"]].to_numpy()).abs()
-    print(f"ICL: log-likelihood {fit.log_likelihood:.2f} against {theirs:.2f}\n{gaps.agg(['median', 'max'])}\n{fit.groups}")
+    print(f"ICL: log-likelihood {fit.log_likelihood:.2f} against {theirs:.2f}")
+    print(gaps.agg(["median", "max"]), fit.groups, sep="\n")
     mean, sd = pd.read_csv(folder / "groups.csv").iloc[1, 1:]
     ours = fit.groups.loc[2]
     assert abs(ours["mean"] - mean) < ours["se_mean"] / 2

@@ -11,6 +11,8 @@ from pyirtbridge.priors import Histogram, Normal
 
 LATENT_NAME = "(latent)"  # what tables call it in their column of items
 
+_NARROWEST = 0.02  # an SD that falls below this share of its start has collapsed
+
 Distribution = Normal | Histogram
 
 
@@ -95,6 +97,10 @@ class Latent:
         low[self.means], high[self.means] = means - sds, means + sds
         low[self.sds], high[self.sds] = sds / 2, sds * 1.5
         return low[self.positions], high[self.positions]
+
+    def collapsed(self, values: Floats, start: Floats) -> Flags:
+        """Whether each group's SD has gone to 0."""
+        return values[self.sds] < _NARROWEST * start[self.sds]
 
     def reflect(self, values: Floats, centre: float) -> None:
         """Mirror the distributions, in place."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pyirtbridge import parallel
-from pyirtbridge.arrays import Floats
+from pyirtbridge.arrays import Flags, Floats
 from pyirtbridge.calibration.data import CalibrationData
 from pyirtbridge.calibration.latent.normal import LATENT_NAME, Distribution, Expectation, Latent
 from pyirtbridge.likelihood import Quadrature, point_masses
@@ -15,6 +15,7 @@ from pyirtbridge.priors import Normal
 REGRESSION_NAME = "(regression)"  # what tables call it in their column of items
 
 _PEOPLE_AT_ONCE = 10_000
+_LEAST_UNEXPLAINED = 0.01  # as a share of the variance of θ
 
 
 class LatentRegression(Latent):
@@ -74,6 +75,11 @@ class LatentRegression(Latent):
     def span(self, values: Floats, sds: float) -> tuple[float, float]:
         means, residual = self.own_normals(values)[self._weights > 0].T
         return (means - sds * residual).min(), (means + sds * residual).max()
+
+    def collapsed(self, values: Floats, start: Floats) -> Flags:
+        """Where the residual SD sets the unit, it is the explained part that grows instead."""
+        whole = np.array([self.of_group(values, group).sd for group in range(self.population.n_groups)])
+        return super().collapsed(values, start) | (values[self.sds] ** 2 < _LEAST_UNEXPLAINED * whole**2)
 
     def reflect(self, values: Floats, centre: float) -> None:
         super().reflect(values, centre)
