@@ -26,6 +26,8 @@ from pyirtbridge.progress import progress
 
 LatentKind = Literal["normal", "histogram"]
 
+MOST_HISTOGRAMS = 100
+
 
 class CalibrationWarning(UserWarning):
     """Some estimates of a calibration cannot be trusted."""
@@ -156,6 +158,11 @@ def _check_latent(data: CalibrationData, prior: Normal | Histogram | None, estim
         )
     if estimates_histogram and data.population.terms:
         raise InputError("A latent regression has normal residuals. Leave out latent='histogram' or the covariates.")
+    if estimates_histogram and data.population.n_groups > MOST_HISTOGRAMS:
+        raise InputError(
+            f"There are {data.population.n_groups:,} groups, and estimated histograms are limited to "
+            f"{MOST_HISTOGRAMS}. Merge some groups, or leave out latent='histogram' (--latent)."
+        )
     if isinstance(prior, Histogram) and not data.population.is_uniform:
         raise InputError(
             "A given histogram is one distribution for everyone, which groups and covariates contradict. Give a "

@@ -11,7 +11,7 @@ from pyirtbridge.arrays import Flags, Floats, Ints
 from pyirtbridge.errors import InputError, listed, suggestion
 from pyirtbridge.responses import Answers
 
-MOST_TERMS = 1_000
+MOST_TERMS = MOST_LEVELS = 1_000
 
 _COLLINEAR = 1e-6  # the share of a term's SD that the earlier terms must leave unexplained
 
@@ -113,6 +113,8 @@ def _levels(column: pd.Series, what: str, answers: Answers, people: Floats) -> t
             "Correct the labels, merge them with others, or leave those people out. A measurement belongs among "
             "the covariates, as numbers."
         )
+    if len(labels) > MOST_LEVELS:
+        raise InputError(f"The {what} has {len(labels):,} labels. Merge them into {MOST_LEVELS:,} or fewer.")
     return codes, labels
 
 
@@ -137,8 +139,6 @@ def _terms(name: str, column: pd.Series, answers: Answers, people: Floats) -> di
     if types.infer_dtype(column) in ("date", "datetime", "datetime64", "timedelta", "timedelta64"):
         raise InputError(f"The covariate {name!r} holds dates or durations. Turn them into numbers, such as years.")
     codes, levels = _levels(column, f"covariate {name!r}", answers, people)
-    if len(levels) > MOST_TERMS:
-        raise InputError(f"The covariate {name!r} has {len(levels):,} levels. Merge them into {MOST_TERMS:,} or fewer.")
     return {f"{name} [{level}]": codes == k for k, level in enumerate(levels) if k}
 
 

@@ -256,6 +256,8 @@ APART = ANSWERS.mask((GROUP == "C").to_numpy()[:, None] != (np.arange(8) < 4))
         ({"covariates": COVARIATES.assign(one=1)}, "'one' is the same for everyone"),
         ({"covariates": GROUP.map(MEANS), "groups": GROUP}, "same within each group"),
         ({"covariates": PEOPLE["age"].astype(str)}, "fewer than two people"),
+        ({"latent": "histogram", "groups": np.arange(1500) % 101}, "limited to 100"),
+        ({"groups": np.arange(3000) % 1001, "responses": pd.concat([ANSWERS] * 2)}, "1,001 labels"),
         ({"covariates": []}, "is empty"),
     ],
 )
