@@ -26,8 +26,12 @@ class EstimateTable(NamedTuple):
 def bank_rows(point: Point, form: Form) -> list[dict[str, float]]:
     """The parameter cells of each item's row in a bank table."""
     parameters = point.objective.parameters
-    items = zip(parameters.data.response_models, parameters.logits(point.values), strict=True)
-    return [MODELS[model].write(logits, form, parameters.D) for model, logits in items]
+    models = [MODELS[name] for name in parameters.data.response_models]
+    for item_set in parameters.item_sets:  # the items of a block are written with their steps
+        for item in item_set.items.tolist():
+            models[item] = item_set.model
+    items = zip(models, parameters.logits(point.values), strict=True)
+    return [model.write(logits, form, parameters.D) for model, logits in items]
 
 
 def estimate_table(point: Point, form: Form, covariance: Floats | None, diagnostics: Diagnostics) -> EstimateTable:

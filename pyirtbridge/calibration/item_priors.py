@@ -1,6 +1,6 @@
 """Priors on item parameters. Each is a density of the parameter that it names, as a bank table writes it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from copy import copy
 from dataclasses import dataclass
 from functools import partial
@@ -15,10 +15,10 @@ from pyirtbridge.calibration.item_sets import ItemSet
 from pyirtbridge.calibration.parameters import Parameters
 from pyirtbridge.calibration.per_item import given_by_name, per_item
 from pyirtbridge.errors import InputError, choose, listed
-from pyirtbridge.items import Parameter
+from pyirtbridge.items import Model, Parameter
 from pyirtbridge.priors import parse_call
 
-DEFAULT_GUESSING = "beta(5, 17)"
+DEFAULTS = {"c": "beta(5, 17)", "d": "beta(20, 2)"}  # each is worth 20 answers; the modes are 0.2 and 0.95
 
 _FAMILIES = {
     "a": ("lognormal", "normal"),
@@ -27,8 +27,10 @@ _FAMILIES = {
     "intercept": ("normal",),
     "c": ("beta", "normal"),
     "logit_c": ("normal",),
+    "d": ("beta", "normal"),
+    "logit_d": ("normal",),
 }
-_SAME_PARAMETER = (("a", "slope"), ("b", "intercept"), ("c", "logit_c"))
+_SAME_PARAMETER = (("a", "slope"), ("b", "intercept"), ("c", "logit_c"), ("d", "logit_d"))
 _ROLES = {"a": "slope", "slope": "slope", "b": "location", "intercept": "location"}
 
 
@@ -57,8 +59,9 @@ class ItemPrior:
         first, second = self.first, self.second
         if self.family == "beta":
             rising = (first - 1) * np.log(x) if first > 1 else 0
-            return rising + (second - 1) * np.log(1 - x) + lgamma(first + second) - lgamma(first) - lgamma(second)
-        if self.parameter == "logit_c":
+            falling = (second - 1) * np.log(1 - x) if second > 1 else 0 * x
+            return rising + falling + lgamma(first + second) - lgamma(first) - lgamma(second)
+        if self.parameter.startswith("logit_"):
             x = np.log(x / (1 - x))
         if self.family == "lognormal":
             return self._log_normal_density(np.log(x)) - np.log(x)
@@ -98,9 +101,10 @@ class ItemPriors:
         for one, other in _SAME_PARAMETER:
             if given.get(one) is not None and given.get(other) is not None:
                 raise InputError(f"item_priors has both {one} and {other}, which are one parameter. Keep one.")
-        if "logit_c" not in given:
-            guessing = given.get("c", DEFAULT_GUESSING)
-            given["c"] = {"*": DEFAULT_GUESSING, **guessing} if isinstance(guessing, Mapping) else guessing
+        for key, default in DEFAULTS.items():
+            if f"logit_{key}" not in given:
+                value = given.get(key, default)
+                given[key] = {"*": default, **value} if isinstance(value, Mapping) else value
 
         self.terms: list[PriorTerm] = []
         for key, value in given.items():
@@ -115,6 +119,7 @@ class ItemPriors:
                 for text, prior in priors.items()
                 if (chosen := takes_it[item_set.items] & (texts[item_set.items] == text)).any()
             ]
+            _check_nominal(priors.values(), terms, parameters)
             if priors and not terms and key in (stated or {}):
                 raise InputError(f"item_priors has a prior on {key}, which no item here estimates. Remove it.")
             unable = {names[k] for k in np.flatnonzero(~takes_it) if texts[k] in priors}
@@ -141,7 +146,7 @@ class ItemPriors:
         found: list[ItemPrior | None] = [None] * len(self.parameters.start)
         for prior, item_set in self.terms:
             for parameter, positions in zip(item_set.parameters, item_set.positions, strict=True):
-                if _is_about(prior.parameter, parameter):
+                if _is_about(prior.parameter, parameter, item_set.model):
                     for position in positions:
                         found[position] = prior
         return found
@@ -169,7 +174,21 @@ class ItemPriors:
         return gradient, curvature
 
 
-def _is_about(key: str, parameter: Parameter) -> bool:
+def _check_nominal(priors: Iterable[ItemPrior], terms: list[PriorTerm], parameters: Parameters) -> None:
+    """A nominal item has no a or b, and its slopes have either sign."""
+    only_nominal = not any(item_set.model.has_ordered_categories for item_set in parameters.item_sets)
+    unfit = [prior for prior in priors if only_nominal and parameters.item_sets and prior.parameter in ("a", "b")]
+    unfit += [prior for prior, own in terms if prior.family == "lognormal" and not own.model.has_ordered_categories]
+    if unfit:
+        raise InputError(
+            f"item_priors has {unfit[0]} on {unfit[0].parameter}, but a nominal item takes only a normal prior on "
+            "slope or on intercept, such as {'slope': 'normal(0, 2)'}."
+        )
+
+
+def _is_about(key: str, parameter: Parameter, model: Model) -> bool:
+    if key in ("a", "b") and not model.has_ordered_categories:
+        return False
     return parameter.role == _ROLES[key] if key in _ROLES else parameter.name == key.removeprefix("logit_")
 
 
@@ -177,5 +196,6 @@ def _items_that_estimate(key: str, parameters: Parameters) -> Flags:
     """Of the items that share a parameter, only the first counts."""
     about = np.zeros(len(parameters.start), dtype=bool)
     for item_set in parameters.item_sets:
-        about[item_set.positions[[_is_about(key, parameter) for parameter in item_set.parameters]]] = True
+        rows = [_is_about(key, parameter, item_set.model) for parameter in item_set.parameters]
+        about[item_set.positions[rows]] = True
     return parameters.items_with(about & np.isin(np.arange(len(about)), parameters.constraints.first))

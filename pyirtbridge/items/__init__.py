@@ -4,17 +4,8 @@ from pyirtbridge.items.bank import ItemBank, check_bank, column_order
 from pyirtbridge.items.families import Cumulative, Curves, DivideByTotal, Logistic, Quantity
 from pyirtbridge.items.layouts import LAYOUTS, Layout, Steps, from_logits, is_known, layout_of
 from pyirtbridge.items.matching import folded, item_finder, refuse_unused_names
-from pyirtbridge.items.models import (
-    MODELS,
-    MOST_CATEGORIES,
-    PARAMETER,
-    Dichotomous,
-    Form,
-    Logits,
-    Model,
-    Parameter,
-    Row,
-)
+from pyirtbridge.items.models import MODELS, Dichotomous, model_named
+from pyirtbridge.items.response_model import MOST_CATEGORIES, PARAMETER, Form, Logits, Model, Parameter, Row
 from pyirtbridge.items.scale import (
     check_stated,
     is_near,
@@ -71,6 +62,7 @@ __all__ = [
     "locations",
     "logit_width",
     "meaning_of",
+    "model_named",
     "nowhere_near",
     "plain",
     "prior_for",

@@ -19,7 +19,8 @@ from pyirtbridge.items import editing
 from pyirtbridge.items.families import Curves, Quantity
 from pyirtbridge.items.item_range import meets_range, quartiles_of, thresholds_of
 from pyirtbridge.items.layouts import Steps
-from pyirtbridge.items.models import MODELS, PARAMETER, Dichotomous, Form, model_named
+from pyirtbridge.items.models import MODELS, Dichotomous, model_named
+from pyirtbridge.items.response_model import PARAMETER, Form
 from pyirtbridge.items.spellings import standardise
 from pyirtbridge.items.table import Parsed, item_name, parse
 from pyirtbridge.priors import Normal, Prior

@@ -11,7 +11,8 @@ import pandas as pd
 from pyirtbridge.arrays import Floats
 from pyirtbridge.errors import InputError, listed, suggestion
 from pyirtbridge.items.layouts import Layout, Steps, layout_of
-from pyirtbridge.items.models import MODELS, PARAMETER, Dichotomous, Row
+from pyirtbridge.items.models import MODELS, Dichotomous
+from pyirtbridge.items.response_model import PARAMETER, Row
 from pyirtbridge.items.table import item_name, numbers_of
 from pyirtbridge.items.vocabulary import (
     ATTRIBUTE_MARK,

@@ -8,7 +8,7 @@ import pandas as pd
 
 from pyirtbridge.arrays import as_numbers
 from pyirtbridge.errors import InputError
-from pyirtbridge.items.models import PARAMETER
+from pyirtbridge.items.response_model import PARAMETER
 
 
 def table_of(parameters: dict[str, Any], names: Iterable[str] | None) -> pd.DataFrame:

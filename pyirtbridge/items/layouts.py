@@ -14,7 +14,8 @@ import numpy as np
 import pandas as pd
 
 from pyirtbridge.errors import InputError
-from pyirtbridge.items.models import Row, series
+from pyirtbridge.items.models import series
+from pyirtbridge.items.response_model import Row
 from pyirtbridge.items.vocabulary import LABELS, ROW_NAMES, meaning_of, plain
 from pyirtbridge.priors import Normal
 

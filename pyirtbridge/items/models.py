@@ -1,152 +1,17 @@
-"""The response models: how each one's row in a bank table becomes logits and back, and what calibration estimates."""
+"""The response models, and their register."""
 
-import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
-from math import inf, isfinite
-from typing import Any, ClassVar, Literal, NamedTuple, NoReturn
+from typing import Any, ClassVar
 
 import numpy as np
 
 from pyirtbridge.arrays import Flags, Floats
-from pyirtbridge.errors import InputError, choose
-from pyirtbridge.items.families import Cumulative, Curves, DivideByTotal, Logistic
-
-Form = Literal["threshold", "intercept"]
-Constraint = Literal["free", "fixed", "shared"]
-Values = Mapping[str, Any]  # parameters by name, each a number or an array over items
-
-PARAMETER = re.compile(r"[abcdD]|slope\d*|intercept\d*|[bt][1-9]\d*")
-MOST_CATEGORIES = 127
+from pyirtbridge.errors import choose
+from pyirtbridge.items.families import Cumulative, DivideByTotal, Logistic
+from pyirtbridge.items.response_model import Form, Logits, Model, Parameter, Row, Values
 
 _LOGISTIC_VARIANCE_RATIO = 0.35  # 1/1.7²: a normal spread of s logits flattens a curve by about √(1 + 0.35·s²)
-
-
-class Logits(NamedTuple):
-    """One item as its family takes it: a slope and an intercept for each category from 1 on."""
-
-    slopes: list[float]
-    intercepts: list[float]
-    lower: float = 0.0
-    upper: float = 1.0
-
-
-class Parameter(NamedTuple):
-    """One parameter that calibration estimates, named as a column of a bank table.
-
-    Attributes:
-        role: a "slope" multiplies θ, an "asymptote" is a probability, and any other is a "location".
-        constraint: "fixed" keeps its starting value, and "shared" makes it equal in all items of the model.
-        limits: the range of its estimate. A slope's is also limited by the latent SD.
-    """
-
-    name: str
-    role: Literal["slope", "location", "asymptote"] = "location"
-    constraint: Constraint = "free"
-    limits: tuple[float, float] = (-inf, inf)
-
-
-class Row:
-    """The filled parameter cells of one item. A model takes those that it uses, and none may be left."""
-
-    def __init__(self, place: str, cells: dict[str, float]) -> None:
-        self.place, self.cells = place, {name: value for name, value in cells.items() if value == value}
-
-    def refuse(self, reason: str) -> NoReturn:
-        raise InputError(f"{self.place}: {reason}.")
-
-    def take(self, column: str, default: float | None = None) -> float:
-        value = self.cells.pop(column, default)
-        if value is None:
-            self.refuse(f"{column} is blank or NaN. Fill it in, or remove the item")
-        if not isfinite(value):
-            self.refuse(f"{column} is {value}. Give a finite number")
-        return value
-
-    def take_series(self, stem: str) -> list[float]:
-        """The columns stem1, stem2, ... up to the last one filled."""
-        numbers = [name[len(stem) :] for name in self.cells if name.startswith(stem)]
-        last = max((int(number) for number in numbers if number.isdigit()), default=1)
-        if last >= MOST_CATEGORIES:
-            self.refuse(f"{stem}{last} passes the limit of {MOST_CATEGORIES} categories. Merge some")
-        return [self.take(f"{stem}{k}") for k in range(1, max(last, 1) + 1)]
-
-    @property
-    def form(self) -> Form:
-        stated = any(name.startswith(("slope", "intercept")) for name in self.cells)
-        return "intercept" if stated and not {"b", "b1"} & self.cells.keys() else "threshold"
-
-
-@dataclass(frozen=True)
-class Model:
-    """A response model. `read` and `write` serve bank tables; `parameters`, `logits` and `start` serve calibration.
-
-    Calibration differentiates `logits` and `write` by the complex step, so both must be plain arithmetic that also
-    works on complex arrays.
-
-    Attributes:
-        family: the response function that takes its logits.
-        slope: what calibration does with the slope, D·a. A fixed one has a = 1. Unless it is free, a bank table may
-            leave it out, as 1.
-        special_cases: the models that are nested in this one.
-    """
-
-    name: str
-    family: type[Curves]
-    slope: Constraint = "free"
-    special_cases: tuple[str, ...] = ()
-    can_be_calibrated: bool = True
-
-    n_categories: ClassVar[int | None] = None  # if all its items have the same number
-    has_ordered_categories: ClassVar[bool] = True
-
-    def read(self, row: Row) -> Logits:
-        raise NotImplementedError
-
-    def write(self, item: Logits, form: Form, D: float) -> dict[str, float]:
-        raise NotImplementedError
-
-    def parameters(self, n_categories: int) -> list[Parameter]:
-        raise NotImplementedError
-
-    def logits(self, values: Values) -> Logits:
-        raise NotImplementedError
-
-    def start(self, counts: Floats, mean: float, sd: float, D: float) -> Values:
-        """Starting values, from the people in each [category, item] and the latent mean and SD."""
-        raise NotImplementedError
-
-    def is_valid(self, values: Values) -> Flags | bool:
-        """Whether values within their limits give every category a probability."""
-        return True
-
-    def reflected(self, values: Values, centre: float) -> Values:
-        """The parameters of the same curves, mirrored about θ = centre."""
-        item = self.logits(values)
-        intercepts = [d + 2 * centre * slope for slope, d in zip(item.slopes, item.intercepts, strict=True)]
-        mirrored = item._replace(slopes=[-slope for slope in item.slopes], intercepts=intercepts)
-        columns = self.write(mirrored, "threshold", 1.0) | self.write(mirrored, "intercept", 1.0)
-        return {name: columns[name] for name in values}
-
-    def equivalent(self, n_categories: int) -> str:
-        """The usual name of this model for an item with so many categories."""
-        return self.name
-
-    @property
-    def unit_slope(self) -> bool:
-        return self.slope != "free"
-
-    def _read_slope(self, row: Row) -> float:
-        column = "a" if row.form == "threshold" else "slope"
-        slope = row.take(column, 1.0 if self.unit_slope else None)
-        if slope == 0:
-            row.refuse(f"{column} is 0, so the item says nothing about θ. Remove it")
-        return slope * row.take("D") if column == "a" else slope
-
-    @staticmethod
-    def _write_slope(slope: float, form: Form, D: float) -> dict[str, float]:
-        return {"a": slope / D, "D": D} if form == "threshold" else {"slope": slope}
 
 
 @dataclass(frozen=True)
@@ -196,21 +61,51 @@ class Dichotomous(Model):
 
 @dataclass(frozen=True)
 class Ordinal(Model):
-    """Thresholds are b1, b2, ..., or a location b plus the steps t1, t2, ... (`with_steps` writes those)."""
+    """Thresholds are b1, b2, ..., or a location b plus the steps t1, t2, ...
+
+    Attributes:
+        with_steps: whether it writes, and estimates, a location and steps. The items share the steps, which sum to 0,
+            so the last is no parameter. Otherwise each item has intercepts of its own.
+    """
 
     with_steps: bool = False
 
     def parameters(self, n_categories: int) -> list[Parameter]:
-        return [Parameter("slope", "slope", self.slope), *(Parameter(f"intercept{k}") for k in range(1, n_categories))]
+        slope = Parameter("slope", "slope", self.slope)
+        if self.with_steps:
+            return [slope, Parameter("b"), *(Parameter(f"t{k}", "step", "shared") for k in range(1, n_categories - 1))]
+        return [slope, *(Parameter(f"intercept{k}") for k in range(1, n_categories))]
+
+    def in_block(self) -> Model:
+        return replace(self, with_steps=True)
+
+    def start(self, counts: Floats, mean: float, sd: float, D: float) -> Values:
+        if not self.with_steps:
+            return self._start_alone(counts, mean, sd, D)
+        # The steps are those of all answers together. An item's location follows its odds of gaining a point.
+        pooled = self._start_alone(counts.sum(axis=1), mean, sd, D)
+        steps = self.write(replace(self, with_steps=False).logits(pooled), "threshold", D)
+        points = np.arange(len(counts))
+        gained, lost = points @ counts, points[::-1] @ counts
+        easiness = np.log(gained / lost) - np.log(gained.sum() / lost.sum())
+        return steps | {"slope": pooled["slope"], "b": steps["b"] - easiness * sd}
+
+    def _start_alone(self, counts: Floats, mean: float, sd: float, D: float) -> Values:
+        raise NotImplementedError
+
+    def _intercepts_at(self, slope: Any, thresholds: list[Any]) -> list[Any]:
+        raise NotImplementedError
 
     def equivalent(self, n_categories: int) -> str:
         if n_categories == 2:
             return {"free": "2PL", "shared": "1PL", "fixed": "Rasch"}[self.slope]
         return self.name
 
-    @staticmethod
-    def _intercepts(values: Values) -> list[Any]:
-        return [value for name, value in values.items() if name.startswith("intercept")]
+    def _intercepts(self, values: Values) -> list[Any]:
+        if not self.with_steps:
+            return _series_in(values, "intercept")
+        steps = _series_in(values, "t")
+        return self._intercepts_at(values["slope"], [values["b"] + step for step in (*steps, -sum(steps))])
 
     def _read_thresholds(self, row: Row) -> list[float]:
         if "b" not in row.cells or "b1" in row.cells:
@@ -221,7 +116,7 @@ class Ordinal(Model):
     def _write_thresholds(self, thresholds: list[float]) -> dict[str, float]:
         if not self.with_steps:
             return series("b", thresholds)
-        location = float(np.mean(thresholds))
+        location = sum(thresholds) / len(thresholds)
         return {"b": location} | series("t", [threshold - location for threshold in thresholds])
 
 
@@ -229,7 +124,7 @@ class Graded(Ordinal):
     def read(self, row: Row) -> Logits:
         form, slope = row.form, self._read_slope(row)
         given = self._read_thresholds(row) if form == "threshold" else row.take_series("intercept")
-        intercepts = [-slope * b for b in given] if form == "threshold" else given
+        intercepts = self._intercepts_at(slope, given) if form == "threshold" else given
         if any(later >= earlier for earlier, later in pairwise(intercepts)):
             order = "ascend" if form == "threshold" and slope > 0 else "descend"
             row.refuse(
@@ -249,7 +144,10 @@ class Graded(Ordinal):
         intercepts = self._intercepts(values)
         return Logits([values["slope"]] * len(intercepts), intercepts)
 
-    def start(self, counts: Floats, mean: float, sd: float, D: float) -> Values:
+    def _intercepts_at(self, slope: Any, thresholds: list[Any]) -> list[Any]:
+        return [-slope * threshold for threshold in thresholds]
+
+    def _start_alone(self, counts: Floats, mean: float, sd: float, D: float) -> Values:
         slope = D if self.slope == "fixed" else 1 / sd
         odds = [counts[k:].sum(axis=0) / counts[:k].sum(axis=0) for k in range(1, len(counts))]
         return {"slope": slope} | series("intercept", [_intercept_for(each, slope, mean, sd) for each in odds])
@@ -263,7 +161,7 @@ class PartialCredit(Ordinal):
     def read(self, row: Row) -> Logits:
         form, slope = row.form, self._read_slope(row)
         if form == "threshold":
-            intercepts = [-slope * total for total in accumulate(self._read_thresholds(row))]
+            intercepts = self._intercepts_at(slope, self._read_thresholds(row))
         else:
             base = row.take("intercept0", 0.0)
             intercepts = [value - base for value in row.take_series("intercept")]
@@ -280,14 +178,13 @@ class PartialCredit(Ordinal):
         intercepts = self._intercepts(values)
         return Logits([k * values["slope"] for k in range(1, len(intercepts) + 1)], intercepts)
 
-    def start(self, counts: Floats, mean: float, sd: float, D: float) -> Values:
+    def _intercepts_at(self, slope: Any, thresholds: list[Any]) -> list[Any]:
+        return [-slope * total for total in accumulate(thresholds)]
+
+    def _start_alone(self, counts: Floats, mean: float, sd: float, D: float) -> Values:
         slope = D if self.slope == "fixed" else 1 / (sd * (len(counts) - 1) ** 0.5)
         intercepts = [np.log(counts[k] / counts[0]) - k * slope * mean for k in range(1, len(counts))]
         return {"slope": slope} | series("intercept", intercepts)
-
-    def equivalent(self, n_categories: int) -> str:
-        """One rating scale item, taken alone, is a partial credit item."""
-        return "PCM" if self.with_steps and n_categories > 2 else super().equivalent(n_categories)
 
 
 class Nominal(Model):
@@ -306,6 +203,25 @@ class Nominal(Model):
     def write(self, item: Logits, form: Form, D: float) -> dict[str, float]:
         return series("slope", item.slopes) | series("intercept", item.intercepts)
 
+    def parameters(self, n_categories: int) -> list[Parameter]:
+        slopes = [Parameter(f"slope{k}", "slope") for k in range(1, n_categories)]
+        return slopes + [Parameter(f"intercept{k}") for k in range(1, n_categories)]
+
+    def logits(self, values: Values) -> Logits:
+        return Logits(_series_in(values, "slope"), _series_in(values, "intercept"))
+
+    def start(self, counts: Floats, mean: float, sd: float, D: float) -> Values:
+        """As if the categories were in order."""
+        ordered = MODELS["GPCM"]
+        return self.write(ordered.logits(ordered.start(counts, mean, sd, D)), "intercept", D)
+
+    def equivalent(self, n_categories: int) -> str:
+        return "2PL" if n_categories == 2 else self.name
+
+
+def _series_in(values: Values, stem: str) -> list[Any]:
+    return [value for name, value in values.items() if name.startswith(stem)]
+
 
 def _intercept_for(odds: Floats, slope: float, mean: float, sd: float) -> Floats:
     """The intercept of a logistic curve that gives about these odds in a normal population."""
@@ -323,12 +239,12 @@ MODELS: dict[str, Model] = {
         Dichotomous("Rasch", Logistic, slope="fixed"),
         Dichotomous("2PL", Logistic, special_cases=("Rasch", "1PL")),
         Dichotomous("3PL", Logistic, asymptotes="c", special_cases=("Rasch", "1PL", "2PL")),
-        Dichotomous("4PL", Logistic, asymptotes="cd", can_be_calibrated=False),
+        Dichotomous("4PL", Logistic, asymptotes="cd", special_cases=("Rasch", "1PL", "2PL", "3PL")),
         Graded("GRM", Cumulative),
-        PartialCredit("GPCM", DivideByTotal, special_cases=("PCM",)),
-        PartialCredit("PCM", DivideByTotal, slope="fixed"),
-        PartialCredit("RSM", DivideByTotal, slope="fixed", with_steps=True, can_be_calibrated=False),
-        Nominal("NRM", DivideByTotal, can_be_calibrated=False),
+        PartialCredit("GPCM", DivideByTotal, special_cases=("RSM", "PCM")),
+        PartialCredit("PCM", DivideByTotal, slope="fixed", special_cases=("RSM",)),
+        PartialCredit("RSM", DivideByTotal, slope="fixed", with_steps=True),
+        Nominal("NRM", DivideByTotal, special_cases=("RSM", "PCM", "GPCM")),
     )
 }
 ALIASES = {"graded": "GRM", "nominal": "NRM"}

@@ -9,7 +9,7 @@ import pandas as pd
 from pyirtbridge.errors import UnusedOption
 from pyirtbridge.items.columns import BankColumns, filled_numbers, is_numeric, numbers_in, overlap, series_number
 from pyirtbridge.items.layouts import Steps
-from pyirtbridge.items.models import PARAMETER
+from pyirtbridge.items.response_model import PARAMETER
 from pyirtbridge.items.vocabulary import (
     STEP_DIFFICULTIES,
     meaning_of,

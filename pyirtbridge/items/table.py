@@ -7,7 +7,8 @@ import pandas as pd
 
 from pyirtbridge.arrays import Ints, finite, frozen, in_order
 from pyirtbridge.errors import InputError, UnusedOption, listed
-from pyirtbridge.items.models import MODELS, PARAMETER, Dichotomous, Logits, Model, Row, model_named
+from pyirtbridge.items.models import MODELS, Dichotomous, model_named
+from pyirtbridge.items.response_model import PARAMETER, Logits, Model, Row
 from pyirtbridge.priors import Normal, Prior, as_prior
 
 MOST_ITEMS = 100_000
