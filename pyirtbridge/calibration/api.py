@@ -61,16 +61,16 @@ def calibrate(
     Args:
         responses: a DataFrame or an array of people by items, or `LongResponses`. NaN and None are blanks.
             Beside a numbered series, such as q1 and q2, any other column is refused unless `model` names it.
-        model: "Rasch" (a = 1), "1PL" (one estimated slope), "2PL", "3PL", "GRM", "PCM" (a = 1) or "GPCM". Give one
-            for all items, one for each, or a dict by item name, in which "*" stands for the rest. A bank
-            stands for the models of its items.
+        model: "Rasch" (a = 1), "1PL" (one estimated slope), "2PL", "3PL", "4PL", "GRM", "PCM" (a = 1), "GPCM",
+            "RSM" (a = 1) or "NRM". Give one for all items, one for each, or a dict by item name, in which "*" stands
+            for the rest. A bank stands for the models of its items.
         anchors: a bank. Its items whose names the responses hold are fixed, and the others join their scale.
         weights: a number for each person, or the name of a column.
         weight_type: "frequency" if a weight counts that many people, or "sampling". Sampling weights are scaled to
             the effective sample size. Whole numbers need it; other weights are sampling weights by default.
-        item_priors: a prior for any of "a", "b", "c", "slope", "intercept" and "logit_c", such as
-            {"a": "lognormal(0, 0.5)"}, or a dict of them by item name. The only default is {"c": "beta(5, 17)"},
-            whose mode is 0.2; {"c": None} switches it off.
+        item_priors: a prior for any of "a", "b", "c", "d", "slope", "intercept", "logit_c" and "logit_d", such as
+            {"a": "lognormal(0, 0.5)"}, or a dict of them by item name. The only defaults are beta(5, 17) on c, whose
+            mode is 0.2, and beta(20, 2) on d, whose mode is 0.95; {"c": None} switches one off.
         prior: G, to hold it fixed: a normal distribution or a histogram.
         D: the metric of the reported a, in D·a·(θ − b). The default is the anchors' D, else 1.
         first_category: the code of the lowest category, given like `model`. Polytomous answers without a 0 need it.

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from pyirtbridge.arrays import Flags, Floats, Ints
 from pyirtbridge.calibration.weights import WeightType
-from pyirtbridge.items import ItemBank, Logits, Parsed
+from pyirtbridge.items import MODELS, ItemBank, Logits, Parsed
 from pyirtbridge.likelihood import Rows, row_index_of
 from pyirtbridge.responses import Patterns, linked_by
 
@@ -55,6 +55,12 @@ class CalibrationData:
         """`models`, with each anchor's own."""
         of_anchors = iter(() if self.anchors is None else self.anchors.models)
         return [next(of_anchors) if model == ANCHOR else model for model in self.models]
+
+    @cached_property
+    def is_ordered(self) -> Flags:
+        """Whether each item's codes are points, and not mere labels."""
+        items = zip(self.response_models, self.shape.n_categories.tolist(), strict=True)
+        return np.array([MODELS[MODELS[model].equivalent(count)].has_ordered_categories for model, count in items])
 
     @cached_property
     def n_answered(self) -> Ints:

@@ -12,8 +12,7 @@ from pyirtbridge.calibration.data import ANCHOR, CalibrationData
 from pyirtbridge.calibration.fitting import GRID_TOLERANCE, RUNAWAY, Fit, runaway
 from pyirtbridge.calibration.parameters import Parameters
 from pyirtbridge.errors import listed
-from pyirtbridge.items import MODELS
-from pyirtbridge.reporting import counted
+from pyirtbridge.reporting import counted, shown
 
 _CONTRARY = 3.0  # as a z
 
@@ -47,18 +46,18 @@ class Diagnostics:
         has_own_slope = self.parameters.items_with(
             self.parameters.is_slope & constraints.estimated & ~constraints.shared
         )
-        is_ordered = np.array([MODELS[model].has_ordered_categories for model in items.models])
         trends = np.where(items.reverse_keyed, -self.fit.point.trends, self.fit.point.trends)
-        return ~has_own_slope & is_ordered & (trends < -_CONTRARY)
+        return ~has_own_slope & self.data.is_ordered & (trends < -_CONTRARY)
 
     @cached_property
     def unrelated(self) -> Flags:
         """The columns that may be no items, as they have nothing in common with the rest."""
-        return strays.unrelated(self.data, np.where(self.fit.items.reverse_keyed, -1.0, 1.0))
+        directions = np.where(self.fit.items.reverse_keyed, -1.0, 1.0)
+        return strays.unrelated(self.data, directions) & self.data.is_ordered
 
     @cached_property
     def negative_slope(self) -> Flags:
-        return self.fit.items.reverse_keyed & ~self.data.is_anchor
+        return self.fit.items.reverse_keyed & self.data.is_ordered & ~self.data.is_anchor
 
     @cached_property
     def item_status(self) -> list[str]:
@@ -142,6 +141,12 @@ class Diagnostics:
             limit = ", ".join(f"{value:g}" for value in np.unique(self.fit.point.values[at_limit]))
             found.append(
                 f"{self._having(items)}: {name} is at its limit ({limit}). It has no SE, and the others assume it."
+            )
+        if not data.is_ordered.any() and data.anchors is None:
+            tops = np.nanargmax(self.fit.items.slopes, axis=1) + data.first_category
+            found.append(
+                "Nominal items do not say which end of θ is high, so it rises with most codes. At its high end, people "
+                f"answer {shown(tops)}. If that is the low end, give the best answers the highest code."
             )
         counts, ordinal = data.shape.n_categories, ~data.counts_stated
         if ordinal.any() and (short := ordinal & (counts < counts[ordinal].max())).any():

@@ -6,7 +6,7 @@ import numpy as np
 
 from pyirtbridge.arrays import Floats
 from pyirtbridge.calibration.data import ANCHOR
-from pyirtbridge.errors import InputError
+from pyirtbridge.errors import InputError, listed
 from pyirtbridge.items import MODELS, ItemBank
 from pyirtbridge.reporting import shown
 from pyirtbridge.responses import Answers
@@ -24,12 +24,35 @@ def check_some_wrong(shape: ItemBank, counts: Floats, weights: Floats, answers: 
         )
 
 
+def check_scales(shape: ItemBank, models: Sequence[str], stated: Sequence[int | None], answers: Answers) -> None:
+    """Items that would share their steps may end at different answers by design, or because a category went unused."""
+    for model in set(models) - {ANCHOR}:
+        own = np.array(models) == model
+        most = int(shape.n_categories[own].max())
+        short = own & (shape.n_categories < most) & np.array([count is None for count in stated])
+        if short.any() and MODELS[model].shares_steps(most):
+            raise InputError(
+                f"{answers.where}: the answers to {listed(np.array(shape.names)[short])} end below the {most} "
+                f"categories of other {model} items. If they share one scale, pass n_categories={most} "
+                "(--n-categories). If not, give n_categories by item, and each number gets steps of its own."
+            )
+
+
+def _placed_by_others(shape: ItemBank, models: Sequence[str], counts: Floats, item: int) -> bool:
+    """Whether the item shares steps that some answers place, and its own answers are not all at one end."""
+    count = int(shape.n_categories[item])
+    if not MODELS[models[item]].shares_steps(count):
+        return False
+    pooled = counts[(np.array(models) == models[item]) & (shape.n_categories == count), :count].sum(axis=0)
+    return bool(pooled.all() and counts[item, 1:count].any() and counts[item, : count - 1].any())
+
+
 def check_items(shape: ItemBank, models: Sequence[str], counts: Floats, answers: Answers) -> None:
     """Refuse, all at once, the items whose likelihood has no maximum."""
     faults: dict[str, list[str]] = {}
     for k, (name, model) in enumerate(zip(shape.names, models, strict=True)):
         own = counts[k, : shape.n_categories[k]]
-        if model == ANCHOR or own.all():
+        if model == ANCHOR or own.all() or _placed_by_others(shape, models, counts, k):
             continue
         codes = answers.first_category[k] + np.arange(len(own))
         if not own.any():

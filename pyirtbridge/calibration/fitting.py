@@ -150,7 +150,9 @@ def _reflected_if_falling(point: Point) -> Floats | None:
     """The mirrored values, if most slopes came out negative and nothing else fixes the direction of θ."""
     parameters = point.objective.parameters
     symmetric = parameters.estimates_every_slope and not isinstance(point.latent, Histogram)
-    if not symmetric or np.sign(point.values[parameters.is_slope]).sum() >= 0:
+    is_ordered = parameters.data.is_ordered  # the codes of nominal items decide only if there are no others
+    deciding = parameters.is_slope & parameters.of_items(is_ordered | ~is_ordered.any())
+    if not symmetric or np.sign(point.values[deciding]).sum() >= 0:
         return None
     reflected = parameters.reflected(point.values)
     return reflected if point.objective.priors.log_density(reflected).sum() >= point.log_prior - 1e-9 else None

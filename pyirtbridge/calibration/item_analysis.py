@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
 from pyirtbridge.calibration import classical
@@ -20,7 +21,11 @@ class ItemAnalysis:
 
     @cached_property
     def booklet_table(self) -> pd.DataFrame:
-        rows = [(booklet.weights.sum(), len(booklet.items), booklet.alpha) for booklet in self.booklets]
+        is_ordered = self.point.objective.data.is_ordered
+        rows = [
+            (booklet.weights.sum(), len(booklet.items), booklet.alpha if is_ordered[booklet.items].all() else np.nan)
+            for booklet in self.booklets
+        ]
         index = pd.RangeIndex(1, len(rows) + 1, name="booklet")
         return pd.DataFrame(rows, index=index, columns=["people", "items", "alpha"])
 
@@ -31,7 +36,10 @@ class ItemAnalysis:
 
     @cached_property
     def item_statistics(self) -> pd.DataFrame:
-        return classical.item_statistics(self.point.objective.data)
+        data = self.point.objective.data
+        table = classical.item_statistics(data)
+        table.loc[~data.is_ordered, table.columns.drop("n")] = np.nan  # a nominal item has no points
+        return table
 
     @cached_property
     def item_fit(self) -> pd.DataFrame:

@@ -41,7 +41,7 @@ class Parameters:
         self.start = np.zeros(count)
         self._low, self._high = np.full(count, -np.inf), np.full(count, np.inf)
         self.is_slope, self.is_asymptote, fixed = np.zeros((3, count), dtype=bool)
-        equal = defaultdict[tuple[str, str], list[Ints]](list)
+        equal = defaultdict[tuple[str, int, str], list[Ints]](list)
         for item_set in self.item_sets:
             for parameter, positions in zip(item_set.parameters, item_set.positions, strict=True):
                 self.is_slope[positions] = parameter.role == "slope"
@@ -49,7 +49,7 @@ class Parameters:
                 self._low[positions], self._high[positions] = parameter.limits
                 fixed[positions] = parameter.constraint == "fixed"
                 if parameter.constraint == "shared":
-                    equal[item_set.model.name, parameter.name].append(positions)
+                    equal[item_set.model.name, item_set.n_categories, parameter.name].append(positions)
 
         has_fixed_slopes = bool((fixed & self.is_slope).any())
         latent, is_estimated = _starting_latent(data.anchors, prior, has_fixed_slopes, D)

@@ -11,13 +11,13 @@ import pandas as pd
 from pyirtbridge import parallel
 from pyirtbridge.arrays import Floats, whole
 from pyirtbridge.calibration.data import ANCHOR, Block, CalibrationData, bank_of
-from pyirtbridge.calibration.estimability import check_items, check_some_wrong
+from pyirtbridge.calibration.estimability import check_items, check_scales, check_some_wrong
 from pyirtbridge.calibration.kernels import tally
 from pyirtbridge.calibration.per_item import given_singly, per_item
 from pyirtbridge.calibration.strays import undeclared
 from pyirtbridge.calibration.weights import checked_weights, split_weights
-from pyirtbridge.errors import InputError, choose, listed
-from pyirtbridge.items import MODELS, MOST_CATEGORIES, ItemBank, Logits, check_bank, item_name
+from pyirtbridge.errors import InputError, listed
+from pyirtbridge.items import MODELS, MOST_CATEGORIES, ItemBank, Logits, check_bank, item_name, model_named
 from pyirtbridge.likelihood import rows_of
 from pyirtbridge.responses import BLANK, Answers, LongResponses, Patterns, ScoringOnlyResponses, align
 
@@ -67,6 +67,7 @@ def prepare(
     highest = np.where(counts > 0, np.arange(counts.shape[1]), 0).max(axis=1)
     shape = _shaped(names, [count or max(top + 1, 2) for count, top in zip(stated, highest, strict=True)])
     check_some_wrong(shape, counts, weights, answers)
+    check_scales(shape, models, stated, answers)
     check_items(shape, models, counts, answers)
     blocks = [_block(shape, people, patterns, weights[people]) for people, patterns in coded]
     return CalibrationData(
@@ -162,8 +163,7 @@ def _answered_anchors(anchors: ItemBank | None, names: list[str], named: bool) -
 def _model(name: str, choice: Any) -> str:
     if choice is None:
         raise InputError(f"model names none for item {name!r}. Add it, or give the rest a model under '*'.")
-    choices = [model.name for model in MODELS.values() if model.can_be_calibrated]
-    return choose("model", "GRM" if choice == "graded" else choice, choices)
+    return model_named(choice, "model").name
 
 
 def _category_counts(

@@ -48,8 +48,9 @@ def likelihood_ratio(one: Solution, other: Solution) -> LikelihoodRatio:
 
     statistic = 2 * (larger.point.log_likelihood - smaller.point.log_likelihood)
     notes = []
-    if _with_guessing(larger) - _with_guessing(smaller):
-        notes.append("c = 0 lies on the edge of the larger model, so p is too large.")
+    for name, edge in (("c", 0), ("d", 1)):
+        if _items_with(name, larger) - _items_with(name, smaller):
+            notes.append(f"{name} = {edge} lies on the edge of the larger model, so p is too large.")
     if any(fit.settings["item_priors"] for fit in fits):
         notes.append("A fit has priors, so it is not the maximum of the likelihood, and p is only a guide.")
     if any(fit.diagnostics.problems for fit in fits):
@@ -75,9 +76,9 @@ def _models(solution: Solution) -> dict[str, str]:
     return {name: MODELS[model].equivalent(n_categories) for name, model, n_categories in items}
 
 
-def _with_guessing(solution: Solution) -> set[str]:
+def _items_with(parameter: str, solution: Solution) -> set[str]:
     table = solution.estimates("intercept").table
-    return set(table.loc[table["parameter"] == "c", "item"])
+    return set(table.loc[table["parameter"] == parameter, "item"])
 
 
 def _not_nested(smaller: Solution, larger: Solution) -> str | None:

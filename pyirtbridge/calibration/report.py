@@ -93,7 +93,12 @@ def _estimates(solution: Solution) -> Section:
     table, status = solution.coef("threshold", se=solution.se != "none"), solution.diagnostics.item_status
     if set(status) != {"ok"}:
         table["status"] = status
-    caption = f"The logit is D·a·(θ − b), with D = {solution.settings['D']:g}. {_ERRORS[solution.settings['se']]}"
+    forms = {
+        "a": f"The logit is D·a·(θ − b), with D = {solution.settings['D']:g}.",
+        "t1": "A threshold is b plus its step t.",
+        "slope1": "A nominal category's log odds against the lowest are slope·θ + intercept.",
+    }
+    caption = " ".join([*(text for name, text in forms.items() if name in table), _ERRORS[solution.settings["se"]]])
     return Section("Item parameters", [Table(table.dropna(axis=1, how="all"), caption)])
 
 
@@ -111,7 +116,8 @@ def _statistics(solution: Solution, analysis: ItemAnalysis) -> Section:
             if complete < solution.data.n_people - 0.5
             else ""
         )
-        blocks.append(f"Cronbach's alpha is {analysis.alpha:.3f}{among}.")
+        if not np.isnan(analysis.alpha):
+            blocks.append(f"Cronbach's alpha is {analysis.alpha:.3f}{among}.")
     elif len(booklets):
         caption = "The sets of items that people answered in full. S-X² is summed over them."
         blocks.append(Table(booklets, caption, {"people": ",.0f"}, most=12))

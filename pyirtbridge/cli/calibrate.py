@@ -39,7 +39,7 @@ def calibrate(
     model: Annotated[
         Texts,
         _model(
-            "--model", "MODEL", "Rasch, 1PL, 2PL (default), 3PL, GRM, PCM or GPCM. To mix: 3PL,q21=GPCM,essay*=GRM."
+            "--model", "MODEL", "Rasch, 1PL to 4PL (default 2PL), GRM, PCM, GPCM, RSM or NRM. To mix: 3PL,essay*=GRM."
         ),
     ] = None,
     anchors: Annotated[File, _model("--anchors", "BANK", "Items to hold fixed; the others join their scale.")] = None,
@@ -150,7 +150,7 @@ def _read_anchors(path: Path, D: float | None, models: dict[str, str]) -> "ItemB
 
     with suppress(InputError):
         return BankOptions().read_assuming(path, D)
-    choices = {name.upper() for name, model in MODELS.items() if model.can_be_calibrated and model.n_categories != 2}
+    choices = {name.upper() for name, model in MODELS.items() if model.n_categories != 2}
     polytomous = {model.upper() for model in models.values()} & {*choices, "GRADED"}
     try:
         return BankOptions(model=polytomous.pop() if len(polytomous) == 1 else None).read_assuming(path, D)

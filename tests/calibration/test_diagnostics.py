@@ -45,7 +45,7 @@ def fit():
         (RIGHT_WRONG[:0], {}, "0 people"),
         ([1, 0, 1], {}, "1 dimensions"),
         ([[1, 0], [1]], {}, "rows of one length"),
-        (RIGHT_WRONG, {"model": "4PL"}, "choose one of 1PL, Rasch, 2PL, 3PL, GRM, GPCM, PCM"),
+        (RIGHT_WRONG, {"model": "5PL"}, "1PL, Rasch, 2PL, 3PL, 4PL, GRM, GPCM, PCM, RSM, NRM"),
         (RIGHT_WRONG, {"model": ["2PL"] * 3}, "3 entries for 8 items"),
         (RIGHT_WRONG, {"model": {"q1": "3PL"}}, "none for item 'q2'"),
         (RIGHT_WRONG, {"model": {"Q1": "3PL", "*": "2PL"}}, "Did you mean 'q1'"),
