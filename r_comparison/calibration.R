@@ -14,6 +14,16 @@ grid_arguments <- function(grid) {
   list(technical = list(customTheta = matrix(grid$nodes), customPriorFun = weigh))
 }
 
+# By parameter number, with 0 for those that are fixed. mirt names a row after all the parameters that share it.
+covariance_of <- function(model, wanted) {
+  covariance <- extract.mirt(model, "vcov")
+  if (anyNA(covariance)) return(matrix(NA_real_, length(wanted), length(wanted)))
+  numbers <- lapply(strsplit(rownames(covariance), ".", fixed = TRUE), function(parts) as.integer(parts[-1]))
+  rows <- rep(seq_along(numbers), lengths(numbers))[match(wanted, unlist(numbers))]
+  result <- unname(covariance[rows, rows, drop = FALSE])
+  replace(result, is.na(result), 0)
+}
+
 fit <- function(answers, types, categories, anchors, anchored, plan, grid, weights, arguments) {
   suppressPackageStartupMessages(library(mirt))
   colnames(answers) <- paste0("item", seq_along(types))
@@ -25,6 +35,7 @@ fit <- function(answers, types, categories, anchors, anchored, plan, grid, weigh
   table <- do.call(mirt, c(call, pars = "values"))
 
   table$est <- FALSE
+  table$value[table$class == "nominal" & table$name == "a1"] <- 1
   for (k in seq_along(anchored)) {
     values <- load_file("engines/mirt.R")$item_values(anchors, k)
     table$value[find_rows(table, anchored[k], names(values))] <- values
@@ -42,14 +53,8 @@ fit <- function(answers, types, categories, anchors, anchored, plan, grid, weigh
   if (any(shared)) call$constrain <- unname(split(table$parnum[rows[shared]], plan$equal[shared]))
 
   model <- do.call(mirt, c(call, list(pars = table)))
-  errors <- rep(NA_real_, nrow(table))
-  covariance <- extract.mirt(model, "vcov")
-  if (!anyNA(covariance)) {
-    numbers <- lapply(strsplit(rownames(covariance), ".", fixed = TRUE), function(parts) as.integer(parts[-1]))
-    errors[unlist(numbers)] <- rep(suppressWarnings(sqrt(diag(covariance))), lengths(numbers))
-  }
   list(
-    value = mod2values(model)$value[rows], se = errors[rows],
+    value = mod2values(model)$value[rows], covariance = covariance_of(model, table$parnum[rows]),
     objective = extract.mirt(model, "logLik") + extract.mirt(model, "logPrior"),
     converged = extract.mirt(model, "converged"), iterations = extract.mirt(model, "iterations")
   )
