@@ -1,19 +1,22 @@
 """`score` on shapes and forms of input that it was not tuned to, beside PyPI's mirt where that has the model."""
 
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from multiprocessing import get_context
 
 import mirt
 import numpy as np
 import pandas as pd
 
 import pyirtbridge as irt
-from benchmarks.measure import print_table, rate, seconds, timed
+from benchmarks.measure import peak_megabytes, print_table, rate, seconds, timed
 from benchmarks.scoring import peer_model
 from tests.banks import random_table
 
 METHODS = ("eap", "map", "ml", "wle")
 CELLS = 10_000_000  # answers in each input
 PEER_CELLS = {"eap": CELLS, "mode": 200_000}
+LARGE = ((20_000, 50_000, 30), (100, 50_000, 30), (300, 14_000, 14_000))  # people, items, answers each
 USUAL = random_table("3PL", 60, 21)
 BANKS = {
     "5 3PL items": random_table("3PL", 5, 22),
@@ -62,7 +65,38 @@ def row(label, bank, model, answers, prior=None):
     return {"Input": label} | {method.upper(): cells.get(method, "") for method in METHODS}
 
 
+def large_bank(n_people, n_items, each):
+    """A bank, and each person's answers to some of its items: a long file or, if they are all, a table."""
+    bank, rng = irt.ItemBank.from_frame(random_table("3PL", n_items, 29)), np.random.default_rng(3)
+    items = np.array([np.sort(rng.choice(n_items, each, replace=False)) for _ in range(n_people)])
+    chances = (bank.evaluate("p", rng.normal(size=1), own, np.ones_like(own)) for own in items)
+    answers = np.array([rng.random(each) < chance for chance in chances], dtype=np.int8)
+    if each == n_items:
+        return bank, answers
+    names = pd.Categorical.from_codes(items.ravel(), bank.names)
+    return bank, irt.LongResponses(np.repeat(np.arange(n_people), each), names, answers.ravel())
+
+
+def first_call(shape, method):
+    """In a process of its own, whose peak memory includes Python, the libraries and the answers."""
+    bank, answers = large_bank(*shape)
+    irt.score(bank[:5], np.ones(5), method)  # load the kernels
+    elapsed, _ = timed(partial(irt.score, bank, answers, method), most=1)
+    return f"{seconds(elapsed)}, {peak_megabytes():,.0f} MB"
+
+
+def large_banks():
+    with ProcessPoolExecutor(1, get_context("forkserver"), max_tasks_per_child=1) as pool:
+        rows = [
+            {"Input": "{:,} people, {:,} 3PL items, {:,} answers each".format(*shape)}
+            | {method.upper(): pool.submit(first_call, shape, method).result() for method in METHODS}
+            for shape in LARGE
+        ]
+    print_table("Large banks: the first call, and the process's peak memory", rows)
+
+
 def main():
+    large_banks()
     rows = []
     for label, table in BANKS.items():
         bank, answers = simulated(table)

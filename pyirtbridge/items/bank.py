@@ -354,6 +354,16 @@ class ItemBank:
         origin = None if self.first_category is None else self.first_category[chosen]
         return self._from_table(table, origin, self.prior)
 
+    def sliced(self, positions: Ints) -> Parsed:
+        """Some of the items as they were parsed, from which a bank for computing is made without reading a table."""
+        parsed, chosen = self._parsed, positions.tolist()
+        return parsed._replace(
+            table=parsed.table.iloc[positions],
+            names=[parsed.names[k] for k in chosen],
+            items=[parsed.items[k] for k in chosen],
+            first_category=None if self.first_category is None else self.first_category[positions],
+        )
+
     def __len__(self) -> int:
         return len(self.names)
 

@@ -1,18 +1,30 @@
 """Estimators that solve an equation: tables and the kernel first, then a closer look at the rows in doubt."""
 
 from dataclasses import dataclass
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
 
 from pyirtbridge.arrays import Floats, Ints
 from pyirtbridge.items import ItemBank, Quantity
+from pyirtbridge.likelihood.lanes import WIDTH
 from pyirtbridge.likelihood.mode_kernel import End, ModeTables, find_modes
 from pyirtbridge.likelihood.panels import Panels, axis_of, panels_of
 from pyirtbridge.likelihood.peaks import CHOICE_IN_DOUBT, ROOT_IN_DOUBT, Modes
-from pyirtbridge.likelihood.scan import scan_of
+from pyirtbridge.likelihood.scan import Survey, count_sums, scan_of
 from pyirtbridge.likelihood.statuses import Status
-from pyirtbridge.likelihood.tables import NO_TABLE, Rows, category_curves, chunked, exact_sum, row_index_of, tabulate
+from pyirtbridge.likelihood.tables import (
+    NO_TABLE,
+    Rows,
+    chunked,
+    empty_table,
+    exact_sum,
+    row_index_of,
+    several_curves,
+    stretches,
+    tabulate,
+)
 from pyirtbridge.responses import Patterns
 
 Pair = tuple[float, float]
@@ -110,22 +122,28 @@ def _mode_tables(bank: ItemBank, equation: Equation, penalised: bool, reach: flo
     panels = panels.within(
         low if np.isfinite(low) else axis.origin - far, high if np.isfinite(high) else axis.origin + far
     ).split(split)
-    nodes = panels.nodes().ravel()
-
-    scores, ratios, ratio_tables = category_curves(bank, equation.score, nodes), None, (NO_TABLE, NO_TABLE)
-    if equation.penalty_numerator:
-        above, below = (
-            category_curves(bank, quantity, nodes) for quantity in (equation.penalty_numerator, "information")
-        )
-        with np.errstate(invalid="ignore", divide="ignore"):
-            ratios = above / (2 * below)
-        ratio_tables = tabulate(bank, above), tabulate(bank, below)
+    nodes, numerator = panels.nodes(), equation.penalty_numerator
     falling = equation.score == "score" and not bank.has_asymptotes
-    scan, sums = scan_of(panels, axis, scores, row_index_of(bank).first, ratios, falling)
-    ends = (End.at(end, can_level_off=not penalised and ratios is None) for end in equation.bounds)
-    table = tabulate(bank, chunked(np.hstack([scores, sums]), 0.0))
-    concave, latent_mean = bool(falling and ratios is None), float(getattr(bank.prior, "mean", 0.0))
-    return ModeTables(scan, nodes, concave, latent_mean, _finest_unit(bank), table, *ratio_tables, *ends)
+    table = empty_table(bank, len(panels) + ceil(count_sums(len(panels), falling, bool(numerator)) / WIDTH))
+    numerators, denominators = (empty_table(bank, len(panels)) if numerator else NO_TABLE for _ in range(2))
+
+    quantities = [equation.score, numerator, "information"] if numerator else [equation.score]
+
+    def surveyed(stretch: slice) -> Survey:
+        """It also fills this stretch of the tables."""
+        curves = several_curves(bank, quantities, nodes[stretch].ravel())
+        for own, whole in zip(curves, (table, numerators, denominators), strict=False):
+            tabulate(bank, own, whole[stretch])
+        with np.errstate(invalid="ignore", divide="ignore"):
+            ratios = np.divide(curves[1], 2 * curves[2], out=curves[1]) if numerator else None
+        return Survey.of(curves[0], row_index_of(bank).first, ratios, falling)
+
+    scan, sums = scan_of(panels, axis, Survey.joined([surveyed(some) for some in stretches(bank, len(panels))]))
+    tabulate(bank, chunked(sums, 0.0), table[len(panels) :])
+    ends = (End.at(end, can_level_off=not (penalised or numerator)) for end in equation.bounds)
+    concave, latent_mean = bool(falling and not numerator), float(getattr(bank.prior, "mean", 0.0))
+    unit = _finest_unit(bank)
+    return ModeTables(scan, nodes.ravel(), concave, latent_mean, unit, table, numerators, denominators, *ends)
 
 
 def _finest_unit(bank: ItemBank) -> float:

@@ -13,7 +13,7 @@ from pyirtbridge.items import ItemBank, Quantity, logit_width, quartiles
 from pyirtbridge.jit import kernel
 from pyirtbridge.likelihood.lanes import WIDTH, load, total
 from pyirtbridge.likelihood.series import LOBATTO, PanelRule, interpolation_error
-from pyirtbridge.likelihood.tables import Rows, category_curves, check_size, exact_sum, sum_rows, sweep, tabulate
+from pyirtbridge.likelihood.tables import Rows, check_size, exact_sum, sum_rows, sweep, table_of
 from pyirtbridge.responses import Patterns
 
 _SCORE_TOLERANCE = 1e-8  # of one item's score function, times the panel's half-width
@@ -144,9 +144,7 @@ def sum_at(
     The sum is interpolated from a table. Where its error may pass 4e-7 of it, the formulas give it instead.
     """
     grid = panels or panels_of(bank)
-    table = bank.remember(
-        ("sum", quantity, grid), lambda: tabulate(bank, category_curves(bank, quantity, grid.nodes().ravel()))
-    )
+    table = bank.remember(("sum", quantity, grid), lambda: table_of(bank, quantity, grid.nodes()))
     sums = np.empty(len(theta))
     if _interpolate(table, grid.edges, _BARYCENTRIC, rows.rows, rows.n_rows, theta, sums):
         doubtful = np.isnan(sums) & np.isfinite(theta)

@@ -12,7 +12,7 @@ from pyirtbridge.likelihood.panels import Panels, axis_of, reach_of, score_inter
 from pyirtbridge.likelihood.posterior_kernel import Grid, Tile, find_moments, find_quantiles
 from pyirtbridge.likelihood.quadrature import Quadrature
 from pyirtbridge.likelihood.series import GAUSS
-from pyirtbridge.likelihood.tables import NO_TABLE, Rows, category_curves, chunked, sweep, tabulate
+from pyirtbridge.likelihood.tables import NO_TABLE, Rows, chunked, sweep, table_of
 from pyirtbridge.priors import Histogram, Jeffreys, Normal, Prior, Uniform
 from pyirtbridge.responses import Patterns
 
@@ -124,8 +124,8 @@ def _continuous(bank: ItemBank, requirements: GridRequirements) -> Grid:
 def _grid(
     bank: ItemBank, nodes: Floats, log_weights: Floats, *, jeffreys: bool = False, tolerance: float = np.inf
 ) -> Grid:
-    log_p = tabulate(bank, category_curves(bank, "log_p", nodes))
-    information = tabulate(bank, category_curves(bank, "information", nodes)) if jeffreys else NO_TABLE
+    log_p = table_of(bank, "log_p", nodes)
+    information = table_of(bank, "information", nodes) if jeffreys else NO_TABLE
     return Grid(nodes, log_weights, log_p, information, False, tolerance)
 
 

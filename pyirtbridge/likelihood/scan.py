@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from pyirtbridge.arrays import Floats, Ints
+from pyirtbridge.arrays import Flags, Floats, Ints
 from pyirtbridge.jit import inner
 from pyirtbridge.likelihood.lanes import WIDTH, largest, load, splat
 from pyirtbridge.likelihood.panels import Axis, Panels
@@ -35,51 +35,82 @@ class Scan(NamedTuple):
     most_ratio: Floats
 
 
-def scan_of(
-    panels: Panels, axis: Axis, scores: Floats, first: Ints, ratios: Floats | None, concave: bool
-) -> tuple[Scan, Floats]:
+class Survey(NamedTuple):
+    """What the scan needs of the curves. The last axis of each array is the panel, so that surveys join."""
+
+    at_nodes: Floats  # [category, scanned node or the last, panel]
+    areas: Floats  # [category, panel], of panels with a half-width of 1
+    signs: Flags  # [category, whether its score is ever positive and ever negative, stretch of panels]
+    chord_error_of_all: Floats  # [scanned node, panel]
+    chord_error_of_one: Floats
+    ratios: Floats  # [the least and the most, panel], or no rows if the equation has no ratio
+
+    @classmethod
+    def of(cls, scores: Floats, first: Ints, ratios: Floats | None, concave: bool) -> "Survey":
+        """`scores` and `ratios` are [category, node], and each item's categories begin at `first`."""
+        by_panel, picks = scores.reshape(len(scores), -1, WIDTH), _scanned(concave)
+        chord_errors = np.zeros((1, by_panel.shape[1], len(picks)))
+        if not concave:
+            distances = np.abs(scores.reshape(-1, WIDTH) @ _FROM_CHORDS).reshape(-1, WIDTH) @ np.ones(WIDTH)
+            chord_errors = np.maximum.reduceat(distances.reshape(*by_panel.shape[:2], -1), first)
+        # These pass over NaN, which stands for an item whose information underflows.
+        extremes = () if ratios is None else (np.fmin, np.fmax)
+        return cls(
+            at_nodes=by_panel[..., [*picks, WIDTH - 1]].swapaxes(1, 2),
+            areas=by_panel @ LOBATTO.weights,
+            signs=np.column_stack([(scores > 0).any(axis=1), (scores < 0).any(axis=1)])[..., None],
+            chord_error_of_all=chord_errors.sum(axis=0).T,
+            chord_error_of_one=chord_errors.max(axis=0).T,
+            ratios=np.array([f.reduce(f.reduce(np.asarray(ratios)).reshape(-1, WIDTH), axis=1) for f in extremes]),
+        )
+
+    @classmethod
+    def joined(cls, surveys: list["Survey"]) -> "Survey":
+        return cls._make(np.concatenate(parts, axis=-1) for parts in zip(*surveys, strict=True))
+
+
+def _scanned(concave: bool) -> tuple[int, ...]:
+    return _NODES[:1] if concave else _NODES
+
+
+def count_sums(n_panels: int, concave: bool, has_ratio: bool) -> int:
+    """How many columns `scan_of` gives each category."""
+    return len(_scanned(concave)) * (n_panels + 1) + (0 if has_ratio else n_panels + 3)
+
+
+def scan_of(panels: Panels, axis: Axis, survey: Survey) -> tuple[Scan, Floats]:
     """The scan, and each category's part in a person's sums.
 
     That is its score at the nodes and, if there is no ratio, its integral to each edge and whether it is ever
-    positive, and ever negative. `scores` and `ratios` are [category, node], and each item's categories
-    begin at `first`.
+    positive, and ever negative.
     """
-    picks = _NODES[:1] if concave else _NODES
+    picks, has_ratio = _NODES[: len(survey.chord_error_of_all)], len(survey.ratios) > 0
     at = np.minimum(np.add.outer(picks, np.arange(len(panels) + 1) * WIDTH), len(panels) * WIDTH - 1).ravel()
-    chord_errors = np.zeros((len(first), len(picks), len(panels) + 1))
-    if not concave:
-        distances = np.abs(scores.reshape(-1, WIDTH) @ _FROM_CHORDS).reshape(-1, WIDTH) @ np.ones(WIDTH)
-        chord_errors[..., :-1] = np.maximum.reduceat(distances.reshape(len(scores), len(panels), -1), first).swapaxes(
-            1, 2
-        )
+    last_edge = np.zeros((len(picks), 1))
     scan = Scan(
         len(panels),
         len(picks),
         edges=_padded(panels.edges),
         theta=_padded(panels.nodes().ravel()[at]),
-        chord_error_of_all=_padded(chord_errors.sum(axis=0)),
-        chord_error_of_one=_padded(chord_errors.max(axis=0)),
-        least_ratio=np.empty(0) if ratios is None else -_largest_on_each_panel(-ratios, axis),
-        most_ratio=np.empty(0) if ratios is None else _largest_on_each_panel(ratios, axis),
+        chord_error_of_all=_padded(np.hstack([survey.chord_error_of_all, last_edge])),
+        chord_error_of_one=_padded(np.hstack([survey.chord_error_of_one, last_edge])),
+        least_ratio=_padded(survey.ratios[0] - _SPARE / axis.unit) if has_ratio else np.empty(0),
+        most_ratio=_padded(survey.ratios[1] + _SPARE / axis.unit) if has_ratio else np.empty(0),
     )
-    if ratios is not None:
-        return scan, scores[:, at]
-    signs = scores.max(axis=1) > 0, scores.min(axis=1) < 0
-    return scan, np.column_stack([scores[:, at], _integrals(scores, panels, axis), *signs])
-
-
-def _largest_on_each_panel(ratios: Floats, axis: Axis) -> Floats:
-    """It passes over NaN, which stands for an item whose information underflows."""
-    return _padded(np.fmax.reduce(np.fmax.reduce(ratios).reshape(-1, WIDTH), axis=1) + _SPARE / axis.unit)
+    sums: list[np.ndarray] = [
+        part for node in range(len(picks)) for part in (survey.at_nodes[:, node], survey.at_nodes[:, -1, -1:])
+    ]
+    if not has_ratio:
+        sums += [_integrals(survey.areas * panels.half_widths, panels, axis), np.asarray(survey.signs.any(axis=-1))]
+    return scan, np.hstack(sums)
 
 
 def _padded(values: Floats) -> Floats:
     return np.append(values, np.full(WIDTH, np.nan))
 
 
-def _integrals(curves: Floats, panels: Panels, axis: Axis) -> Floats:
+def _integrals(areas: Floats, panels: Panels, axis: Axis) -> Floats:
     """Each curve's integral up to every edge. It starts at the origin, as the tails' areas would swamp the rest."""
-    areas = curves.reshape(-1, len(panels), WIDTH) @ LOBATTO.weights * panels.half_widths
     below, above = np.hsplit(areas, [np.abs(panels.edges - axis.origin).argmin()])
     return np.hstack([-below[:, ::-1].cumsum(axis=1)[:, ::-1], np.zeros((len(areas), 1)), above.cumsum(axis=1)])
 

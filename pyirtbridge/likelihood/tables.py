@@ -1,29 +1,32 @@
 """A bank's curves as tables, so that a person's curve is a sum of table rows and kernels never see a model.
 
 A table is [chunk, row, 16]: sixteen values of θ to a chunk. Neighbouring items are summed in advance, so a row
-stands for one combination of answers and blanks in a group of items.
+stands for one combination of answers and blanks in a group of items. In a bank that is far larger than its
+people are many, a row stands for all the answers of one person: see `sparse`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pyirtbridge.arrays import Floats, Ints
 from pyirtbridge.errors import InputError
-from pyirtbridge.items import Curves, ItemBank, Quantity
+from pyirtbridge.items import Curves, ItemBank, Parsed, Quantity
 from pyirtbridge.jit import inner, kernel
 from pyirtbridge.likelihood.lanes import WIDTH, aligned_zeros, load, splat, store
 from pyirtbridge.parallel import blocks
 from pyirtbridge.responses import Patterns
 
 LARGEST_TABLE = 2**31  # bytes
+MOST_GROUPED = 4000  # items; the tables of a larger bank are too large to sum any in advance
 
 NO_TABLE: Floats = np.empty((0, 0, WIDTH))  # has no chunks, for a kernel's table that is not needed
 _CELLS = 2**15  # evaluated at once, so that temporaries stay in the cache
+_STRETCH_CELLS = 2**22  # of the curves from which a stretch of a table is made
 _SLAB = 64  # groups of items
 _TILE_PEOPLE, _TILE_CELLS = 256, 2**19
-_COMBINATIONS = ((120, 81), (1000, 36), (4000, 9))  # the most rows to a group, by the most items in the bank
+_COMBINATIONS = ((120, 81), (1000, 36), (MOST_GROUPED, 9))  # the most rows to a group, by the most items in the bank
 
 
 class RowIndex(NamedTuple):
@@ -46,12 +49,38 @@ class Rows(NamedTuple):
         return Rows(*(array[people] for array in self))
 
 
+class BankWithPeople(ItemBank):
+    """A bank whose tables have a row for each person. `incidence` is their sparse [person, category]."""
+
+    incidence: Any
+
+    def __init__(self, parsed: Parsed, incidence: Any) -> None:
+        super().__init__(parsed)
+        vars(self).update(incidence=incidence)
+
+
+class PatternsOfPeople(Patterns):
+    """Answers to a `BankWithPeople`, which know whose they are."""
+
+    people: Ints
+
+    def __init__(self, patterns: Patterns, people: Ints) -> None:
+        vars(self).update(vars(patterns), people=people)
+
+    def __getitem__(self, people: Any) -> "PatternsOfPeople":
+        return PatternsOfPeople(super().__getitem__(people), self.people[people])
+
+
 def row_index_of(bank: ItemBank) -> RowIndex:
     return bank.remember("row index", lambda: _index_rows(bank.n_categories))
 
 
 def _index_rows(n_categories: Ints) -> RowIndex:
-    most = next((rows for items, rows in _COMBINATIONS if len(n_categories) <= items), 1)
+    first = np.cumsum(n_categories) - n_categories + 1
+    if len(n_categories) > MOST_GROUPED:  # the rows are the categories, as a lone blank needs none
+        categories = np.arange(n_categories.sum() + 1, dtype=np.int32)
+        return RowIndex((first - 1).astype(np.int32), np.ones(len(first), np.int32), first, categories[:, None])
+    most = next(rows for items, rows in _COMBINATIONS if len(n_categories) <= items)
     start, stride, slot = (np.zeros(len(n_categories), dtype=np.int32) for _ in range(3))
     base, size, place = 0, 1, 0
     for item, count in enumerate(n_categories.tolist()):
@@ -60,7 +89,6 @@ def _index_rows(n_categories: Ints) -> RowIndex:
         start[item], stride[item], slot[item] = base, size, place
         size, place = size * (count + 1), place + 1
 
-    first = np.cumsum(n_categories) - n_categories + 1
     sizes = np.append(start, base + size)[np.searchsorted(start, start, side="right")] - start
     items = np.repeat(np.arange(len(start)), sizes)
     offsets = np.arange(len(items)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
@@ -71,6 +99,9 @@ def _index_rows(n_categories: Ints) -> RowIndex:
 
 
 def rows_of(bank: ItemBank, patterns: Patterns) -> Rows:
+    if isinstance(patterns, PatternsOfPeople):
+        n_answered = np.count_nonzero(patterns.codes >= 0, axis=1)
+        return Rows(patterns.people.astype(np.int32)[:, None], (n_answered > 0).astype(np.int32), n_answered)
     index = row_index_of(bank)
     people, width = patterns.codes.shape
     if len(patterns.items) == 1:  # one row for each run of items from the same group
@@ -155,8 +186,12 @@ def sweep(bank: ItemBank, theta: Floats) -> Iterator[tuple[Ints, Curves]]:
             yield part.items[block], bank.curves(part, theta[None], part.items[block, None])
 
 
+def _n_rows(bank: ItemBank) -> int:
+    return bank.incidence.shape[0] if isinstance(bank, BankWithPeople) else len(row_index_of(bank).members)
+
+
 def check_size(bank: ItemBank, n_nodes: int) -> None:
-    if n_nodes * len(row_index_of(bank).members) * 8 > LARGEST_TABLE:
+    if n_nodes * _n_rows(bank) * 8 > LARGEST_TABLE:
         raise InputError(
             f"{len(bank):,} items on {n_nodes:,} values of θ would need a table of over "
             f"{LARGEST_TABLE / 2**30:g} GB. Check the bank for a slope that is far too steep and the prior for "
@@ -166,19 +201,47 @@ def check_size(bank: ItemBank, n_nodes: int) -> None:
 
 def category_curves(bank: ItemBank, quantity: Quantity, theta: Floats) -> Floats:
     """A quantity for every category of every item, as [category, θ]. Row 0 is the blank's zeros."""
+    return several_curves(bank, [quantity], theta)[0]
+
+
+def several_curves(bank: ItemBank, quantities: Sequence[Quantity], theta: Floats) -> list[Floats]:
+    """`category_curves` of each quantity, from one sweep."""
     check_size(bank, len(theta))
     first = row_index_of(bank).first
-    values = np.zeros((bank.n_categories.sum() + 1, len(theta)))
+    found = [np.zeros((bank.n_categories.sum() + 1, len(theta))) for _ in quantities]
     for items, curves in sweep(bank, theta):
-        values[first[items] + np.arange(len(curves.slopes))[:, None]] = curves.get(quantity)
-    return values
+        categories = first[items] + np.arange(len(curves.slopes))[:, None]
+        for values, quantity in zip(found, quantities, strict=True):
+            values[categories] = curves.get(quantity)
+    return found
 
 
-def tabulate(bank: ItemBank, curves: Floats) -> Floats:
+def empty_table(bank: ItemBank, n_chunks: int) -> Floats:
+    check_size(bank, n_chunks * WIDTH)
+    return aligned_zeros(n_chunks, _n_rows(bank), WIDTH)
+
+
+def tabulate(bank: ItemBank, curves: Floats, out: Floats | None = None) -> Floats:
     """The table of some `category_curves`, whose columns fill whole chunks."""
-    members = row_index_of(bank).members
-    table = aligned_zeros(curves.shape[1] // WIDTH, len(members), WIDTH)
-    _sum_groups(np.ascontiguousarray(curves), members, table)
+    table = aligned_zeros(curves.shape[1] // WIDTH, _n_rows(bank), WIDTH) if out is None else out
+    if isinstance(bank, BankWithPeople):
+        table[:] = (bank.incidence @ curves).reshape(-1, len(table), WIDTH).swapaxes(0, 1)
+    else:
+        _sum_groups(np.ascontiguousarray(curves), row_index_of(bank).members, table)
+    return table
+
+
+def stretches(bank: ItemBank, n_chunks: int) -> list[slice]:
+    """A table's chunks, a few at a time, so that a large bank's curves are never held whole."""
+    return blocks(n_chunks, max(_STRETCH_CELLS // (WIDTH * int(bank.n_categories.sum())), 1))
+
+
+def table_of(bank: ItemBank, quantity: Quantity, theta: Floats) -> Floats:
+    """The table of a quantity, at values of θ that fill whole chunks."""
+    nodes = theta.reshape(-1, WIDTH)
+    table = empty_table(bank, len(nodes))
+    for stretch in stretches(bank, len(nodes)):
+        tabulate(bank, category_curves(bank, quantity, nodes[stretch].ravel()), table[stretch])
     return table
 
 

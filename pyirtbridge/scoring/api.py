@@ -16,7 +16,7 @@ from pyirtbridge.arguments import checked
 from pyirtbridge.arrays import Floats, as_numbers, in_order
 from pyirtbridge.errors import InputError
 from pyirtbridge.items import ItemBank
-from pyirtbridge.likelihood import STATUSES, Estimates, Pair, exact_sum
+from pyirtbridge.likelihood import STATUSES, Estimates, Pair, condensed, exact_sum
 from pyirtbridge.responses import Answers, Patterns, align, check_first_category, match
 from pyirtbridge.scoring.estimator import Estimator, as_estimator
 from pyirtbridge.scoring.options import EstimatorKeywords, checked_scale
@@ -69,8 +69,8 @@ def _score(
     workers: int | None,
 ) -> pd.DataFrame:
     mean, sd = checked_scale(scale)
-    answers = align(bank, responses, first_category)
-    estimator = estimator.for_people(answers.index)
+    answers = answers_for(estimator, bank, responses, first_category)
+    bank, estimator = answers.bank, estimator.for_people(answers.index)
     columns = each_block(
         answers, lambda patterns, people: _estimate_once_each(bank, patterns, estimator.for_rows(people)), workers
     )
@@ -78,6 +78,12 @@ def _score(
     if scale is not None:
         estimates = estimates._replace(theta=mean + sd * estimates.theta, se=sd * estimates.se)
     return per_person(estimates._asdict(), answers, estimator, scale)
+
+
+def answers_for(estimator: Estimator, bank: ItemBank, responses: Any, first_category: Any) -> Answers:
+    """The answers, with the smallest `bank` that serves. An estimator that needs only their likelihood allows one."""
+    answers, traits = align(bank, responses, first_category), estimator.traits
+    return condensed(answers) if traits.uses_likelihood and not traits.uses_sum_score else answers
 
 
 def _estimate_once_each(bank: ItemBank, patterns: Patterns, estimator: Estimator) -> Sequence[np.ndarray]:

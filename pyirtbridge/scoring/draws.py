@@ -15,8 +15,8 @@ from pyirtbridge.arrays import Floats, share, whole
 from pyirtbridge.items import ItemBank
 from pyirtbridge.likelihood import Pair, Quadrature, quantiles, rows_of
 from pyirtbridge.priors import Prior
-from pyirtbridge.responses import Answers, Patterns, align
-from pyirtbridge.scoring.api import each_block, per_person
+from pyirtbridge.responses import Answers, Patterns
+from pyirtbridge.scoring.api import answers_for, each_block, per_person
 from pyirtbridge.scoring.estimator import Estimator
 from pyirtbridge.scoring.options import checked_scale
 
@@ -41,7 +41,7 @@ def posterior_interval(
     """
     level = share("level", level)
     estimator = Estimator(prior=prior, quadrature=quadrature).for_bank(bank)
-    answers = align(bank, responses, first_category)
+    answers = answers_for(estimator, bank, responses, first_category)
     probabilities = np.broadcast_to([(1 - level) / 2, (1 + level) / 2], (len(answers), 2))
     return _quantiles(answers, estimator, ["lower", "upper"], probabilities, scale, workers)
 
@@ -67,7 +67,7 @@ def plausible_values(
     """
     n = whole("The number of plausible values", n, 1, MOST_DRAWS)
     estimator = Estimator(prior=prior, quadrature=quadrature).for_bank(bank)
-    answers = align(bank, responses, first_category)
+    answers = answers_for(estimator, bank, responses, first_category)
     probabilities = parallel.generator(rng).random((len(answers), n))
     return _quantiles(answers, estimator, [f"pv{k + 1}" for k in range(n)], probabilities, scale, workers)
 

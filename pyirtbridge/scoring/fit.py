@@ -14,8 +14,8 @@ from pyirtbridge.arrays import Floats
 from pyirtbridge.items import Curves, ItemBank, Quantity
 from pyirtbridge.likelihood import Status, rows_of, sum_at
 from pyirtbridge.priors import Normal
-from pyirtbridge.responses import Patterns, align
-from pyirtbridge.scoring.api import each_block, per_person, per_row
+from pyirtbridge.responses import Patterns
+from pyirtbridge.scoring.api import answers_for, each_block, per_person, per_row
 from pyirtbridge.scoring.estimator import Estimator, as_estimator
 from pyirtbridge.scoring.methods import equation_of
 from pyirtbridge.scoring.options import EstimatorKeywords
@@ -43,8 +43,8 @@ def person_fit(
     Both are NaN where θ is infinite. R: lz is the Zh of mirt's personfit.
     """
     estimator = as_estimator(method, **options).for_bank(bank)
-    answers = align(bank, responses, first_category)
-    estimator = estimator.for_people(answers.index)
+    answers = answers_for(estimator, bank, responses, first_category)
+    bank, estimator = answers.bank, estimator.for_people(answers.index)
     given = None if theta is None else per_row("theta", theta, answers)
 
     def work(patterns: Patterns, people: slice) -> Sequence[np.ndarray]:

@@ -23,6 +23,7 @@ from pyirtbridge.likelihood import (
     Status,
     moments,
     own_sum_score_moments,
+    rows_of,
     solve,
     sum_at,
     sum_score_posteriors,
@@ -180,9 +181,11 @@ def sum_score_mean(job: Job) -> Scores:
         theta, se = own_sum_score_moments(bank, prior, quadrature, job.patterns)
         job.clip(theta, status := np.zeros(len(theta), dtype=np.int8))
         return theta, se, status
-    table, complete = sum_score_posteriors(bank, prior, quadrature), job.rows.n_answered == len(bank)
-    sums = np.where(complete, sum_scores(bank, job.patterns, bank.reversed_in_sum), 0)
-    theta, se = (np.where(complete, column[sums], np.nan) for column in (table.theta, table.se))
+    complete, sums = job.rows.n_answered == len(bank), sum_scores(bank, job.patterns, bank.reversed_in_sum)
+    theta, se = np.full((2, len(sums)), np.nan)
+    if complete.any() or prior is None or prior.n_people is not None:  # the table refuses such a prior
+        table = sum_score_posteriors(bank, prior, quadrature)
+        theta[complete], se[complete] = table.theta[sums[complete]], table.se[sums[complete]]
     status = np.where(complete, Status.OK, Status.INCOMPLETE).astype(np.int8)
     job.clip(theta, status)
     return theta, se, status
@@ -218,6 +221,9 @@ def robust_likelihood(job: Job, weighting: str) -> Scores:
     """
     assert job.options.tuning is not None
     weight = robust.Weight(weighting, job.options.tuning)
+    robust.check_dichotomous(job.bank, weight)
+    if len(job.bank) > robust.MOST_ITEMS and job.rows.n_answered.max(initial=0) < len(job.bank):
+        return _each_on_their_own_items(job, partial(robust_likelihood, weighting=weighting))
     panels = robust.panels_for(job.bank, weight)
     theta, status = job.solve(Equation(robust.WeightedQuantity(weight, "score"), bounds=job.bounds, panels=panels))
     weighted, squared_weighted = (
@@ -228,6 +234,17 @@ def robust_likelihood(job: Job, weighting: str) -> Scores:
     if weight.can_vanish:
         weightless = weighted <= _LEAST_WEIGHT * sum_at(job.bank, "information", job.patterns, job.rows, theta)
         se[weightless], status[weightless & (status != Status.CLIPPED)] = np.nan, Status.UNSTABLE
+    return theta, se, status
+
+
+def _each_on_their_own_items(job: Job, compute: Callable[[Job], Scores]) -> Scores:
+    theta, se = np.full((2, len(job.patterns)), np.nan)
+    status = np.zeros(len(theta), dtype=np.int8)
+    for person in np.flatnonzero(job.rows.n_answered):
+        row = slice(person, person + 1)
+        _, items, codes = job.patterns[row].entries()
+        bank, patterns = ItemBank(job.bank.sliced(items)), Patterns(codes[None])
+        theta[row], se[row], status[row] = compute(Job(bank, patterns, rows_of(bank, patterns), job.options))
     return theta, se, status
 
 

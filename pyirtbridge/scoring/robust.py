@@ -9,6 +9,8 @@ from pyirtbridge.errors import InputError
 from pyirtbridge.items import Curves, ItemBank
 from pyirtbridge.likelihood import Panels, panels_of, score_interpolation_error, sweep
 
+MOST_ITEMS = 1600  # every item adds two panels, so a table grows with the square of their number
+
 
 @dataclass(frozen=True)
 class Weight:
@@ -36,14 +38,17 @@ class WeightedQuantity:
         return self.weight(curves) ** self.power * curves.get(self.quantity)
 
 
-def panels_for(bank: ItemBank, weight: Weight) -> Panels:
-    """The bank's panels, cut where a weight has a kink, and where its tail needs it."""
+def check_dichotomous(bank: ItemBank, weight: Weight) -> None:
     if bank.n_categories.max() > 2:
         item = int(bank.n_categories.argmax())
         raise InputError(
             f"{weight.method} is for dichotomous items, but item {bank.names[item]!r} has "
             f"{bank.n_categories[item]} categories. Use wle, or score without such items."
         )
+
+
+def panels_for(bank: ItemBank, weight: Weight) -> Panels:
+    """The bank's panels, cut where a weight has a kink, and where its tail needs it."""
 
     def pieces_needed(nodes: Floats) -> Ints:
         errors = [

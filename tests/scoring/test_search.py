@@ -8,7 +8,7 @@ from numpy.polynomial import chebyshev
 
 import pyirtbridge as irt
 from pyirtbridge.likelihood.panels import axis_of, panels_of
-from pyirtbridge.likelihood.scan import scan_of
+from pyirtbridge.likelihood.scan import Survey, scan_of
 from pyirtbridge.likelihood.series import LOBATTO, simple_piece
 from pyirtbridge.likelihood.tables import category_curves, row_index_of
 from tests import reference
@@ -20,14 +20,8 @@ def test_no_score_strays_further_from_its_chords_than_the_scan_allows(seed, mode
     table, rng = random_table(models, 4, seed, slopes=(0.3, 10), reverse=0.2), np.random.default_rng(seed)
     bank = irt.ItemBank.from_frame(table)
     panels = panels_of(bank)
-    scan, _ = scan_of(
-        panels,
-        axis_of(bank),
-        category_curves(bank, "score", panels.nodes().ravel()),
-        row_index_of(bank).first,
-        None,
-        False,
-    )
+    survey = Survey.of(category_curves(bank, "score", panels.nodes().ravel()), row_index_of(bank).first, None, False)
+    scan, _ = scan_of(panels, axis_of(bank), survey)
     theta, of_all, of_one = (
         row[: scan.n_nodes * (len(panels) + 1)].reshape(scan.n_nodes, -1).T.ravel()[: scan.n_nodes * len(panels) + 1]
         for row in (scan.theta, scan.chord_error_of_all, scan.chord_error_of_one)
