@@ -2,6 +2,7 @@
 
 from pyirtbridge.io.banks import check_bank_output, read_bank, refuse_several, write_bank
 from pyirtbridge.io.response_files.api import ResponseFile, read_responses
+from pyirtbridge.io.response_files.choices import OMITTED, Choices, is_keyed
 from pyirtbridge.io.response_files.columns import LongColumns
 from pyirtbridge.io.score_tables import COARSEST_ROUNDING, NO_ROW, MatchedScores, ScoreTable, distinct_finite, roundings
 from pyirtbridge.io.scores import TRUE_THETA, as_score_table, read_score_table, read_scores
@@ -16,8 +17,10 @@ __all__ = [
     "COARSEST_ROUNDING",
     "FORM_COLUMNS",
     "NO_ROW",
+    "OMITTED",
     "PERSON_COLUMNS",
     "TRUE_THETA",
+    "Choices",
     "LongColumns",
     "MatchedScores",
     "ResponseFile",
@@ -27,6 +30,7 @@ __all__ = [
     "check_bank_output",
     "distinct_finite",
     "first_named",
+    "is_keyed",
     "is_standard_output",
     "read_bank",
     "read_responses",

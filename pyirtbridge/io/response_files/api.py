@@ -77,10 +77,12 @@ def _check_first_category(stated: int | None, bank: ItemBank | None) -> None:
 class ResponseFile:
     """A response file whose layout is settled. Its answers are read as `blocks` is gone through. See `Reader`."""
 
+    declarations = Declarations
+
     def __init__(self, path: PathLike, bank: ItemBank | None = None, *, typed: bool = True, **options: Any) -> None:
         if bank is not None:
             check_bank(bank)
-        self.stated = Declarations.of(options)
+        self.stated = self.declarations.of(options)
         _check_first_category(self.stated.first_category, bank)
         self.source = Source(path, self.stated.encoding)
         arranged = arrange(self.source, bank, self.stated, self._people)
