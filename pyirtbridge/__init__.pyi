@@ -4,6 +4,7 @@ from .assembly import assemble as assemble
 from .auditing import audit as audit
 from .auditing import bias as bias
 from .calibration import calibrate as calibrate
+from .checks import check_items as check_items
 from .errors import EngineError as EngineError
 from .errors import InputError as InputError
 from .explanation import explain as explain
