@@ -89,9 +89,11 @@ class Diagnostics:
         """Why the estimates cannot be used as they are."""
         found, fit = [], self.fit
         if self.runaway.any():
+            is_ordered = self.data.is_ordered[self.runaway].all()
+            prior = {"a": "lognormal(0, 0.5)"} if is_ordered else {"slope": "normal(0, 2)"}
             found.append(
                 f"{self._having(self.runaway)}: the slope ran away (above {RUNAWAY:g} for each latent SD). Look for "
-                "items that repeat each other, or give the slopes a prior: item_priors={'a': 'lognormal(0, 0.5)'}."
+                f"items that repeat each other, or give the slopes a prior: item_priors={prior}."
             )
         if self.contrary.any():
             found.append(
