@@ -30,8 +30,9 @@ def options(distractors: Distractors, items: pd.DataFrame) -> Figure:
             filled = counts.any(axis=0)
             shares = counts[:, filled] / counts[:, filled].sum(axis=0)
             for option, is_key, line in zip(table["option"][own], table["is_key"][own], shares, strict=True):
-                width = 2.8 if is_key else 1.1
-                axes.plot(groups[filled], line, ".-", color=colours[option], linewidth=width, label=option)
+                axes.plot(groups[filled], line, ".-", color=colours[option], linewidth=1.1, label=option)
+                if is_key:
+                    axes.plot(groups[filled], line, color=colours[option], linewidth=2.8)
             doubt = "" if pd.isna(row["likely_key"]) else f", or {row['likely_key']}?"
             axes.set_title(f"{item!s:.14}: {row['key']}{doubt}")
             axes.set(ylim=(-0.03, 1.03), xticks=groups, ylabel="" if k % 4 else "share")

@@ -12,10 +12,9 @@ import pandas as pd
 
 from pyirtbridge import parallel
 from pyirtbridge.arrays import Floats, Ints
-from pyirtbridge.checks.significance import critical_z
+from pyirtbridge.checks.significance import FEWEST_PEOPLE, critical_z
 from pyirtbridge.jit import kernel
 
-FEWEST_PEOPLE = 20  # who answered both items of a pair
 MOST_PAIRS = 5000  # that are kept, which are all those of 100 items
 LARGE = 0.2  # above the mean Q3
 BINS = np.linspace(-1, 1, 201)
@@ -52,7 +51,7 @@ def dependence(residuals: Any, names: Sequence[str], workers: int | None) -> Dep
     histogram, labels = np.sum(histograms, axis=0), np.array(names, dtype=object)
     n_pairs = int(histogram.sum())
     mean = sum(totals) / n_pairs if n_pairs else np.nan
-    adjusted, z = q3 - mean, (q3 - mean) / se
+    adjusted, z = q3 - mean, q3 / se
     pairs = pd.DataFrame({"first": labels[first.astype(int)], "second": labels[second.astype(int)], "n": n.astype(int)})
     pairs = pairs.assign(q3=q3, adjusted=adjusted, z=z, flagged=(adjusted > LARGE) & (z > critical_z(n_pairs)))
     return Dependence(pairs.sort_values("z", ascending=False, ignore_index=True), n_pairs, mean, histogram)
@@ -83,7 +82,8 @@ def _pairs_of(
 ) -> int:
     """Fill in the item's pairs with earlier items, and count them. `sums` is all zeros before and after.
 
-    The SE is that of the sum of the residuals' products, so that one person's two surprises make no evidence.
+    The SE is that of the sum of the residuals' products, so that one person's two surprises make no evidence, and
+    at least 1/√n.
     """
     n_partners = count = 0
     for entry in range(by_item.starts[item], by_item.starts[item + 1]):
@@ -109,7 +109,7 @@ def _pairs_of(
             scale = np.sqrt(of_x * of_y)
             q3 = (own[5] - own[1] * own[2] / n) / scale
             found[count, _FIRST], found[count, _SECOND], found[count, _N] = partner, item, n
-            found[count, _Q3], found[count, _SE] = q3, np.sqrt(own[6]) / scale
+            found[count, _Q3], found[count, _SE] = q3, max(np.sqrt(own[6]) / scale, n**-0.5)
             histogram[min(max(int((q3 + 1) / 2 * len(histogram)), 0), len(histogram) - 1)] += 1
             count += 1
         own[:] = 0

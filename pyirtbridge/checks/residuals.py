@@ -15,7 +15,7 @@ _LEAST_VARIANCE = 1e-100  # of an answer that is all but certain
 
 
 class Residuals(NamedTuple):
-    matrix: Any  # sparse [person, item]
+    matrix: Any  # sparse [person, item], with reverse-keyed items turned round
     mean_squares: pd.DataFrame  # indexed by item: n, infit, infit_z, outfit, outfit_z
 
 
@@ -45,7 +45,7 @@ def residuals(answers: Answers, theta: Floats) -> Residuals:
             variance = np.maximum(variance, _LEAST_VARIANCE)
             terms = None, residual**2, variance, fourth - variance**2, residual**2 / variance, fourth / variance**2 - 1
             sums += [np.bincount(own, term, len(bank)) for term in terms]
-            values.append(residual)
+            values.append(np.where(bank.reverse_keyed[own], -residual, residual))
         columns.append(item)
         counts.append(np.bincount(person, minlength=people.stop - people.start))
     starts = np.cumsum(np.concatenate(counts))

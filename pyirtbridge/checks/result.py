@@ -10,10 +10,11 @@ import pandas as pd
 
 from pyirtbridge import parallel
 from pyirtbridge.checks import charts
-from pyirtbridge.checks.dependence import FEWEST_PEOPLE, LARGE, Dependence
+from pyirtbridge.checks.dependence import LARGE, Dependence
 from pyirtbridge.checks.distractors import Distractors
-from pyirtbridge.checks.significance import critical_z
+from pyirtbridge.checks.significance import FEWEST_PEOPLE, critical_z
 from pyirtbridge.errors import listed
+from pyirtbridge.io import OMITTED
 from pyirtbridge.reporting import Block, Bullets, Chart, Report, Result, Section, Table, counted, versions
 
 MISFIT = 1.3  # a mean square
@@ -65,7 +66,7 @@ class ItemCheck(Result):
             pairs=None if fit is None else fit.dependence.pairs,
             mean_q3=None if fit is None else fit.dependence.mean,
             n_people=n_people,
-            findings=tuple(_findings(table, fit)),
+            findings=tuple(_findings(table, distractors, fit)),
             notes=tuple(_notes(distractors, fit)),
             _distractors=distractors,
             _fit=fit,
@@ -89,14 +90,14 @@ class ItemCheck(Result):
 
     def _verdict(self) -> str:
         if self.findings:
-            return "\n".join(["Some items need a look.", *self.findings])
+            return "\n".join(["The items need a look.", *self.findings])
         sought = {
-            "no likely wrong key": self.options is not None and self.options["z"].notna().any(),
+            "no likely wrong key": self.options is not None,
             "no misfit": self._fit is not None,
             "no local dependence": self.pairs is not None and len(self.pairs) > 0,
         }
         found = ", ".join(text for text, was_sought in sought.items() if was_sought)
-        return f"The checks found {found}." if found else "These answers are too few to check."
+        return f"The checks found {found}."
 
     def _items(self) -> Section:
         table, captions = self.table, []
@@ -139,7 +140,7 @@ class ItemCheck(Result):
         pairs = found.pairs.sort_values("flagged", ascending=False, kind="stable")
         caption = (
             f"The strongest of {counted(found.n_pairs, 'pair')}. adjusted: Q3 less its mean, {found.mean:.3f}. A pair "
-            f"is flagged if that is significant and above {LARGE:g}."
+            f"is flagged if that is above {LARGE:g}, and Q3 is significantly above 0."
         )
         table = Table(pairs.head(pairs["flagged"].sum() + 5), caption, {"n": ",d", "z": "z.1f"})
         return Section("Local dependence", [table, Chart("q3", partial(charts.q3, found, fit.mean_squares.index))])
@@ -152,7 +153,7 @@ def _item_table(distractors: Distractors | None, fit: ModelFit | None) -> pd.Dat
     table = fit.mean_squares
     critical = critical_z(2 * len(table))
     infit, outfit = ((table[name] > MISFIT) & (table[f"{name}_z"] > critical) for name in ("infit", "outfit"))
-    table = table.assign(misfit=infit | outfit)
+    table = table.assign(misfit=(infit | outfit) & (table["n"] >= FEWEST_PEOPLE))
     if distractors is None:
         return table.reset_index()
     items = pd.DataFrame({"item": table.index.union(distractors.items.index.unique(), sort=False)})
@@ -161,9 +162,26 @@ def _item_table(distractors: Distractors | None, fit: ModelFit | None) -> pd.Dat
     return joined.assign(n=counts, misfit=joined["misfit"].eq(True)).reset_index(drop=True)
 
 
-def _findings(table: pd.DataFrame, fit: ModelFit | None) -> list[str]:
+def _is_wholly_doubtful(distractors: Distractors) -> bool:
+    """Then the rest score need not measure ability, and may even run against it."""
+    items, options = distractors.items, distractors.options
+    wrong = options[~options["is_key"] & (options["option"] != OMITTED)]
+    rivals = items.join(wrong.groupby(["item", "key"])["share"].max(), on=["item", "key"])["share"]
+    z = items["point_biserial"] * items["n"] ** 0.5
+    return bool((rivals > items["proportion"]).mean() > 0.5 or not z.fillna(0).median() > critical_z(1))
+
+
+def _findings(table: pd.DataFrame, distractors: Distractors | None, fit: ModelFit | None) -> list[str]:
+    if table["n"].max() < FEWEST_PEOPLE:
+        return [f"No item has {FEWEST_PEOPLE} answers, which are the fewest that can be checked."]
     found = []
-    if "likely_key" in table and len(doubted := table.dropna(subset="likely_key")):
+    if distractors is not None and _is_wholly_doubtful(distractors):
+        found.append(
+            "The whole key may be wrong, as when it is shifted or is another form's: most keys are outvoted by another "
+            "option, or show no relation to the other items. A very hard test, or few people, can also cause that. "
+            "Settle this before you trust any other finding."
+        )
+    if distractors is not None and len(doubted := table.dropna(subset="likely_key")):
         named = [
             f"{row.item!r} is keyed {row.key}, but abler people chose {row.likely_key}" for row in doubted.itertuples()
         ]

@@ -3,6 +3,7 @@
 from statistics import NormalDist
 
 LEVEL = 0.05
+FEWEST_PEOPLE = 20  # on whom an item, or a pair of items, is judged
 
 
 def critical_z(n_tests: int) -> float:

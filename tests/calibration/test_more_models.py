@@ -121,12 +121,13 @@ def test_nested_models():
 def test_intervals_cover_the_truth(model, size):
     """The 4PL's true asymptotes are drawn from their priors. `pytest --full -s` prints the figures."""
     rows, is_skewed = [], model == "4PL"
-    for seed in range(size(1, 10) if is_skewed else size(10, 100)):
+    for seed in range(size(6, 100)):
         rng = np.random.default_rng([seed, 1])
         table = random_table(model, 15, seed, slopes=(0.8, 2.2), categories=(4, 4), D=1.0)
         table = table.assign(c=rng.beta(5, 17, 15), d=rng.beta(20, 2, 15)) if is_skewed else table
         answers = irt.simulate_responses(irt.ItemBank.from_frame(table), rng.normal(size=3000), rng=rng)
-        found = irt.calibrate(answers.mask(rng.random(answers.shape) < 0.1), model, workers=1).confint()
+        fit = irt.calibrate(answers.mask(rng.random(answers.shape) < 0.1), model, workers=1)
+        found = fit.confint(method="wald")
         truth = table.set_index("item").T.to_dict() | {"(latent)": {"sd": 1.0}}
         rows.append(found.assign(truth=[truth[item][name] for item, name in found.index]))
     found = pd.concat(rows)

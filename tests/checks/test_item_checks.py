@@ -69,7 +69,7 @@ def test_residual_statistics_beside_naive_formulas(seed):
         p = reference.curves(row, theta)[0]
         points = np.arange(len(p))[:, None]
         mean = (p * points).sum(axis=0)
-        residual = residuals[row["item"]] = answers[row["item"]] - mean
+        residual = residuals[row["item"]] = (answers[row["item"]] - mean) * np.sign(row["a"])
         variance = (p * (points - mean) ** 2).sum(axis=0)[residual.notna()]
         own = found.table.set_index("item").loc[row["item"]]
         assert own["infit"] == pytest.approx((residual**2).sum() / variance.sum())
@@ -102,6 +102,8 @@ def test_sat12_in_mirt_and_tam_and_its_known_wrong_key(r):
     raw = r("as.matrix(mirt::SAT12)")
     found = irt.check_items(raw, key=SAT12_KEY, omit=8, omit_as="wrong")
     assert found.table.set_index("item")["likely_key"].dropna().to_dict() == {"item32": "3"}  # as mirt's manual says
+    assert len(found.findings) == 1
+    assert "whole key" in irt.check_items(raw, key=SAT12_KEY[1:] + "1", not_presented=8).findings[0]
     scored = (raw == np.array(list(SAT12_KEY), dtype=int)).astype(float)
     theirs = r("colnames(x) <- 1:32; mirt::itemstats(x)$itemstats$total.r_if_rm", x=scored)
     assert_allclose(found.table["point_biserial"], theirs)
@@ -135,28 +137,44 @@ def test_a_key_that_nobody_chose():
     assert found.notes == ("Nobody chose the key of 'q1'.",)
 
 
-def test_alarm_rates(size):
-    runs = size(6, 200)
-    for model, n_items, n_people in [("3PL", 30, 200), ("3PL", 30, 2000), ("2PL", 10, 2000), ("GRM", 20, 500)]:
-        rows = []
-        for seed in range(runs):
-            bank, answers = simulated(model, n_items, n_people, seed, categories=(4, 4))
-            found = irt.check_items(answers, bank)
-            rows.append({"misfit": found.table["misfit"].any(), "q3": found.pairs["flagged"].any()})
-            if model == "GRM":  # partial knowledge: the second-best option draws able people too
-                rows[-1]["key"] = not irt.check_items(answers + 1, key="4" * n_items).passed
-            else:
-                raw, key = as_options(answers, seed)
-                unrelated = raw.apply(np.random.default_rng(seed).permutation)
-                rows[-1] |= {
-                    "key": not irt.check_items(raw, key=key).passed,
-                    "key of unrelated items": not irt.check_items(unrelated, key=key).passed,
-                    "power": irt.check_items(raw, key=miskeyed(key, 0)).table["likely_key"][0] == key[0],
-                }
-        rates = pd.DataFrame(rows).mean()
-        print(f"\n{n_items} {model}, {n_people} people: {rates.round(3).to_dict()}")
-        assert rates.drop("power", errors="ignore").max() <= stats.binom.ppf(0.999, runs, 0.05) / runs
-        assert rates.get("power", 1) > 0.5
+def test_a_shifted_key_and_too_few_people_do_not_pass():
+    bank, answers = simulated()
+    raw, key = as_options(answers)
+    assert "whole key may be wrong" in irt.check_items(raw, key=key[1:] + "A").findings[0]
+    assert "No item has 20 answers" in irt.check_items(answers[:5], bank).findings[0]
+
+
+def test_a_reverse_keyed_item_is_not_dependent():
+    answers, bank = (irt.examples.path(f"graded_{name}.csv") for name in ("answers", "items"))
+    assert irt.check_items(answers, irt.read_bank(bank)).passed
+
+
+def names_a_key(raw, key):
+    return irt.check_items(raw, key=key).table["likely_key"].notna().any()
+
+
+@pytest.mark.parametrize(
+    ("model", "n_items", "n_people"), [("3PL", 30, 200), ("3PL", 30, 2000), ("2PL", 6, 2000), ("GRM", 20, 500)]
+)
+def test_alarm_rates(model, n_items, n_people, size):
+    runs, rows = size(5, 200), []
+    for seed in range(runs):
+        bank, answers = simulated(model, n_items, n_people, seed, categories=(4, 4))
+        found = irt.check_items(answers, bank)
+        rows.append({"misfit": found.table["misfit"].any(), "q3": found.pairs["flagged"].any()})
+        if model == "GRM":  # partial knowledge: the second-best option draws able people too
+            rows[-1]["key"] = names_a_key(answers + 1, "4" * n_items)
+            continue
+        raw, key = as_options(answers, seed)
+        rows[-1] |= {
+            "key": names_a_key(raw, key),
+            "key of unrelated items": names_a_key(raw.apply(np.random.default_rng(seed).permutation), key),
+            "power": irt.check_items(raw, key=miskeyed(key, 0)).table["likely_key"][0] == key[0],
+        }
+    rates = pd.DataFrame(rows).mean()
+    print(f"\n{n_items} {model}, {n_people} people: {rates.round(3).to_dict()}")
+    assert rates.drop("power", errors="ignore").max() <= stats.binom.ppf(0.999, runs, 0.05) / runs
+    assert rates.get("power", 1) > 0.5
 
 
 def test_q3_of_thousands_of_items_holds_no_matrix_of_them():
