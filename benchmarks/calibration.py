@@ -1,4 +1,4 @@
-"""Calibration beside PyPI's mirt and R's mirt, on synthetic answers: python -m benchmarks.calibration"""
+"""Calibration beside PyPI's mirt, R's mirt and TAM, on synthetic answers: python -m benchmarks.calibration"""
 
 import time
 import warnings
@@ -14,6 +14,7 @@ from tests import r_fixtures
 from tests.banks import random_bank
 
 CASES = (("2PL", 40), ("3PL", 40), ("GRM", 20))
+R_TYPES = {"GRM": "graded", "NRM": "nominal"}
 SAME = 0.1  # a program this close to the highest log-likelihood has reached it
 IN_R = """
 suppressMessages(library(mirt))
@@ -21,10 +22,22 @@ colnames(x) <- seq_len(ncol(x))
 elapsed <- system.time(fit <- mirt(x, 1, type, SE = se == 1, verbose = FALSE))[["elapsed"]]
 c(elapsed, extract.mirt(fit, "logLik"))
 """
+IN_TAM = """
+colnames(x) <- seq_len(ncol(x))
+control <- list(nodes = seq(-6, 6, length.out = nodes))
+elapsed <- system.time(fit <- TAM::tam.mml.2pl(x, irtmodel = "2PL", control = control, verbose = FALSE))[["elapsed"]]
+theta <- seq(-8, 8, length.out = 161)
+joint <- matrix(dnorm(theta, log = TRUE) + log(diff(theta)[1]), nrow(x), length(theta), byrow = TRUE)
+for (item in seq_len(ncol(x))) {
+  odds <- exp(outer(fit$B[item, , 1], theta) + fit$AXsi[item, ])
+  joint <- joint + log(prop.table(odds, 2))[x[, item] + 1, ]
+}
+c(elapsed, sum(log(rowSums(exp(joint)))))
+"""
 
 
-def answers(model, n_items, n_people):
-    bank = random_bank(model, n_items, rng=7, slopes=(0.7, 2.5), categories=(5, 5), D=1.0)
+def answers(model, n_items, n_people, n_categories=5):
+    bank = random_bank(model, n_items, rng=7, slopes=(0.7, 2.5), categories=(n_categories,) * 2, D=1.0)
     return irt.simulate_responses(bank, np.random.default_rng(8).normal(size=n_people), rng=9).to_numpy()
 
 
@@ -55,7 +68,7 @@ def peer_setting(codes, model, best):
 
 
 def r_mirt(codes, model, se):
-    elapsed, log_likelihood = r_fixtures.evaluate(IN_R, x=codes, type=model.replace("GRM", "graded"), se=float(se))
+    elapsed, log_likelihood = r_fixtures.evaluate(IN_R, x=codes, type=R_TYPES.get(model, model), se=float(se))
     return "mirt (R)", "default, 61 nodes", elapsed, log_likelihood
 
 
@@ -63,17 +76,37 @@ def compared(model, n_items, with_r):
     codes = answers(model, n_items, 10_000)
     setting = peer_setting(codes, model, ours(codes, model, False)[3])
     for se in (False, True):
-        runs = [own := ours(codes, model, se), peer(codes, model, se, *setting)]
-        for program, used, elapsed, log_likelihood in runs + ([r_mirt(codes, model, se)] if with_r else []):
-            yield {
-                "Items": f"{n_items} {model}",
-                "SEs": "yes" if se else "no",
-                "Program": program,
-                "Setting": used,
-                "Time": seconds(elapsed),
-                "Log-likelihood": f"{log_likelihood:,.3f}",
-                "Times ours": f"{elapsed / own[2]:.1f}",
-            }
+        runs = [ours(codes, model, se), peer(codes, model, se, *setting)]
+        runs += [r_mirt(codes, model, se)] if with_r else []
+        yield from rows_of(runs, {"Items": f"{n_items} {model}", "SEs": "yes" if se else "no"})
+
+
+def rows_of(runs, labels):
+    """Our run is the first."""
+    return [
+        labels
+        | {
+            "Program": program,
+            "Setting": used,
+            "Time": seconds(elapsed),
+            "Log-likelihood": f"{log_likelihood:,.3f}",
+            "Times ours": f"{elapsed / runs[0][2]:.1f}",
+        }
+        for program, used, elapsed, log_likelihood in runs
+    ]
+
+
+def nominal(with_r):
+    """Without SEs. TAM's estimates are evaluated on one fine grid, as its own deviance is not comparable."""
+    codes = answers("NRM", 20, 5000, 4)
+    runs = [own := ours(codes, "NRM", False)]
+    runs.append(peer(codes, "NRM", False, *peer_setting(codes, "NRM", own[3])))
+    if with_r:
+        runs.append(r_mirt(codes, "NRM", False))
+        for nodes in (21, 31, 41):
+            elapsed, log_likelihood = min(tuple(r_fixtures.evaluate(IN_TAM, x=codes, nodes=nodes)) for _ in range(3))
+            runs.append(("TAM", f"{nodes} nodes", elapsed, log_likelihood))
+    return rows_of(runs, {"Items": "20 NRM", "SEs": "no"})
 
 
 def million(model):
@@ -94,15 +127,16 @@ def million(model):
 
 def main():
     try:
-        with_r = bool(packages.require("mirt"))
+        with_r = bool(packages.require("mirt") and packages.require("TAM"))
     except irt.EngineError as error:
         with_r = False
-        print(f"R's mirt is left out. {error}")
+        print(f"R's mirt and TAM are left out. {error}")
     irt.calibrate(answers("2PL", 5, 200))  # compile
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
         large = list(pool.map(million, ("2PL", "3PL", "GRM")))
     with warnings.catch_warnings(action="ignore"):
         print_table("Calibrating 10,000 people", [row for case in CASES for row in compared(*case, with_r)])
+        print_table("Calibrating 5,000 people on nominal items of four categories", nominal(with_r))
     print_table("Calibrating a million people, with standard errors", large)
     session.close()
 

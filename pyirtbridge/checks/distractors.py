@@ -24,7 +24,10 @@ class Distractors(NamedTuple):
 
 
 def distractors(choices: Choices) -> Distractors:
-    """A likely key has a point-biserial significantly above 0, and choosers who outscore those of the stated key."""
+    """A likely key has a point-biserial significantly above 0, and choosers who outscore those of the stated key.
+
+    If the stated key's own point-biserial is significant, that lead must be too.
+    """
     tallies = _tally(choices)
     known = pd.DataFrame(
         [
@@ -52,12 +55,14 @@ def distractors(choices: Choices) -> Distractors:
     )
     options["z"] = options["point_biserial"] * np.sqrt(everyone["scored"])
     rivals = options[~options["is_key"] & (options["option"] != OMITTED) & (options["n"] >= FEWEST_CHOOSERS)]
-    rivals = rivals[(rivals["z"] > critical_z(len(rivals))) & ~(own <= of_key)[rivals.index]]
+    critical, key = critical_z(len(rivals)), _correlations(of_key, right["scored"] / everyone["scored"])
+    lead = (own - of_key) / np.sqrt(1 / sums["scored"] + 1 / right["scored"])
+    key_works = key["point_biserial"] * np.sqrt(everyone["scored"]) > critical_z(1)
+    key_stands = lead <= np.where(key_works, critical, 0.0)
+    rivals = rivals[(rivals["z"] > critical) & ~key_stands[rivals.index]]
     likely = rivals.sort_values("point_biserial").groupby(["item", "key"])["option"].last()
 
-    keys = options.assign(
-        proportion=options["share"] * options["is_key"], **_correlations(of_key, right["scored"] / everyone["scored"])
-    )
+    keys = options.assign(proportion=options["share"] * options["is_key"], **key)
     return Distractors(options, rows[list(range(N_GROUPS))].to_numpy(), _by_item(keys, likely))
 
 

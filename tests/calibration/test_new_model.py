@@ -97,7 +97,7 @@ def test_a_model_with_an_upper_asymptote_beside_a_built_in_one(monkeypatch):
     bank = irt.ItemBank.from_frame({"model": models, "a": a, "b": b, "d": [0.8, 1, 1, 1, 1], "D": 1})
     answers = irt.simulate_responses(bank, np.random.default_rng(0).normal(size=8000), rng=1)
 
-    fit = irt.calibrate(answers, models, tolerance=1e-11)
+    fit = irt.calibrate(answers, models, item_priors={"d": None}, tolerance=1e-11)
     x, se, log_likelihood = naive_fit(
         lambda x: ceiling(x[:5], x[5:10], np.array([[x[10]], [1], [1], [1], [1]])),
         answers,
