@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
 from pyirtbridge.calibration import classical
@@ -20,9 +21,12 @@ class ItemAnalysis:
 
     @cached_property
     def booklet_table(self) -> pd.DataFrame:
-        data = self.point.objective.data
-        booklets = self.booklets if data.free is None else classical.booklets(data.common)
-        rows = [(booklet.weights.sum(), len(booklet.items), booklet.alpha) for booklet in booklets]
+        data = self.point.objective.data.common
+        booklets = self.booklets if self.point.objective.data.free is None else classical.booklets(data)
+        rows = [
+            (each.weights.sum(), len(each.items), each.alpha if data.is_ordered[each.items].all() else np.nan)
+            for each in booklets
+        ]
         index = pd.RangeIndex(1, len(rows) + 1, name="booklet")
         return pd.DataFrame(rows, index=index, columns=["people", "items", "alpha"])
 
@@ -33,7 +37,10 @@ class ItemAnalysis:
 
     @cached_property
     def item_statistics(self) -> pd.DataFrame:
-        return classical.item_statistics(self.point.objective.data)
+        data = self.point.objective.data
+        table = classical.item_statistics(data)
+        table.loc[~data.is_ordered, table.columns.drop("n")] = np.nan  # a nominal item has no points
+        return table
 
     @cached_property
     def item_fit(self) -> pd.DataFrame:
