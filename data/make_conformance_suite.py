@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from io import StringIO
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -139,6 +140,11 @@ def with_blanks(codes, table, rng):
     return codes
 
 
+def with_moved_answers(codes, table, rng):
+    """Two people also give their answers to other items."""
+    return np.vstack([codes, np.roll(codes[:2], 1, axis=1)])
+
+
 def with_empty_rows(codes, table, rng):
     return np.insert(codes, [0, len(codes) // 2, len(codes)], np.nan, axis=0)
 
@@ -161,8 +167,8 @@ def with_repeats(codes, table, rng):
     return rng.permutation(np.vstack([codes, codes[:4], codes[:2], codes[4:7, ::-1]]))
 
 
-def every_category(codes, table, rng):
-    return np.arange(highest(table)[0] + 1)[:, None]
+def every_pattern(codes, table, rng):
+    return np.array(list(product(*map(np.arange, highest(table) + 1))))
 
 
 def without_lowest_code(codes, table, rng):
@@ -187,6 +193,21 @@ def disorder(table, rng):
     steps = table.columns[table.columns.str.fullmatch(r"[bt]\d+")]
     table[steps] = table[steps].to_numpy()[:, [2, 0, 1]]
     return table
+
+
+def with_two_constants(table, rng):
+    return table.assign(D=np.resize([1.7, 1.0], len(table)))
+
+
+def uncentred_steps(table, rng):
+    return table.assign(t1=0.0, t2=0.7, t3=1.6, b=(table["b"] - 0.8).round(2))
+
+
+def all_centred(table, rng):
+    """Two items alike, whose curves are symmetric about 0."""
+    middle = {"a": 1.0, "b": 0.0, "b1": -1.0, "b2": 1.0, "t1": -1.0, "t2": 1.0, "c": 0.25, "d": 0.75}
+    middle |= {"slope1": 1.0, "slope2": 2.0, "intercept1": 1.0, "intercept2": 0.0}
+    return table.assign(**{name: value for name, value in middle.items() if name in table})
 
 
 def close_thresholds(table, rng):
@@ -302,11 +323,18 @@ FEATURES = [
         slopes=(0.2, 0.35),
         abilities=both_ends(2.5, 3.5),
     ),
+    Feature("D by item", "Some items have D = 1.7, and others D = 1.", WITH_D, items=with_two_constants),
     Feature("common slope", "The items share a slope that is not 1.", ONE_SLOPE, slopes=(1.3, 1.6)),
     Feature("prior mean", "The prior is N(1, 1).", methods=BAYESIAN, prior=(1.0, 1.0)),
     Feature("wide prior", "The prior has the SD 2.", methods=BAYESIAN, prior=(0.0, 2.0)),
     Feature("narrow prior", "The prior has the mean −0.5 and the SD 0.5.", methods=BAYESIAN, prior=(-0.5, 0.5)),
-    Feature("blanks", "An item that was not presented adds nothing to θ or to its SE.", n_people=16, drawn=with_blanks),
+    Feature(
+        "blanks",
+        "An item that was not presented adds nothing to θ or to its SE.",
+        n_people=16,
+        drawn=with_blanks,
+        kept=with_moved_answers,
+    ),
     Feature("empty rows", "Someone with no answers has no score, and the others keep theirs.", kept=with_empty_rows),
     Feature(
         "perfect patterns",
@@ -316,6 +344,17 @@ FEATURES = [
     Feature(
         "round numbers", "Parameters are exactly 0 or 1, and most items are alike.", items=round_numbers, n_people=16
     ),
+    Feature(
+        "estimate of 0",
+        "The test is symmetric, so that some estimates are exactly 0.",
+        tuple(model for model in ALL if model != "3PL"),
+        n_items=2,
+        n_people=0,
+        categories=(3,),
+        items=all_centred,
+        kept=every_pattern,
+    ),
+    Feature("uncentred steps", "The steps of the rating scale do not sum to 0.", ("RSM",), items=uncentred_steps),
     Feature("many categories", "Items have 12 categories.", POLYTOMOUS, categories=(12,), n_items=6),
     Feature(
         "unequal categories",
@@ -344,7 +383,7 @@ FEATURES = [
         kept=with_end_codes,
     ),
     Feature(
-        "one item", "The test has one item, and a person in each category.", n_items=1, n_people=0, kept=every_category
+        "one item", "The test has one item, and a person in each category.", n_items=1, n_people=0, kept=every_pattern
     ),
     Feature("one person", "There is one person.", n_people=1),
     Feature(
@@ -394,6 +433,18 @@ FEATURES = [
         reach=25,
         largest_se=12,
         abilities=both_ends(2, 14),
+    ),
+    Feature(
+        "little information",
+        "Two flat items leave the information below 0.01.",
+        NO_GUESSING,
+        METHODS[1:],
+        n_items=2,
+        n_people=0,
+        categories=(3,),
+        slopes=(0.1, 0.14),
+        largest_se=20,
+        kept=every_pattern,
     ),
     Feature(
         "unlikely answers",

@@ -1,5 +1,6 @@
 """Every example in the README and the docs runs, and every link between them leads somewhere."""
 
+import os
 import re
 import shlex
 import shutil
@@ -44,11 +45,14 @@ def test_examples_run(page, request, tmp_path, monkeypatch, command):
     monkeypatch.chdir(tmp_path)
     for mark, language, code in blocks(page):
         try:
-            for requirement in re.findall(r"R\b|catR|real/[\w-]+", mark):
+            for requirement in re.findall(r"R\b|catR|node|real/[\w-]+", mark):
                 if requirement.startswith("real/"):
                     for file in (request.getfixturevalue("real") / requirement.removeprefix("real/")).iterdir():
                         (tmp_path / file.name).unlink(missing_ok=True)
                         (tmp_path / file.name).symlink_to(file)
+                elif requirement == "node":
+                    if not (shutil.which("node") or os.environ.get("CI")):
+                        pytest.skip("Node.js is not installed")
                 else:
                     need("mirt" if requirement == "R" else requirement)
         except pytest.skip.Exception as reason:

@@ -28,20 +28,22 @@ class PosteriorMeans(NamedTuple):
 
 
 def fitting_grids(tests: Iterable[PosteriorMeans], rounding: float) -> list[grids.CandidateGrid]:
-    """The few grids of the catalogue that reproduce most scores over all of these tests, the best first."""
-    catalogue, distinct = grids.catalogue(False), 0
-    unmatched, total_gap = np.zeros((2, len(catalogue)))
+    """The few grids of the catalogue that reproduce most scores, the best first.
+
+    A test counts for a grid only if that reproduces nearly all of it: the program may be wrong on the others.
+    """
+    catalogue, precision = grids.catalogue(False), rounding + ARITHMETIC
+    matched, total_gap = np.zeros((2, len(catalogue)))
     for bank, codes, prior, theta in tests:
         usable = np.flatnonzero(np.isfinite(theta) & (codes >= 0).any(axis=1))
         people = evenly(usable[np.unique(theta[usable], return_index=True)[1]], _PEOPLE)
         means = grids.posteriors(pattern_likelihood(bank, codes[people]), grids.whole_catalogue(False), prior)[0]
         gaps = np.abs(means - theta[people])
-        unmatched += (~(gaps <= rounding + ARITHMETIC)).sum(axis=1)
-        total_gap += np.fmin(gaps, rounding + ARITHMETIC).sum(axis=1)
-        distinct += len(people)
-    if distinct < _FEWEST_SCORES:
-        return []
+        near = gaps <= precision
+        near &= near.sum(axis=1, keepdims=True) >= _LEAST_SHARE * len(people)
+        matched += near.sum(axis=1)
+        total_gap += np.where(near, gaps, 0).sum(axis=1)
     # Among grids that match equally many, the nearest comes first, in steps of a factor 2, and then the plainest.
-    nearness = np.round(np.log2(total_gap / distinct + ARITHMETIC))
-    best = np.lexsort([grids.complexities(False), nearness, unmatched])[:_KEPT]
-    return [catalogue[k] for k in best if unmatched[k] <= (1 - _LEAST_SHARE) * distinct]
+    nearness = np.round(np.log2(total_gap / np.maximum(matched, 1) + ARITHMETIC))
+    best = np.lexsort([grids.complexities(False), nearness, -matched])[:_KEPT]
+    return [catalogue[k] for k in best if matched[k] >= _FEWEST_SCORES]

@@ -76,8 +76,15 @@ def infer(tests: Sequence[Gaps], open_tests: Sequence[Gaps], limits: Limits, sta
     tried = [open_tests[k] for k in evenly(np.arange(len(open_tests)), _MOST_TESTS)]
 
     def count_unexplained(candidate: Inferred) -> int:
-        found = (gaps.diagnosed(candidate.claims_for(gaps), most=_MOST_PEOPLE) for gaps in tried)
-        return sum(int((np.array([each.theta, each.se]) == causes.UNEXPLAINED).sum()) for each in found)
+        """A grid moves every score. So where it leaves many open, the few that it fits are taken for chance."""
+        total = 0
+        for gaps in tried:
+            found = gaps.diagnosed(candidate.claims_for(gaps), most=_MOST_PEOPLE)
+            named = np.array([found.theta, found.se])
+            differing, unexplained = int((named != "").sum()), int((named == causes.UNEXPLAINED).sum())
+            by_chance = gaps.ours.criterion.traits.is_posterior_mean and 2 * unexplained > differing
+            total += differing if by_chance else unexplained
+        return total
 
     best, fewest = start, count_unexplained(start)
     if not fewest:

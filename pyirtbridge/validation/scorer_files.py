@@ -21,8 +21,15 @@ _DECIMALS = 12  # they hide the rounding of the conversion from logits
 
 def bank_table(bank: ItemBank, prior: Normal) -> pd.DataFrame:
     """The items in threshold form, with nothing left to a default and without their attributes."""
-    table = bank.to_frame("threshold")
+    table, given = bank.to_frame("threshold", D=1), bank.to_frame().reindex(columns=["D", "b", "t1"])
     parameters = {name: table[name].to_numpy() for name in table.columns if PARAMETER.fullmatch(name)}
+    if "D" in parameters:  # each item keeps its own
+        parameters["D"] = parameters["D"] * given["D"].fillna(1).to_numpy()
+        parameters["a"] = parameters["a"] / parameters["D"]
+    if "t1" in parameters:  # and its own location, where the conversion has centred the steps
+        shift = (table["b"] - given["b"]).where(given["t1"].notna()).fillna(0).to_numpy()
+        parameters |= {name: values + shift for name, values in parameters.items() if name.startswith("t")}
+        parameters["b"] = parameters["b"] - shift
     if (dichotomous := np.array([isinstance(MODELS[name], Dichotomous) for name in bank.models])).any():
         parameters |= {"c": np.where(dichotomous, bank.lower, np.nan), "d": np.where(dichotomous, bank.upper, np.nan)}
     return pd.DataFrame(

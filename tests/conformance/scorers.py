@@ -1,6 +1,7 @@
 """The scorers that the tests put through the suite."""
 
 import json
+import os
 import shutil
 import subprocess
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ import numpy as np
 import pytest
 
 import pyirtbridge as irt
+from pyirtbridge.conformance.suite import opened_suite
 from pyirtbridge.validation import bank_table
 from tests import reference
 from tests.conformance import plain_scorer
@@ -18,7 +20,7 @@ from tests.conformance import plain_scorer
 HERE = Path(__file__).parent
 JAVASCRIPT_BUGS = {bug["name"]: bug for bug in json.loads((HERE / "scorer_bugs.json").read_text())}
 
-needs_node = pytest.mark.skipif(shutil.which("node") is None, reason="Node.js is not installed")
+needs_node = pytest.mark.skipif(not (shutil.which("node") or os.environ.get("CI")), reason="Node.js is not installed")
 
 
 def changed(text, old, new):
@@ -59,3 +61,10 @@ def naive(bank, codes, method):
 
 def ours(**options):
     return lambda bank, codes, method: irt.score(bank, np.where(codes < 0, np.nan, codes), method, **options)
+
+
+def only(*features):
+    """What to skip, so that these features are left."""
+    with opened_suite(None) as suite:
+        assert set(features) <= set(suite.features)
+        return [feature for feature in suite.features if feature not in features]
