@@ -478,6 +478,17 @@ FEATURES = [
         choose=several_peaks,
     ),
     Feature(
+        "close peaks",
+        "Very steep items with guessing put several peaks within one unit of θ.",
+        GUESSING,
+        n_items=12,
+        n_people=24,
+        slopes=(9.0, 14.0),
+        spread=0.45,
+        drawn=at_random,
+        choose=several_peaks,
+    ),
+    Feature(
         "several roots",
         "Between two clusters of items, Warm's equation has several roots.",
         ("1PL", "2PL", "GRM", "GPCM", "PCM", "RSM", "NRM"),

@@ -53,13 +53,6 @@ def _with_bank(attempt: Attempt, bank: ItemBank) -> Attempt:
     return attempt._replace(given=replace(attempt.given, bank=bank))
 
 
-def _other_D(attempt: Attempt, D: Callable[[float], float]) -> Attempt | None:
-    bank = attempt.given.bank
-    if bank.D is None or (used := D(bank.D)) == bank.D:
-        return None
-    return _with_bank(attempt, bank.remember(("with D", used), lambda: bank.replace(D=used)))
-
-
 def _other_prior(attempt: Attempt, moments: Callable[[float, float], tuple[float, float]]) -> Attempt | None:
     bank = attempt.given.bank
     if not METHODS[attempt.judge.method].uses_prior or not isinstance(prior := bank.prior, Normal):
@@ -73,6 +66,10 @@ def _other_values(attempt: Attempt, column: str, change: Callable[[Any], Any]) -
     if column not in table or (values := table[column].map(change, na_action="ignore")).equals(table[column]):
         return None
     return _with_bank(attempt, ItemBank.from_frame(table.assign(**{column: values}), prior=bank.prior))
+
+
+def _other_D(attempt: Attempt, D: Callable[[float], float]) -> Attempt | None:
+    return _other_values(attempt, "D", D)
 
 
 def _other_method(attempt: Attempt, method: str) -> Attempt | None:

@@ -23,16 +23,6 @@ def leaves(group, words=()):
 COMMANDS = dict(leaves(typer.main.get_command(build_app())))
 WRITTEN = {"--output", "--report", "--estimates", "--history", "--rates", "--distractors", "--pairs", "--junit"}
 WRITTEN |= {"--group-banks"}
-    "--output",
-    "--report",
-    "--estimates",
-    "--history",
-    "--rates",
-    "--distractors",
-    "--pairs",
-    "--junit",
-    "--group-banks",
-}
 
 
 def files(member):
