@@ -114,6 +114,8 @@ class Conformance(Result):
         else:
             lines = [f"{self.scorer} scored no case."]
         lines += self.objections
+        if total[WRONG] and self.passed:
+            lines.append("The check was told to pass with these faults.")
         unchecked = [f"the feature {name!r}" for name in self.settings["skip"]]
         if total[UNSUPPORTED]:
             unchecked.append(f"{counted(int(total[UNSUPPORTED]), 'case')} that it declined")

@@ -56,10 +56,12 @@ def smallest(judge: Judge, failure: Failure, cause: str) -> Failure:
         if run.reply is None:
             return Failure(given, None, run.reason) if run.failure == cause else None
         judgement = judge.judged(judge.gaps(given, run.reply))
-        is_flat = judgement.gaps.ours.estimates.se > _LARGEST_SE
-        return Failure(given, judgement) if (judgement.has(cause) & ~is_flat).any() else None
+        right = judgement.gaps.ours.estimates
+        telling = ~(right.se > _LARGEST_SE) & ((right.n_answered > 0) | about_empty_rows)
+        return Failure(given, judgement) if (judgement.has(cause) & telling).any() else None
 
     whole = failure.given
+    about_empty_rows = bool((whole.codes < 0).all(axis=1).any())  # if not, no right number is cut away
     alone = None
     if failure.judgement is not None:
         alone = fails(whole.of_people(np.flatnonzero(failure.judgement.has(cause))[:1]))

@@ -1,5 +1,6 @@
 """Files that released versions wrote still open whole. Never regenerate or edit one: add the new version's."""
 
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -76,3 +77,11 @@ def test_a_design_with_a_rule_that_its_estimator_never_needs():
     design = irt.cat.Design.read(HERE / "design-map-0.1.0.toml")
     assert design == irt.cat.Design.paper(interim="map")
     assert irt.cat.Design.read(HERE / "design-map-0.1.0.toml", interim="ml") == irt.cat.Design.paper()
+
+
+def test_an_exported_suite():
+    """Three cases of suite 1, as `export_suite` wrote them."""
+    command = irt.Command([sys.executable, "-m", "pyirtbridge", "score", "{bank}", "{answers}", "-o", "{scores}"])
+    result = irt.conform(command, "eap", suite=HERE / "suite-1", tolerance=1e-6)
+    assert result.table.case.tolist() == ["blanks-3PL", "perfect-patterns-NRM", "mixed-codes-GRM"]
+    assert set(result.table.verdict) == {"right"}
