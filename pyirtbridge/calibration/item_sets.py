@@ -49,7 +49,7 @@ class ItemSet:
 
     def columns(self, own: Any, form: Form, D: float) -> dict[str, Any]:
         """The items' parameters under the names that a bank table gives them."""
-        written = self.model.write(self.logits(own), form, D)
+        written = self.model.columns(self.by_name(own), form, D)
         return {name: value for name, value in written.items() if name != "D"}
 
     def _coefficients(self, own: Any) -> Any:

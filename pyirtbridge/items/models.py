@@ -1,12 +1,13 @@
 """The response models, and their register."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 from typing import Any, ClassVar
 
 import numpy as np
 
-from pyirtbridge.arrays import Flags, Floats
+from pyirtbridge.arrays import Floats
 from pyirtbridge.errors import choose
 from pyirtbridge.items.families import Cumulative, DivideByTotal, Logistic
 from pyirtbridge.items.response_model import Form, Logits, Model, Parameter, Row, Values
@@ -17,6 +18,7 @@ _LOGISTIC_VARIANCE_RATIO = 0.35  # 1/1.7²: a normal spread of s logits flattens
 @dataclass(frozen=True)
 class Dichotomous(Model):
     asymptotes: str = ""  # "c" for a lower one, and "cd" for both
+    location: str = "intercept"  # the parameter that calibration estimates: that, or "b"
 
     n_categories: ClassVar[int | None] = 2
 
@@ -42,10 +44,17 @@ class Dichotomous(Model):
     def parameters(self, n_categories: int) -> list[Parameter]:
         limits = {"c": (0.0, 0.95), "d": (0.05, 1.0)}
         asymptotes = [Parameter(name, "asymptote", limits=limits[name]) for name in self.asymptotes]
-        return [Parameter("slope", "slope", self.slope), Parameter("intercept"), *asymptotes]
+        return [Parameter("slope", "slope", self.slope), Parameter(self.location), *asymptotes]
+
+    def constrainable(self, n_categories: int) -> list[str]:
+        return ["slope", "b", "intercept", *self.asymptotes]
+
+    def estimating(self, columns: Collection[str], n_categories: int) -> Model:
+        return replace(self, location="b") if "b" in columns else self
 
     def logits(self, values: Values) -> Logits:
-        return Logits([values["slope"]], [values["intercept"]], values.get("c", 0.0), values.get("d", 1.0))
+        intercept = -values["slope"] * values["b"] if self.location == "b" else values["intercept"]
+        return Logits([values["slope"]], [intercept], values.get("c", 0.0), values.get("d", 1.0))
 
     def start(self, counts: Floats, mean: float, sd: float, D: float) -> Values:
         (wrong, right), people = counts, counts.sum(axis=0)
@@ -53,10 +62,10 @@ class Dichotomous(Model):
         guessing = np.minimum(0.2, right / people / 2) if "c" in self.asymptotes else 0.0
         slipping = np.minimum(0.05, wrong / people / 2) if "d" in self.asymptotes else 0.0
         intercept = _intercept_for((right - guessing * people) / (wrong - slipping * people), slope, mean, sd)
-        return {"slope": slope, "intercept": intercept, "c": guessing, "d": 1 - slipping}
+        return {"slope": slope, "intercept": intercept, "b": -intercept / slope, "c": guessing, "d": 1 - slipping}
 
-    def is_valid(self, values: Values) -> Flags | bool:
-        return values.get("c", 0.0) < values.get("d", 1.0)
+    def margins(self, values: Values) -> list[Any]:
+        return [values.get("d", 1.0) - values.get("c", 0.0)] if self.asymptotes else []
 
 
 @dataclass(frozen=True)
@@ -65,23 +74,46 @@ class Ordinal(Model):
 
     Attributes:
         with_steps: whether it writes, and estimates, a location and steps. The items share the steps, which sum to 0,
-            so the last is no parameter. Otherwise each item has intercepts of its own.
+            so one is no parameter. Otherwise each item has intercepts of its own.
+        implied_step: the number of that step, if it is not the last.
+        thresholds: the numbers of the intercepts in whose place it estimates the threshold.
     """
 
     with_steps: bool = False
+    implied_step: int | None = None
+    thresholds: tuple[int, ...] = ()
 
     def parameters(self, n_categories: int) -> list[Parameter]:
         slope = Parameter("slope", "slope", self.slope)
+        numbers = range(1, n_categories)
         if self.with_steps:
-            return [slope, Parameter("b"), *(Parameter(f"t{k}", "step", "shared") for k in range(1, n_categories - 1))]
-        return [slope, *(Parameter(f"intercept{k}") for k in range(1, n_categories))]
+            implied = self.implied_step or numbers[-1]
+            return [slope, Parameter("b"), *(Parameter(f"t{k}", "step", "shared") for k in numbers if k != implied)]
+        return [slope, *(Parameter(f"b{k}" if k in self.thresholds else f"intercept{k}") for k in numbers)]
+
+    def constrainable(self, n_categories: int) -> list[str]:
+        numbers = range(1, n_categories)
+        if self.with_steps:
+            return ["slope", "b", *(f"t{k}" for k in numbers if n_categories > 2)]
+        return ["slope", *(f"{stem}{k}" for stem in ("b", "intercept") for k in numbers)]
+
+    def estimating(self, columns: Collection[str], n_categories: int) -> Model:
+        numbers = range(1, n_categories)
+        if self.with_steps:
+            return replace(self, implied_step=max((k for k in numbers if f"t{k}" not in columns), default=None))
+        return replace(self, thresholds=tuple(k for k in numbers if f"b{k}" in columns))
+
+    def columns(self, values: Values, form: Form, D: float) -> dict[str, Any]:
+        cells = super().columns(values, form, D)
+        return cells | series("t", self._steps(values)) if self.with_steps and form == "threshold" else cells
 
     def in_block(self) -> Model:
         return replace(self, with_steps=True)
 
     def start(self, counts: Floats, mean: float, sd: float, D: float) -> Values:
         if not self.with_steps:
-            return self._start_alone(counts, mean, sd, D)
+            alone = self._start_alone(counts, mean, sd, D)
+            return self.write(replace(self, thresholds=()).logits(alone), "threshold", D) | dict(alone)
         # The steps are those of all answers together. An item's location follows its odds of gaining a point.
         pooled = self._start_alone(counts.sum(axis=1), mean, sd, D)
         steps = self.write(replace(self, with_steps=False).logits(pooled), "threshold", D)
@@ -93,6 +125,10 @@ class Ordinal(Model):
     def _start_alone(self, counts: Floats, mean: float, sd: float, D: float) -> Values:
         raise NotImplementedError
 
+    def _intercept_after(self, previous: Any, slope: Any, threshold: Any) -> Any:
+        """A category's intercept, from its threshold and the intercept of the category below."""
+        raise NotImplementedError
+
     def _intercepts_at(self, slope: Any, thresholds: list[Any]) -> list[Any]:
         raise NotImplementedError
 
@@ -102,10 +138,21 @@ class Ordinal(Model):
         return self.name
 
     def _intercepts(self, values: Values) -> list[Any]:
-        if not self.with_steps:
-            return _series_in(values, "intercept")
+        slope = values["slope"]
+        if self.with_steps:
+            return self._intercepts_at(slope, [values["b"] + step for step in self._steps(values)])
+        intercepts: list[Any] = [0.0]
+        for k in range(1, len(self.thresholds) + len(_series_in(values, "intercept")) + 1):
+            if k in self.thresholds:
+                intercepts.append(self._intercept_after(intercepts[-1], slope, values[f"b{k}"]))
+            else:
+                intercepts.append(values[f"intercept{k}"])
+        return intercepts[1:]
+
+    def _steps(self, values: Values) -> list[Any]:
         steps = _series_in(values, "t")
-        return self._intercepts_at(values["slope"], [values["b"] + step for step in (*steps, -sum(steps))])
+        place = self.implied_step - 1 if self.implied_step else len(steps)
+        return [*steps[:place], -sum(steps), *steps[place:]]
 
     def _read_thresholds(self, row: Row) -> list[float]:
         if "b" not in row.cells or "b1" in row.cells:
@@ -144,6 +191,9 @@ class Graded(Ordinal):
         intercepts = self._intercepts(values)
         return Logits([values["slope"]] * len(intercepts), intercepts)
 
+    def _intercept_after(self, previous: Any, slope: Any, threshold: Any) -> Any:
+        return -slope * threshold
+
     def _intercepts_at(self, slope: Any, thresholds: list[Any]) -> list[Any]:
         return [-slope * threshold for threshold in thresholds]
 
@@ -152,9 +202,8 @@ class Graded(Ordinal):
         odds = [counts[k:].sum(axis=0) / counts[:k].sum(axis=0) for k in range(1, len(counts))]
         return {"slope": slope} | series("intercept", [_intercept_for(each, slope, mean, sd) for each in odds])
 
-    def is_valid(self, values: Values) -> Flags | bool:
-        falling: Any = np.diff(self._intercepts(values), axis=0) < 0
-        return falling.all(axis=0)
+    def margins(self, values: Values) -> list[Any]:
+        return [earlier - later for earlier, later in pairwise(self._intercepts(values))]
 
 
 class PartialCredit(Ordinal):
@@ -177,6 +226,9 @@ class PartialCredit(Ordinal):
     def logits(self, values: Values) -> Logits:
         intercepts = self._intercepts(values)
         return Logits([k * values["slope"] for k in range(1, len(intercepts) + 1)], intercepts)
+
+    def _intercept_after(self, previous: Any, slope: Any, threshold: Any) -> Any:
+        return previous - slope * threshold
 
     def _intercepts_at(self, slope: Any, thresholds: list[Any]) -> list[Any]:
         return [-slope * total for total in accumulate(thresholds)]

@@ -1,10 +1,12 @@
 """What a response model must say: how its row in a bank table becomes logits and back, and what is estimated."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from math import inf, isfinite
 from typing import Any, ClassVar, Literal, NamedTuple, NoReturn
+
+import numpy as np
 
 from pyirtbridge.arrays import Flags, Floats
 from pyirtbridge.errors import InputError
@@ -34,7 +36,7 @@ class Parameter(NamedTuple):
         role: a "slope" multiplies θ, an "asymptote" is a probability, a "step" is a category's distance from
             its item's location, and any other is a "location".
         constraint: "fixed" keeps its starting value, and "shared" makes it equal in all items of the model that have
-            the same number of categories.
+            the same number of categories and the same block.
         limits: the range of its estimate. A slope's is also limited by the latent SD.
     """
 
@@ -113,9 +115,26 @@ class Model:
         """Starting values, from the people in each [category, item] and the latent mean and SD."""
         raise NotImplementedError
 
+    def margins(self, values: Values) -> list[Any]:
+        """What must be positive for values within their limits to give every category a probability."""
+        return []
+
     def is_valid(self, values: Values) -> Flags | bool:
-        """Whether values within their limits give every category a probability."""
-        return True
+        valid: Any = np.all([margin > 0 for margin in self.margins(values)], axis=0)
+        return valid
+
+    def columns(self, values: Values, form: Form, D: float) -> dict[str, Any]:
+        """The cells of a bank table. One that is itself a parameter is exact, so it depends on no other."""
+        written = self.write(self.logits(values), form, D)
+        return {name: values.get(name, cell) for name, cell in written.items()}
+
+    def constrainable(self, n_categories: int) -> list[str]:
+        """The columns of a bank table that `estimating` can make parameters, and so a user can constrain."""
+        return [parameter.name for parameter in self.parameters(n_categories)]
+
+    def estimating(self, columns: Collection[str], n_categories: int) -> "Model":
+        """The same model, with as many of these columns as possible among its own parameters."""
+        return self
 
     def reflected(self, values: Values, centre: float) -> Values:
         """The parameters of the same curves, mirrored about θ = centre."""
