@@ -13,6 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pyirtbridge.arrays import Flags, Floats, Ints
+from pyirtbridge.calibration.item_constraints import ItemConstraints
 from pyirtbridge.calibration.kernels import tally
 from pyirtbridge.calibration.population import Population
 from pyirtbridge.calibration.weights import WeightType
@@ -60,6 +61,8 @@ class CalibrationData:
     named: bool  # whether the items' names are the responses' own
     undeclared: Flags  # the columns that nothing but their presence marks as items
     population: Population
+    constraints: ItemConstraints  # the user's, on the items of `common`
+    set_aside: pd.DataFrame  # the responses' items that are not in `shape`, as everyone answered them alike
     free: FreeItems | None = None
 
     @property

@@ -45,7 +45,7 @@ def with_free_items(data: CalibrationData, items: Iterable[Any]) -> CalibrationD
         coded.append((block.people, Patterns(given.codes, columns, given.most_answers)))
     blocks = blocks_of(shape, coded, data.weights, population.group)
     counts = category_counts(shape, [(block.people, block.patterns) for block in blocks], data.weights)
-    check_items(shape, models, counts, data.first_category[item], "With free_items")
+    check_items(shape, models, counts, data.first_category[item], "With free_items", data.constraints[item])
     return replace(
         data,
         shape=shape,
