@@ -134,7 +134,8 @@ class Solution:
     def coef(self, form: Form, *, se: bool = False) -> pd.DataFrame:
         estimates = self.estimates(form)
         table = estimates.table.iloc[: estimates.n_item_rows]
-        wide = table.pivot(index="item", columns="parameter", values=["estimate", "se"]).loc[list(self.bank.names)]
+        wide = table.pivot(index="item", columns="parameter", values=["estimate", "se"])
+        wide = wide.loc[list(self.data.shape.names)]
         columns = {"model": table.groupby("item", sort=False)["model"].first()}
         for name in _in_bank_order(table["parameter"].unique()):
             columns[name] = wide["estimate", name]
