@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, get_args
 
+import numpy as np
+
 from pyirtbridge.arguments import checked
 from pyirtbridge.arrays import positive, whole
 from pyirtbridge.calibration.covariance import MOST_PARAMETERS, StandardError
@@ -18,7 +20,7 @@ from pyirtbridge.calibration.result import Calibration
 from pyirtbridge.calibration.search import Search
 from pyirtbridge.calibration.solution import Solution
 from pyirtbridge.calibration.weights import WeightType
-from pyirtbridge.errors import InputError, choose
+from pyirtbridge.errors import InputError, choose, listed
 from pyirtbridge.items import ItemBank
 from pyirtbridge.likelihood import Quadrature
 from pyirtbridge.priors import Histogram, Normal, Prior, as_prior
@@ -38,7 +40,13 @@ def calibrate(
     responses: Any,
     model: str | Sequence[str] | Mapping[str, str] | ItemBank = "2PL",
     *,
+    fixed: Mapping[str, Any] | None = None,
+    equal: Mapping[str, Any] | None = None,
+    blocks: Any = None,
     anchors: ItemBank | None = None,
+    anchor_items: Sequence[str] | str | None = None,
+    release: Sequence[str] | str | None = None,
+    set_aside_constant: bool = False,
     groups: Any = None,
     reference: Any = None,
     free_items: Sequence[str] | str | None = None,
@@ -60,7 +68,8 @@ def calibrate(
     """Estimate item parameters by marginal maximum likelihood (Bock and Aitkin, 1981), with accelerated EM.
 
     It maximises Σ weight·log ∫ Π P(answer | θ) dG(θ) + log prior, over the answers that were given. G is N(0, 1),
-    except that Rasch and PCM items let its SD be estimated, and anchors its mean and SD.
+    except that Rasch and PCM items let its SD be estimated, and anchors its mean and SD. So do the `fixed` values that
+    identify them: a slope the SD, a location the mean, and two different thresholds both.
     R: mirt(data, 1, itemtype, SE = TRUE).
 
     An item that everyone answered alike, or that has an empty category, has no finite estimate and is refused by
@@ -73,7 +82,15 @@ def calibrate(
         model: "Rasch" (a = 1), "1PL" (one estimated slope), "2PL", "3PL", "4PL", "GRM", "PCM" (a = 1), "GPCM",
             "RSM" (a = 1) or "NRM". Give one for all items, one for each, or a dict by item name, in which "*" stands
             for the rest. A bank stands for the models of its items.
+        fixed: values by parameter, each given like `model`: {"c": 0.2, "b": {"q1": 0}}. The names are a bank's:
+            a, b, c, d, b1, t1, slope, intercept, intercept1, slope1 and so on.
+        equal: the items in which a parameter is equal: {"a": ["q1", "q2"]}, several such lists, or "*" for all.
+        blocks: the GRM, GPCM, PCM or RSM items that share their steps t1, t2, ..., and each have a location b: a
+            list of items, several lists, a dict of lists by the block's name, or "*" for all. R: itemtype "grsm".
         anchors: a bank. Its items whose names the responses hold are fixed, and the others join their scale.
+        anchor_items: the only items of `anchors` to hold fixed.
+        release: items of `anchors` to estimate afresh, under `model`.
+        set_aside_constant: leave out the items that everyone answered alike, and list them in `set_aside`.
         groups: a label for each person, or the name of a column. Each group has its own G. R: multipleGroup.
         reference: the group whose G sets the scale. The default is the first label in sorted order.
         free_items: the items whose parameters differ by group. All others are equal across groups.
@@ -111,6 +128,12 @@ def calibrate(
         groups=groups,
         reference=reference,
         covariates=covariates,
+        anchor_items=anchor_items,
+        release=release,
+        fixed=fixed,
+        equal=equal,
+        blocks=blocks,
+        set_aside_constant=set_aside_constant,
     )
     data = with_free_items(
         data, [free_items] if isinstance(free_items, str) else () if free_items is None else free_items
@@ -119,6 +142,7 @@ def calibrate(
     _check_latent(data, fixed_latent, estimates_histogram)
     anchors_D = None if data.anchors is None else data.anchors.D
     parameters = Parameters(data, fixed_latent, float(D or anchors_D or 1.0))
+    _check_effects(parameters)
     se_type = se_type or _default_se(data)
     _check(parameters, grid, se_type, estimates_histogram)
     search = Search(item_priors, grid, tolerance, max_iterations, workers)
@@ -127,8 +151,11 @@ def calibrate(
         fit = reporting.fit(parameters, parameters.start)
         if estimates_histogram and not fit.collapsed:
             fit = reporting.with_histograms(fit)
-        solution = Solution(fit, se_type, search, _unanswered(anchors, data))
-    result = Calibration.of(solution, tolerance=tolerance, max_iterations=max_iterations)
+        solution = Solution(fit, se_type, search, _unanswered(anchors if anchor_items is None else None, data))
+    settings = data.constraints.described(data.common.shape.names)
+    if anchors is not None and (released := _released(anchors, data.common)):
+        settings["release"] = released
+    result = Calibration.of(solution, **settings, tolerance=tolerance, max_iterations=max_iterations)
     if result.problems:
         warnings.warn(" ".join(result.problems), CalibrationWarning, stacklevel=3)
     return result
@@ -170,6 +197,26 @@ def _check_latent(data: CalibrationData, prior: Normal | Histogram | None, estim
         )
 
 
+def _check_effects(parameters: Parameters) -> None:
+    """An equal set must hold two parameters, and a free item must have one that can differ by group."""
+    data, constraints = parameters.data, parameters.constraints
+    is_free = set(data.free_items)
+    for name, sets in data.constraints.described(data.common.shape.names).get("equal", {}).items():
+        alone = [items[0] for items in sets if len(items) == 1 and items[0] not in is_free]
+        if alone and data.set_aside.empty:
+            raise InputError(
+                f"equal (--equal) for {name} has item {listed(alone)} in a set of its own, which changes nothing. "
+                "Add the items that it equals or, to hold it equal across groups, put it in free_items."
+            )
+    if data.free is not None:
+        differs = parameters.items_with(constraints.estimated & ~constraints.shared)
+        if len(tied := np.unique(data.free.item[(data.free.group >= 0) & ~differs])):
+            raise InputError(
+                f"Every parameter of item {listed(data.common.shape.names[k] for k in tied)} is fixed or equal, so "
+                "freeing it changes nothing. Take it out of free_items (--free-items), or drop a constraint."
+            )
+
+
 def _default_se(data: CalibrationData) -> StandardError:
     return "sandwich" if data.weight_type == "sampling" else "observed"
 
@@ -189,4 +236,11 @@ def _check(parameters: Parameters, grid: Quadrature | None, se: StandardError, e
 
 
 def _unanswered(anchors: ItemBank | None, data: CalibrationData) -> tuple[str, ...]:
-    return () if anchors is None else tuple(name for name in anchors.names if name not in data.shape.position)
+    answered = {*data.common.shape.names, *data.set_aside.index}
+    return () if anchors is None else tuple(name for name in anchors.names if name not in answered)
+
+
+def _released(anchors: ItemBank, data: CalibrationData) -> list[str]:
+    """The items of the anchors' bank that were estimated."""
+    items = zip(data.shape.names, data.is_anchor, strict=True)
+    return [name for name, is_anchor in items if name in anchors.position and not is_anchor]

@@ -7,12 +7,22 @@ import numpy as np
 from pyirtbridge.arrays import Flags, Floats, Ints
 
 
+def leaders_of(count: int, equal: list[Ints]) -> Ints:
+    """For each parameter, the first of those that it equals, directly or through others."""
+    leaders = np.arange(count)
+    while unequal := [positions for positions in equal if np.ptp(leaders[positions])]:
+        for positions in unequal:
+            leaders[positions] = leaders[positions].min()
+    return leaders
+
+
 class Constraints:
     """The map between the values of all parameters and the free ones, x, that the optimiser moves.
 
     Args:
         start: every parameter's starting value, which a fixed one keeps.
-        equal: sets of parameters, by position, that are one free parameter. No two sets overlap.
+        equal: sets of parameters, by position, that are one free parameter. Sets that overlap are one, and
+            a set is either wholly fixed or wholly free.
 
     Attributes:
         estimated: whether each parameter is estimated, alone or together with others.
@@ -23,9 +33,7 @@ class Constraints:
     """
 
     def __init__(self, start: Floats, fixed: Flags, equal: Iterable[Ints] = ()) -> None:
-        leaders = np.arange(len(start))
-        for positions in equal:
-            leaders[positions] = positions.min()
+        leaders = leaders_of(len(start), list(equal))
         self.start, self.estimated = start, ~fixed
         self.first, self._index, self.n_sharing = np.unique(leaders[~fixed], return_inverse=True, return_counts=True)
         self.index = np.full(len(start), -1)

@@ -1,11 +1,13 @@
 """The refusal of answers whose likelihood has no maximum."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 
-from pyirtbridge.arrays import Floats, Ints
+from pyirtbridge.arrays import Flags, Floats, Ints
 from pyirtbridge.calibration.data import ANCHOR
+from pyirtbridge.calibration.item_constraints import ItemConstraints, Peers
 from pyirtbridge.errors import InputError, listed
 from pyirtbridge.items import MODELS, ItemBank
 from pyirtbridge.reporting import shown
@@ -24,35 +26,66 @@ def check_some_wrong(shape: ItemBank, counts: Floats, weights: Floats, answers: 
         )
 
 
-def check_scales(shape: ItemBank, models: Sequence[str], stated: Sequence[int | None], answers: Answers) -> None:
+def check_scales(
+    shape: ItemBank, models: Sequence[str], constraints: ItemConstraints, stated: Flags, answers: Answers
+) -> None:
     """Items that would share their steps may end at different answers by design, or because a category went unused."""
-    for model in set(models) - {ANCHOR}:
-        own = np.array(models) == model
-        most = int(shape.n_categories[own].max())
-        short = own & (shape.n_categories < most) & np.array([count is None for count in stated])
-        if short.any() and MODELS[model].shares_steps(most):
+    by_block = defaultdict[tuple[str, str], list[Peers]](list)
+    for peers in constraints.peers(models, shape.n_categories):
+        by_block[peers.model.name, peers.block].append(peers)
+    for (model, block), found in by_block.items():
+        *shorter, longest = sorted(found, key=lambda peers: peers.n_categories)
+        most = longest.n_categories
+        short = [shape.names[item] for peers in shorter for item in peers.items if block or not stated[item]]
+        if block and most == 2:
             raise InputError(
-                f"{answers.where}: the answers to {listed(np.array(shape.names)[short])} end below the {most} "
-                f"categories of other {model} items. If they share one scale, pass n_categories={most} "
-                "(--n-categories). If not, give n_categories by item, and each number gets steps of its own."
+                f"The items of block {block!r} have two categories, and so no steps to share. Leave the block out."
+            )
+        if short and longest.model.shares_steps(most):
+            others = f"items of block {block!r}" if block else f"{model} items"
+            apart = "give n_categories by item, and each number gets steps of its own"
+            raise InputError(
+                f"{answers.where}: the answers to {listed(short)} end below the {most} categories of other {others}. "
+                f"If they share one scale, pass n_categories={most} (--n-categories). If not, "
+                f"{'give them a block of their own' if block else apart}."
             )
 
 
-def _placed_by_others(shape: ItemBank, models: Sequence[str], counts: Floats, item: int) -> bool:
-    """Whether the item shares steps that some answers place, and its own answers are not all at one end."""
-    count = int(shape.n_categories[item])
-    if not MODELS[models[item]].shares_steps(count):
-        return False
-    pooled = counts[(np.array(models) == models[item]) & (shape.n_categories == count), :count].sum(axis=0)
-    return bool(pooled.all() and counts[item, 1:count].any() and counts[item, : count - 1].any())
+def _placed_without_answers(
+    shape: ItemBank, models: Sequence[str], counts: Floats, constraints: ItemConstraints
+) -> Flags:
+    """Whether each item may have empty categories, as fixed values or other items' answers place its thresholds.
+
+    A location that is estimated beside shared steps needs answers that are not all at one end.
+    """
+    placed = np.zeros(len(shape), dtype=bool)
+    for model, count, _, items in constraints.peers(models, shape.n_categories):
+        own, stated, numbers = counts[items, :count], constraints[items], range(1, count)
+        if model.shares_steps(count):
+            has_steps = own.sum(axis=0).all() or sum(stated.is_fixed(f"t{k}").any() for k in numbers) >= count - 2
+            located = has_steps & (stated.is_fixed("b") | (own[:, 1:].any(axis=1) & own[:, :-1].any(axis=1)))
+        else:
+            located = np.all([stated.is_fixed("b", "intercept", f"b{k}", f"intercept{k}") for k in numbers], axis=0)
+        placed[items] = located & own.any(axis=1)
+    return placed
 
 
-def check_items(shape: ItemBank, models: Sequence[str], counts: Floats, first_category: Ints, where: str) -> None:
-    """Refuse, all at once, the items whose likelihood has no maximum."""
+def check_items(
+    shape: ItemBank,
+    models: Sequence[str],
+    counts: Floats,
+    first_category: Ints,
+    where: str,
+    constraints: ItemConstraints | None = None,
+    leave: str = "Leave such items out (--ignore on the command line), or hold them fixed as anchors.",
+) -> None:
+    """Refuse, all at once, the items whose likelihood has no maximum. `leave` is the remedy for constant ones."""
     faults: dict[str, list[str]] = {}
+    constraints = constraints or ItemConstraints(np.full(len(shape), "", dtype=object))
+    placed = _placed_without_answers(shape, models, counts, constraints)
     for k, (name, model) in enumerate(zip(shape.names, models, strict=True)):
         own = counts[k, : shape.n_categories[k]]
-        if model == ANCHOR or own.all() or _placed_by_others(shape, models, counts, k):
+        if model == ANCHOR or placed[k] or own.all():
             continue
         codes = first_category[k] + np.arange(len(own))
         if not own.any():
@@ -67,7 +100,7 @@ def check_items(shape: ItemBank, models: Sequence[str], counts: Floats, first_ca
         faults.setdefault(remedy, []).append(f"item {name!r} {fault}")
     if faults:
         remedies = {
-            "leave": "Leave such items out (--ignore on the command line), or hold them fixed as anchors.",
+            "leave": leave,
             "merge": "Recode such items so that their categories are consecutive, check first_category, or "
             "declare a code that means no answer.",
         }

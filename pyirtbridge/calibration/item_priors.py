@@ -1,10 +1,11 @@
 """Priors on item parameters. Each is a density of the parameter that it names, as a bank table writes it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from math import isfinite, lgamma, log, pi
+from string import ascii_letters, digits
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -76,15 +77,24 @@ class ItemPrior:
 
 
 class PriorTerm(NamedTuple):
-    """One prior, and the items that have it."""
+    """One prior, and the items that have it.
+
+    Attributes:
+        skipped: the numbers of the thresholds, intercepts or nominal slopes that are fixed, or have it in another item.
+    """
 
     prior: ItemPrior
     item_set: ItemSet
+    skipped: tuple[str, ...] = ()
 
     def log_density(self, own: Any, D: float) -> Any:
         stem = self.prior.parameter.removeprefix("logit_")
         columns = self.item_set.columns(own, "threshold" if stem in ("a", "b") else "intercept", D)
-        return sum(self.prior.log_density(x) for name, x in columns.items() if name.rstrip("0123456789") == stem)
+        return sum(
+            self.prior.log_density(x)
+            for name, x in columns.items()
+            if name.rstrip(digits) == stem and name.removeprefix(stem) not in self.skipped
+        )
 
 
 class ItemPriors:
@@ -112,10 +122,12 @@ class ItemPriors:
             texts = np.array([str(entry) for entry in entries], dtype=object)
             distinct = dict(zip(texts, entries, strict=True))
             priors = {text: ItemPrior.parse(key, entry) for text, entry in distinct.items() if text.lower() != "none"}
-            takes_it = _items_that_estimate(key, parameters)
+            estimated = _estimated(key, parameters)
+            takes_it = parameters.items_with(estimated)
             terms = [
-                PriorTerm(prior, item_set.subset(chosen))
-                for item_set in parameters.item_sets
+                PriorTerm(prior, item_set.subset(chosen), skipped)
+                for whole_set in parameters.item_sets
+                for item_set, skipped in _by_skipped(key, whole_set, estimated)
                 for text, prior in priors.items()
                 if (chosen := takes_it[item_set.items] & (texts[item_set.items] == text)).any()
             ]
@@ -137,16 +149,16 @@ class ItemPriors:
 
     def described(self) -> dict[str, str]:
         found: dict[str, dict[str, None]] = {}
-        for prior, _ in self.terms:
+        for prior, *_ in self.terms:
             found.setdefault(prior.parameter, {})[str(prior)] = None
         return {parameter: " or ".join(texts) for parameter, texts in found.items()}
 
     def by_parameter(self) -> list[ItemPrior | None]:
         """The prior of each parameter, which may be stated in another form: on a for the slope, say."""
         found: list[ItemPrior | None] = [None] * len(self.parameters.start)
-        for prior, item_set in self.terms:
+        for prior, item_set, skipped in self.terms:
             for parameter, positions in zip(item_set.parameters, item_set.positions, strict=True):
-                if _is_about(prior.parameter, parameter, item_set.model):
+                if _is_about(prior.parameter, parameter, item_set.model) and _number(parameter) not in skipped:
                     for position in positions:
                         found[position] = prior
         return found
@@ -178,7 +190,7 @@ def _check_nominal(priors: Iterable[ItemPrior], terms: list[PriorTerm], paramete
     """A nominal item has no a or b, and its slopes have either sign."""
     only_nominal = not any(item_set.model.has_ordered_categories for item_set in parameters.item_sets)
     unfit = [prior for prior in priors if only_nominal and parameters.item_sets and prior.parameter in ("a", "b")]
-    unfit += [prior for prior, own in terms if prior.family == "lognormal" and not own.model.has_ordered_categories]
+    unfit += [prior for prior, own, _ in terms if prior.family == "lognormal" and not own.model.has_ordered_categories]
     if unfit:
         raise InputError(
             f"item_priors has {unfit[0]} on {unfit[0].parameter}, but a nominal item takes only a normal prior on "
@@ -192,10 +204,23 @@ def _is_about(key: str, parameter: Parameter, model: Model) -> bool:
     return parameter.role == _ROLES[key] if key in _ROLES else parameter.name == key.removeprefix("logit_")
 
 
-def _items_that_estimate(key: str, parameters: Parameters) -> Flags:
-    """Of the items that share a parameter, only the first counts."""
+def _number(parameter: Parameter) -> str:
+    return parameter.name.lstrip(ascii_letters)
+
+
+def _by_skipped(key: str, item_set: ItemSet, estimated: Flags) -> Iterator[tuple[ItemSet, tuple[str, ...]]]:
+    """The items, by which of their parameters under this key are not among the `estimated`."""
+    about = np.array([_is_about(key, parameter, item_set.model) for parameter in item_set.parameters])
+    numbers = np.array([_number(parameter) for parameter in item_set.parameters])
+    patterns, which = np.unique(about & ~estimated[item_set.positions.T], axis=0, return_inverse=True)
+    for k, pattern in enumerate(patterns):
+        yield item_set.subset(which == k), tuple(numbers[pattern].tolist())
+
+
+def _estimated(key: str, parameters: Parameters) -> Flags:
+    """The free parameters that a key is about. Of those that are equal, only the first counts."""
     about = np.zeros(len(parameters.start), dtype=bool)
     for item_set in parameters.item_sets:
         rows = [_is_about(key, parameter, item_set.model) for parameter in item_set.parameters]
         about[item_set.positions[rows]] = True
-    return parameters.items_with(about & np.isin(np.arange(len(about)), parameters.constraints.first))
+    return about & np.isin(np.arange(len(about)), parameters.constraints.first)

@@ -1,19 +1,19 @@
 """All that a calibration estimates: the items' parameters, the latent distribution's, and their constraints."""
 
-from collections import defaultdict
 from collections.abc import Callable
 
 import numpy as np
 
-from pyirtbridge.arrays import Flags, Floats, Ints
+from pyirtbridge.arrays import Flags, Floats
 from pyirtbridge.calibration.block_diagonal import BlockDiagonal
 from pyirtbridge.calibration.constraints import Constraints
-from pyirtbridge.calibration.data import ANCHOR, CalibrationData, bank_of
-from pyirtbridge.calibration.item_sets import ItemSet
+from pyirtbridge.calibration.data import CalibrationData, bank_of
 from pyirtbridge.calibration.latent import Distribution, FixedHistogram, Latent, LatentRegression
+from pyirtbridge.calibration.layout import ItemLayout
+from pyirtbridge.calibration.starting_values import starting_items, starting_latent
 from pyirtbridge.errors import InputError
-from pyirtbridge.items import MODELS, ItemBank, Logits, latent_of
-from pyirtbridge.priors import Histogram, Normal
+from pyirtbridge.items import MODELS, ItemBank, Logits
+from pyirtbridge.priors import Histogram
 
 STEEPEST = 50.0  # the limit of a slope, for each latent SD
 
@@ -22,6 +22,7 @@ class Parameters:
     """One vector, `values`, holds every parameter: item by item, then the latent distribution's. Anchors have none.
 
     Args:
+        data: the answers, with the user's constraints on their items.
         prior: the latent distribution, if it is held fixed; with groups, the reference group's.
         latent: makes the latent distributions, from the data and their first position, if they are not the usual.
 
@@ -39,7 +40,8 @@ class Parameters:
         latent: Callable[[CalibrationData, int], Latent] | None = None,
     ) -> None:
         self.data, self.prior, self.D, self.n_items = data, prior, D, len(data.shape)
-        self.item_sets, sizes = _item_sets(data)
+        layout = ItemLayout(data, D)
+        self.item_sets, sizes = layout.item_sets, layout.sizes
         self._make_latent = latent
         self.latent = latent(data, sizes.sum()) if latent else _usual_latent(data, sizes.sum(), prior)
         self.matrices = BlockDiagonal(np.append(sizes, self.latent.block_sizes))
@@ -48,28 +50,22 @@ class Parameters:
         self.start = np.zeros(count)
         self._low, self._high = np.full(count, -np.inf), np.full(count, np.inf)
         self.is_slope, self.is_asymptote, fixed = np.zeros((3, count), dtype=bool)
-        equal = defaultdict[tuple[str, int, str], list[Ints]](list)
         for item_set in self.item_sets:
             for parameter, positions in zip(item_set.parameters, item_set.positions, strict=True):
                 self.is_slope[positions] = parameter.role == "slope"
                 self.is_asymptote[positions] = parameter.role == "asymptote"
                 self._low[positions], self._high[positions] = parameter.limits
-                fixed[positions] = parameter.constraint == "fixed"
-                if parameter.constraint == "shared":
-                    equal[item_set.model.name, item_set.n_categories, parameter.name].append(positions)
 
-        has_fixed_slopes = bool((fixed & self.is_slope).any())
-        first, is_estimated = _starting_latent(data.anchors, prior, has_fixed_slopes, D)
+        first, is_estimated = starting_latent(data, layout, prior, D)
         for name, positions in zip(is_estimated, self.latent.by_group.T, strict=False):
             self.start[positions] = getattr(first, name)
             fixed[positions[data.population.reference]] = not is_estimated[name]
-        for item_set in self.item_sets:
-            counts = data.counts[item_set.items, : item_set.n_categories].T
-            item_set.assign(self.start, item_set.model.start(counts, first.mean, first.sd, D))
-        self.constraints = Constraints(self.start, fixed, map(np.concatenate, equal.values()))
+        self.start[: sizes.sum()] = starting_items(data, layout, first, D)
+        fixed[: sizes.sum()] = ~np.isnan(layout.fixed)
+        self.constraints = Constraints(self.start, fixed, layout.equal)
 
         self._check_count()
-        if has_fixed_slopes and data.anchors is not None:
+        if data.anchors is not None and any(item_set.model.slope == "fixed" for item_set in self.item_sets):
             _check_common_slope(data.anchors, D)
 
     def for_data(self, data: CalibrationData) -> "Parameters":
@@ -82,8 +78,14 @@ class Parameters:
 
     @property
     def estimates_every_slope(self) -> bool:
-        """If so, only the latent distribution sets the unit and the direction of θ."""
-        return bool(self.items_with(self.is_slope & self.constraints.estimated).all())
+        """Whether it does, with no fixed or equal value that a mirror image of θ would break.
+
+        If so, only the latent distribution sets the unit and the direction of θ.
+        """
+        stated, estimated = self.data.constraints, self.constraints.estimated
+        if stated.fixed.keys() - {"c", "d"} or any(name.startswith("intercept") for name in stated.equal):
+            return False
+        return bool(self.items_with(self.is_slope & estimated).all())
 
     def sum_by_item(self, numbers: np.ndarray) -> Floats:
         """From a number for each parameter to its sum for each item."""
@@ -150,8 +152,8 @@ class Parameters:
         count, shape = len(self.constraints), self.data.shape
         if not count:
             raise InputError(
-                "Every item is an anchor and the prior is given, so nothing is left to estimate. Leave out the "
-                "prior to estimate the latent mean and SD."
+                "Every item is an anchor or fixed, and the prior is given, so nothing is left to estimate. Leave out "
+                "the prior to estimate the latent mean and SD."
             )
         if len(shape) >= 20 or not self.data.population.is_uniform:  # the covariance shows what is not identified
             return
@@ -163,42 +165,10 @@ class Parameters:
             )
 
 
-def _item_sets(data: CalibrationData) -> tuple[list[ItemSet], Ints]:
-    """The estimated items by model and number of categories, and each item's number of parameters."""
-    members = defaultdict[tuple[str, int], list[int]](list)
-    for item, (name, n_categories) in enumerate(zip(data.models, data.shape.n_categories.tolist(), strict=True)):
-        if name != ANCHOR:
-            members[name, n_categories].append(item)
-    parameters = {(name, n_categories): MODELS[name].parameters(n_categories) for name, n_categories in members}
-    sizes = np.zeros(len(data.shape), dtype=np.intp)
-    for key, items in members.items():
-        sizes[items] = len(parameters[key])
-    first, item_sets = np.cumsum(sizes) - sizes, []
-    for (name, n_categories), items in members.items():
-        own = parameters[name, n_categories]
-        positions = first[items] + np.arange(len(own))[:, None]
-        item_sets.append(ItemSet(MODELS[name], n_categories, own, np.array(items), positions))
-    return item_sets, sizes
-
-
 def _usual_latent(data: CalibrationData, first: int, prior: Distribution | None) -> Latent:
     if isinstance(prior, Histogram):
         return FixedHistogram(data, first, prior)
     return LatentRegression(data, first) if data.population.terms else Latent(data, first)
-
-
-def _starting_latent(
-    anchors: ItemBank | None, prior: Distribution | None, has_fixed_slopes: bool, D: float
-) -> tuple[Distribution, dict[str, bool]]:
-    """Where every group starts, and what of the reference group is estimated: whatever the items already identify."""
-    if prior is not None:
-        return prior, {"mean": False, "sd": False}
-    if anchors is not None:
-        stated = latent_of(anchors, "prior (--prior)")
-        return stated if isinstance(stated, Normal) else Normal(), {"mean": True, "sd": True}
-    if has_fixed_slopes:
-        return Normal(0, 1 / D), {"mean": False, "sd": True}
-    return Normal(), {"mean": False, "sd": False}
 
 
 def _check_common_slope(anchors: ItemBank, D: float) -> None:

@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 
 from pyirtbridge import parallel
-from pyirtbridge.arrays import Floats, whole
+from pyirtbridge.arrays import Flags, Floats, whole
+from pyirtbridge.calibration import constant_items
 from pyirtbridge.calibration.data import ANCHOR, CalibrationData, blocks_of, category_counts, shaped
 from pyirtbridge.calibration.estimability import check_items, check_scales, check_some_wrong
-from pyirtbridge.calibration.per_item import given_singly, per_item
+from pyirtbridge.calibration.item_constraints import ConstraintReader, named_in
+from pyirtbridge.calibration.per_item import check_known, given_singly, item_names, per_item
 from pyirtbridge.calibration.per_person import PersonColumns, for_people, split_columns
 from pyirtbridge.calibration.population import Population, population_of
 from pyirtbridge.calibration.strays import undeclared
@@ -37,62 +39,100 @@ def prepare(
     groups: Any,
     reference: Any,
     covariates: Any,
+    anchor_items: Any = None,
+    release: Any = None,
+    fixed: Any = None,
+    equal: Any = None,
+    blocks: Any = None,
+    set_aside_constant: bool = False,
 ) -> CalibrationData:
     _refuse_left_out(responses, {"weight": weights, "group": groups})
     responses, columns = split_columns(_as_table(responses), weights, groups, covariates)
     names, named = _item_names(responses)
-    anchors = _answered_anchors(anchors, names, named)
-    fixed = {} if anchors is None else dict(zip(anchors.names, anchors.n_categories.tolist(), strict=True))
+    offered = _answered_anchors(anchors, names, named)
+    anchors = _chosen_anchors(offered, names, anchor_items, release)
+    anchored = {} if anchors is None else dict(zip(anchors.names, anchors.n_categories.tolist(), strict=True))
     if isinstance(model, ItemBank):
         model = dict(zip(model.names, model.models, strict=True)) if model.named else model.models
     models = tuple(
-        ANCHOR if name in fixed else _model(name, choice)
+        ANCHOR if name in anchored else _model(name, choice)
         for name, choice in zip(names, per_item("model", model, names), strict=True)
     )
-    declared = set(names) if isinstance(responses, LongResponses) else {*fixed, *given_singly(model, names)}
+    declared = set(names) if isinstance(responses, LongResponses) else {*(offered or ()), *given_singly(model, names)}
     if named:
         doubtful = undeclared(names, declared, getattr(responses, "attrs", {}).get("source", "The responses"))
     else:
         doubtful = np.array([name not in declared for name in names])
-    stated = _category_counts(n_categories, names, models, fixed)
+    stated = _category_counts(n_categories, names, models, anchored)
     widest = shaped(names, [count or MOST_CATEGORIES for count in stated])
-    answers = align(widest, responses, _first_category(first_category, anchors, names))
+    answers = align(widest, responses, _first_category(first_category, offered, names))
     given = checked_weights(columns.weights, weight_type, answers)
     coded = _code(answers, models)
-    answered = np.concatenate([(patterns.codes >= 0).any(axis=1) for _, patterns in coded])
-    weights = given.as_people(answered)
+    weights = given.as_people(_answered(coded))
 
     counts = category_counts(widest, coded, weights)
     highest = np.where(counts > 0, np.arange(counts.shape[1]), 0).max(axis=1)
     shape = shaped(names, [count or max(top + 1, 2) for count, top in zip(stated, highest, strict=True)])
     check_some_wrong(shape, counts, weights, answers)
-    check_scales(shape, models, stated, answers)
-    check_items(shape, models, counts, answers.first_category, answers.where)
-    population = _population(answers, columns, reference, weights * answered)
+
+    aside = np.zeros(len(names), dtype=bool)
+    if set_aside_constant:
+        held = {*anchored, *named_in(fixed)}
+        aside = (np.count_nonzero(counts, axis=1) < 2) & np.array([name not in held for name in names])
+    if aside.all():
+        raise InputError(f"{answers.where}: everyone answered every item alike, so nothing is left to calibrate.")
+    set_aside, kept = constant_items.table_of(names, aside, counts, answers.first_category), np.flatnonzero(~aside)
+    if aside.any():
+        shape, models = shaped([names[k] for k in kept], shape.n_categories[kept]), tuple(models[k] for k in kept)
+        coded = constant_items.without(coded, aside)
+        weights = given.as_people(_answered(coded))
+        counts = category_counts(shaped(shape.names, widest.n_categories[kept]), coded, weights)
+    first_codes, counts_stated = answers.first_category[kept], np.array([stated[k] is not None for k in kept])
+
+    reader = ConstraintReader(names, shape, models)
+    in_blocks = reader.blocks(blocks)
+    check_scales(shape, models, in_blocks, counts_stated, answers)
+    constraints = reader.parameters(in_blocks, fixed, equal)
+    check_items(shape, models, counts, first_codes, answers.where, constraints, constant_items.REMEDY)
+    population = _population(answers, columns, reference, weights * _answered(coded))
     return CalibrationData(
         shape=shape,
         models=models,
         anchors=anchors,
-        first_category=answers.first_category,
+        first_category=first_codes,
         blocks=blocks_of(shape, coded, weights, population.group),
         weights=weights,
         weight_type=given.type,
         counts=counts[:, : shape.n_categories.max()],
-        counts_stated=np.array([count is not None for count in stated]),
+        counts_stated=counts_stated,
         named=named,
-        undeclared=doubtful,
+        undeclared=doubtful[kept],
         population=population,
+        constraints=constraints,
+        set_aside=set_aside,
     )
 
 
 def has_answers(data: CalibrationData, responses: Any) -> bool:
     """Whether these are the same answers. Weights go to the people in order."""
     data = data.common
-    answers = align(data.shape, responses, data.first_category)
+    aside = np.zeros(len(data.shape) + len(data.set_aside), dtype=bool)
+    aside[data.set_aside["position"]] = True
+    order = np.argsort(np.argsort(aside, kind="stable"))  # from the calibrated items, then the others, to all in turn
+    names = np.array([*data.shape.names, *data.set_aside.index], dtype=object)[order]
+    n_categories = np.append(data.shape.n_categories, np.full(aside.sum(), 2))[order]
+    first_category = np.append(data.first_category, data.set_aside["answer"].fillna(0).to_numpy(int))[order]
+    answers = align(shaped(names.tolist(), n_categories), responses, first_category)
     if len(answers) != len(data.weights):
         return False
-    blocks = blocks_of(data.shape, _code(answers, data.models), data.weights, data.population.group)
+    coded = constant_items.without(_code(answers, data.models), aside)
+    blocks = blocks_of(data.shape, coded, data.weights, data.population.group)
     return replace(data, blocks=blocks).fingerprint == data.fingerprint
+
+
+def _answered(coded: list[tuple[slice, Patterns]]) -> Flags:
+    """Whether each person answered anything."""
+    return np.concatenate([(patterns.codes >= 0).any(axis=1) for _, patterns in coded])
 
 
 def _refuse_left_out(responses: Any, used: Mapping[str, Any]) -> None:
@@ -162,6 +202,23 @@ def _answered_anchors(anchors: ItemBank | None, names: list[str], named: bool) -
             "Anchors are matched by name: give them the same names."
         )
     return anchors[common]
+
+
+def _chosen_anchors(offered: ItemBank | None, names: list[str], chosen: Any, released: Any) -> ItemBank | None:
+    """Those of `anchor_items`, by default all, less those of `release`."""
+    held = [] if offered is None else list(offered.names)
+    for option, given in (("anchor_items (--anchor-items)", chosen), ("release (--release)", released)):
+        if given is None:
+            continue
+        if offered is None:
+            raise InputError(f"{option} is given, but no anchors. Add anchors= (--anchors).")
+        check_known(option, items := item_names(given), set(names))
+        if others := sorted(set(items) - set(held)):
+            raise InputError(f"{option} names {listed(others)}, but the anchors are {listed(held)}. Name only those.")
+        wanted = set(items) if option.startswith("anchor_items") else set(held) - set(items)
+        if not (held := [name for name in held if name in wanted]):
+            raise InputError(f"{option} leaves no anchor, so nothing links the scales. Keep one, or give no anchors.")
+    return offered if offered is None or len(held) == len(offered) else offered[held]
 
 
 def _model(name: str, choice: Any) -> str:

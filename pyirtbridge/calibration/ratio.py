@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from pyirtbridge.calibration.nesting import constraints_not_nested
 from pyirtbridge.calibration.solution import Solution
 from pyirtbridge.errors import InputError, listed
 from pyirtbridge.items import MODELS
@@ -50,7 +51,7 @@ def likelihood_ratio(one: Solution, other: Solution) -> LikelihoodRatio:
     statistic = 2 * (larger.point.log_likelihood - smaller.point.log_likelihood)
     notes = []
     for name, edge in (("c", 0), ("d", 1)):
-        if _items_with(name, larger) - _items_with(name, smaller):
+        if _items_estimating(name, larger) - _items_off_edge(name, edge, smaller):
             notes.append(f"{name} = {edge} lies on the edge of the larger model, so p is too large.")
     if any(fit.settings["item_priors"] for fit in fits):
         notes.append("A fit has priors, so it is not the maximum of the likelihood, and p is only a guide.")
@@ -75,7 +76,9 @@ def likelihood_ratio(one: Solution, other: Solution) -> LikelihoodRatio:
 def _described(solution: Solution) -> str:
     data, parts = solution.data, [" + ".join(solution.settings["model"])]
     counts = {"group": data.population.n_groups, "free item": len(data.free_items), "term": len(data.population.terms)}
+    counts["block"] = len(set(data.constraints.blocks) - {""})
     parts += [counted(count, noun) for noun, count in counts.items() if count > (1 if noun == "group" else 0)]
+    parts += [f"{kind} {name}" for kind in ("fixed", "equal") for name in getattr(data.constraints, kind)]
     return ", ".join([*parts, "histogram"] if solution.parameters.latent.penalties.any() else parts)
 
 
@@ -86,21 +89,41 @@ def _models(solution: Solution) -> dict[str, str]:
     return {name: MODELS[model].equivalent(n_categories) for name, model, n_categories in items}
 
 
-def _items_with(parameter: str, solution: Solution) -> set[str]:
-    table = solution.estimates("intercept").table
-    return set(table.loc[table["parameter"] == parameter, "item"])
+def _rows(parameter: str, solution: Solution) -> pd.DataFrame:
+    """That parameter's rows in the table of estimates, under the names of the common items."""
+    data, estimates = solution.data, solution.estimates("intercept")
+    table = estimates.table.iloc[: estimates.n_item_rows]
+    if data.free is not None:
+        sources = dict(zip(data.shape.names, np.array(data.common.shape.names)[data.free.item], strict=True))
+        table = table.assign(item=table["item"].map(sources))
+    return table[table["parameter"] == parameter]
+
+
+def _items_estimating(parameter: str, solution: Solution) -> set[str]:
+    table = _rows(parameter, solution)
+    return set(table.loc[~table["fixed"], "item"])
+
+
+def _items_off_edge(parameter: str, edge: float, solution: Solution) -> set[str]:
+    table = _rows(parameter, solution)
+    return set(table.loc[~table["fixed"] | (table["estimate"] != edge), "item"])
 
 
 def _not_nested(smaller: Solution, larger: Solution) -> str | None:
-    narrow, wide = _models(smaller), _models(larger)
+    narrow, wide, is_constrained = _models(smaller), _models(larger), bool(smaller.data.constraints)
     for name, model in narrow.items():
-        if model != wide[name] and model not in MODELS[wide[name]].special_cases:
+        may_be_constrained = is_constrained and MODELS[model].family is MODELS[wide[name]].family
+        if model != wide[name] and model not in MODELS[wide[name]].special_cases and not may_be_constrained:
             return f"item {name!r} is {model} in the smaller and {wide[name]} in the larger"
     if (anchors := larger.data.anchors) is not None:
         first, second = (fit.coef("intercept").reindex(list(anchors.names)) for fit in (smaller, larger))
         if not first.dropna(axis=1, how="all").equals(second.dropna(axis=1, how="all")):
             return "the anchors of the larger have other parameters in the smaller"
-    return _populations_not_nested(smaller, larger) or _distributions_not_nested(smaller, larger)
+    return (
+        _populations_not_nested(smaller, larger)
+        or _shapes_not_nested(smaller, larger)
+        or constraints_not_nested(smaller, larger)
+    )
 
 
 def _populations_not_nested(smaller: Solution, larger: Solution) -> str | None:
@@ -122,14 +145,11 @@ def _populations_not_nested(smaller: Solution, larger: Solution) -> str | None:
     return None
 
 
-def _distributions_not_nested(smaller: Solution, larger: Solution) -> str | None:
-    """An estimated histogram holds a normal distribution, and one that can be rescaled holds any of its kind."""
-    narrow, wide, parameters = smaller.parameters.latent, larger.parameters.latent, larger.parameters
-    if narrow.penalties.any() and not wide.penalties.any():
+def _shapes_not_nested(smaller: Solution, larger: Solution) -> str | None:
+    """An estimated histogram holds a normal distribution, and a given one holds only itself."""
+    if smaller.parameters.latent.penalties.any() and not larger.parameters.latent.penalties.any():
         return "only the smaller estimates a histogram"
-    if any(isinstance(fit.parameters.prior, Histogram) for fit in (smaller, larger)):
-        nested = smaller.latent == larger.latent
-    else:
-        rescales = bool(parameters.constraints.estimated[wide.sds].all()) or parameters.estimates_every_slope
-        nested = rescales or smaller.parameters.prior == parameters.prior or smaller.latent == larger.latent
-    return None if nested else "the larger cannot take the latent distribution of the smaller"
+    is_given = any(isinstance(fit.parameters.prior, Histogram) for fit in (smaller, larger))
+    if is_given and smaller.latent != larger.latent:
+        return "the larger cannot take the latent distribution of the smaller"
+    return None

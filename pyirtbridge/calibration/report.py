@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 _PANELS = 20  # items to a figure
 _MOST_DRAWN = 100
+_MOST_LINES = 20  # of constraints
 _LEVEL = 0.05
 _ERRORS = {
     "observed": "Standard errors are from the observed information.",
@@ -33,7 +35,7 @@ _ERRORS = {
 }
 
 
-def describe(solution: Solution, analysis: ItemAnalysis) -> Report:
+def describe(solution: Solution, analysis: ItemAnalysis, settings: Mapping[str, Any]) -> Report:
     data = solution.data
     models = Counter(data.common.models)
     composition = ", ".join(f"{count:,} {model}" for model, count in models.items())
@@ -42,18 +44,21 @@ def describe(solution: Solution, analysis: ItemAnalysis) -> Report:
         people = f"{data.weights.sum():,.10g} people in {counted(len(data.weights), 'row')}"
     if data.population.n_groups > 1:
         people += f" in {data.population.n_groups:,} groups"
+    aside = f", and {len(data.set_aside):,} set aside" if len(data.set_aside) else ""
     return Report(
         "Calibration",
         _verdict(solution),
         [
             _fit(solution),
+            *_constraints(settings),
+            *_set_aside(solution),
             *population_report.sections(solution),
             _estimates(solution),
             _statistics(solution, analysis),
             _curves(solution, analysis),
         ],
         passed=not solution.diagnostics.problems,
-        subtitle=f"{people}, {counted(len(data.common.shape), 'item')} ({composition})",
+        subtitle=f"{people}, {counted(len(data.common.shape), 'item')} ({composition}){aside}",
     )
 
 
@@ -100,6 +105,36 @@ def _fit(solution: Solution) -> Section:
     }
     notes = solution.diagnostics.notes
     return Section("Fit", [Facts(facts), Bullets(notes)] if notes else [Facts(facts)])
+
+
+def _constraints(settings: Mapping[str, Any]) -> list[Section]:
+    def some(items: Any) -> str:
+        return f"{'item' if len(items) == 1 else 'items'} {listed(items, 8)}"
+
+    lines = []
+    for name, by_item in settings.get("fixed", {}).items():
+        values = set(by_item.values())
+        lines.append(f"{name} is fixed{f' at {min(values):g}' if len(values) == 1 else ''} in {some(by_item)}.")
+    for name, sets in settings.get("equal", {}).items():
+        free = set(settings.get("free_items", ()))
+        lines += [f"{name} is equal in {some(own)}{', in all groups' if free & set(own) else ''}." for own in sets]
+    for label, items in settings.get("blocks", {}).items():
+        lines.append(f"Block {label!r} has one set of steps for {some(items)}.")
+    if "release" in settings:
+        lines.append(f"Of the anchors' bank, this fit estimates {some(settings['release'])} afresh.")
+    if len(lines) > _MOST_LINES:
+        lines[_MOST_LINES:] = [f"The result's settings hold {len(lines) - _MOST_LINES:,} more."]
+    return [Section("Constraints", [Bullets(lines)])] if lines else []
+
+
+def _set_aside(solution: Solution) -> list[Section]:
+    if (table := solution.data.set_aside).empty:
+        return []
+    caption = (
+        f"Everyone answered {counted(len(table), 'item')} alike, or not at all. The bank lacks them, so leave them out "
+        "of the answers that it scores. set_aside (--set-aside-list) lists them all."
+    )
+    return [Section("Items set aside", [Table(table.drop(columns="position"), caption, {"n": ",.0f"}, most=12)])]
 
 
 def _estimates(solution: Solution) -> Section:
@@ -170,7 +205,7 @@ def draw_curves(solution: Solution, analysis: ItemAnalysis, items: Ints) -> Figu
     with plots.figure(len(items), columns=columns, height=height, sharex=True, sharey=True) as (figure, panels):
         for k, (axes, item) in enumerate(zip(panels, items.tolist(), strict=True)):
             _draw_item(axes, solution, item, theta)
-            axes.set_title(f"{solution.bank.names[item]:.22}{_p_label(analysis.item_fit['p'].iloc[item])}")
+            axes.set_title(f"{solution.data.shape.names[item]:.22}{_p_label(analysis.item_fit['p'].iloc[item])}")
             axes.set(ylim=(-0.03, 1.03), xlim=theta[[0, -1]])
             in_last_row, in_first_column = k >= len(items) - columns, k % columns == 0
             axes.set(xlabel="θ" if in_last_row else "", ylabel="probability" if in_first_column else "")

@@ -38,6 +38,8 @@ class Calibration(Result):
         groups: n, mean and sd, with their SEs, for each group; with covariates, also residual_sd. None without
             groups, covariates or an estimated histogram.
         regression: estimate, se, z and p for each term. None without covariates.
+        set_aside: the items that `set_aside_constant` left out, each with its position among the responses' items
+            (from 0), the one answer that it got, and n.
         table: item, model, parameter, estimate, se, fixed and status, in threshold form.
         log_likelihood, log_prior: their sum is what was maximised. AIC and BIC use the first alone.
         n_people: those who answered anything, each counted by their frequency; under sampling weights, the
@@ -51,6 +53,7 @@ class Calibration(Result):
     latent: Prior
     groups: pd.DataFrame | None
     regression: pd.DataFrame | None
+    set_aside: pd.DataFrame
     log_likelihood: float
     log_prior: float
     n_parameters: int
@@ -75,6 +78,7 @@ class Calibration(Result):
             latent=solution.latent,
             groups=population_report.group_table(solution),
             regression=population_report.regression_table(solution),
+            set_aside=solution.data.set_aside,
             log_likelihood=point.log_likelihood,
             log_prior=point.log_prior,
             n_parameters=solution.n_parameters,
@@ -173,10 +177,10 @@ class Calibration(Result):
     def plot_items(self, items: Any) -> Figure:
         """The observed and fitted curves of some items, given by name or position. A free one has each group's."""
         data = self.solution.data
-        chosen = data.common.shape.locate(items) if data.free else self.bank.locate(items)
+        chosen = data.common.shape.locate(items)
         if data.free is not None:
             chosen = np.concatenate([np.flatnonzero(data.free.item == item) for item in chosen])
         return report.draw_curves(self.solution, self._analysis, chosen)
 
     def report(self) -> Report:
-        return report.describe(self.solution, self._analysis)
+        return report.describe(self.solution, self._analysis, self.settings)

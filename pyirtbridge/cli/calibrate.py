@@ -1,7 +1,9 @@
 """pyirtbridge calibrate"""
 
 import warnings
+from collections.abc import Collection
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -48,6 +50,20 @@ def calibrate(
         ),
     ] = None,
     anchors: Annotated[File, _model("--anchors", "BANK", "Items to hold fixed; the others join their scale.")] = None,
+    anchor_items: Annotated[Texts, _model("--anchor-items", "ITEMS", "Hold only these of --anchors fixed.")] = None,
+    release: Annotated[Texts, _model("--release", "ITEMS", "Estimate these of --anchors afresh.")] = None,
+    fix: Annotated[
+        Texts, _model("--fix", "[ITEMS:]NAME=VALUE", "Fix a parameter: c=0.2 in all items, or 'q1,essay*:a=1'.")
+    ] = None,
+    equal: Annotated[
+        Texts, _model("--equal", "[ITEMS:]NAME", "Make a parameter equal: c in all items, or q1,q2:a.")
+    ] = None,
+    block: Annotated[
+        Texts, _model("--block", "ITEMS", "Graded or partial credit items that share steps. Repeat for each block.")
+    ] = None,
+    set_aside_constant: Annotated[
+        bool, _model("--set-aside-constant", None, "Leave out the items that everyone answered alike.")
+    ] = False,
     item_prior: Annotated[
         Texts,
         _model("--item-prior", "NAME=PRIOR", "Such as 'a=lognormal(0, 0.5)'. c=none drops the default, c=beta(5, 17)."),
@@ -83,6 +99,9 @@ def calibrate(
     estimates: Annotated[
         File, output_option("Results", "--estimates", "Write each estimate with its standard error.")
     ] = None,
+    set_aside_list: Annotated[
+        File, output_option("Results", "--set-aside-list", "Write the items that were set aside.")
+    ] = None,
     group_banks: Annotated[
         File, output_option("Results", "--group-banks", "Write every group's bank; --bank-where group=A reads one.")
     ] = None,
@@ -102,7 +121,8 @@ def calibrate(
     """Estimate item parameters from answers. Exits with 1 if the estimates cannot be trusted."""
     if compare and json:
         raise InputError("--json prints one result, and --compare makes a second. Leave one out.")
-    for flag, path in (("--output", output), ("--group-banks", group_banks), ("--scores", scores)):
+    files = {"--output": output, "--group-banks": group_banks, "--scores": scores, "--set-aside-list": set_aside_list}
+    for flag, path in files.items():
         if str(path) == "-":
             raise InputError(f"The summary goes to standard output. Name a file for {flag}.")
     if accept and not compare:
@@ -112,6 +132,8 @@ def calibrate(
 
     if compare and (groups or covariates or latent == "histogram"):
         raise InputError("--compare cannot repeat a fit with groups, covariates or a histogram. Leave it out.")
+    if not set_aside_constant:
+        refuse_unused("without --set-aside-constant", set_aside_list=set_aside_list)
     if not groups:
         refuse_unused("without --groups", group_banks=group_banks)
     if not scores or se == "none":
@@ -121,7 +143,7 @@ def calibrate(
     else:
         whole("--plausible-values", plausible_values)
     check_bank_output(output)
-    for path in filter(None, (group_banks, scores)):
+    for path in filter(None, (group_banks, scores, set_aside_list)):
         writer_for(path)
     if compare:
         from pyirtbridge.validation import calibration_gate, calibrator, compare_calibration
@@ -135,7 +157,8 @@ def calibrate(
         terms = names(covariates) + names(categorical)
         wanted = [column for column in dict.fromkeys([weights, groups, *terms]) if column is not None]
         answers, columns = _read(responses, response_options, wanted, names(categorical))
-        models = _models(names(model) or ["2PL"], answers.columns)
+        items = dict.fromkeys(map(str, answers.columns))
+        models = _models(names(model) or ["2PL"], items)
         if response_options.items and "*" in models:  # listing the items declares them
             models = dict.fromkeys(answers.columns, models["*"]) | models
         with warnings.catch_warnings(action="ignore", category=calibration.CalibrationWarning):  # the summary says it
@@ -143,6 +166,12 @@ def calibrate(
                 answers,
                 models,
                 anchors=None if anchors is None else _read_anchors(anchors, D, models),
+                anchor_items=_matching(anchor_items, items) if anchor_items else None,
+                release=_matching(release, items) if release else None,
+                fixed=_fixed(fix or [], items),
+                equal=_equal(equal or [], items),
+                blocks=[_members(entry, items) for entry in block] if block else None,
+                set_aside_constant=set_aside_constant,
                 groups=None if groups is None else columns[groups],
                 reference=reference,
                 free_items=names(free_items),
@@ -165,6 +194,9 @@ def calibrate(
         if people is not None:
             io.write_table(people, scores)
             typer.echo(f"Scores written to {scores}", err=True)
+        if set_aside_list:
+            io.write_table(result.set_aside.reset_index(), set_aside_list)
+            typer.echo(f"The items set aside written to {set_aside_list}", err=True)
         if group_banks:
             io.write_table(_group_banks(result), group_banks)
             typer.echo(f"The groups' banks written to {group_banks}", err=True)
@@ -226,15 +258,52 @@ def _read_anchors(path: Path, D: float | None, models: dict[str, str]) -> "ItemB
         ) from None
 
 
-def _models(entries: list[str], items: Any) -> dict[str, str]:
-    """MODEL is for the rest, and PATTERN=MODEL for the items whose names match."""
-    from fnmatch import fnmatchcase
+def _matching(patterns: list[str], items: Collection[str]) -> list[str]:
+    """The items that names or patterns stand for. One that matches nothing is kept, to be refused by name."""
+    return [
+        name
+        for pattern in names(patterns)
+        for name in ([] if pattern in items else [item for item in items if fnmatchcase(item, pattern)]) or [pattern]
+    ]
 
+
+def _members(patterns: str, items: Collection[str]) -> list[str]:
+    """No pattern, or * alone, is every item that can take the constraint."""
+    return ["*"] if patterns.strip() in ("", "*") else _matching([patterns], items)
+
+
+def _fixed(entries: list[str], items: Collection[str]) -> dict[str, dict[str, float]]:
+    fixed: dict[str, dict[str, float]] = {}
+    for entry in entries:
+        patterns, _, setting = entry.rpartition(":")
+        parameter, _, text = (part.strip() for part in setting.partition("="))
+        try:
+            value = float(text)
+        except ValueError:
+            raise InputError(f"--fix has {entry!r}. Give [ITEMS:]NAME=VALUE, such as q1,q2:c=0.2.") from None
+        for name in _members(patterns, items):
+            if (earlier := fixed.setdefault(parameter, {}).setdefault(name, value)) != value:
+                raise InputError(f"--fix gives {parameter} of {name!r} both {earlier:g} and {value:g}. Keep one.")
+    return fixed
+
+
+def _equal(entries: list[str], items: Collection[str]) -> dict[str, list[list[str]]]:
+    equal: dict[str, list[list[str]]] = {}
+    for entry in entries:
+        patterns, _, parameters = entry.rpartition(":")
+        for parameter in names([parameters]):
+            if not parameter.isalnum():
+                raise InputError(f"--equal has {entry!r}. Give NAME or ITEMS:NAME, such as q1,q2:a.")
+            equal.setdefault(parameter, []).append(_members(patterns, items))
+    return equal
+
+
+def _models(entries: list[str], items: Collection[str]) -> dict[str, str]:
+    """MODEL is for the rest, and PATTERN=MODEL for the items whose names match."""
     models: dict[str, str] = {}
     for entry in entries:
         pattern, _, model = (part.strip() for part in entry.rpartition("="))
-        matched = [item for item in map(str, items) if item == pattern or fnmatchcase(item, pattern)]
-        for name in matched or [pattern or "*"]:
+        for name in _matching([pattern], items) if pattern else ["*"]:
             if models.setdefault(name, model) != model:
                 who = "the rest" if name == "*" else f"item {name!r}"
                 raise InputError(f"--model gives {who} both {models[name]} and {model}. Keep one.")
