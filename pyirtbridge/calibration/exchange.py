@@ -48,6 +48,13 @@ def specification(solution: Solution) -> Specification:
             "compare (--compare) cannot repeat a calibration with groups, covariates or an estimated histogram in "
             "another program. Compare a calibration without them."
         )
+    thresholds = [name for name in data.constraints.constrained() if name.rstrip("0123456789") in ("b", "t")]
+    if thresholds or (data.constraints.blocks != "").any():
+        what = f"a constraint on {thresholds[0]}" if thresholds else "blocks"
+        raise InputError(
+            f"compare (--compare) cannot repeat a calibration with {what} in another program. It passes on "
+            "constraints on slopes, intercepts and asymptotes. Compare a calibration that has only those."
+        )
     constraints, names = parameters.constraints, pd.Index(data.shape.names, name="item")
     counts = data.n_answered > 0
     codes = data.dense()[counts]
