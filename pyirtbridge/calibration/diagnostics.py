@@ -41,13 +41,12 @@ class Diagnostics:
 
     @cached_property
     def contrary(self) -> Flags:
-        """The items whose slope is fixed or shared, and whose answers correlate with θ the other way."""
+        """The items that fixed or shared parameters keep from turning, and whose answers run the other way."""
         constraints, items = self.parameters.constraints, self.fit.items
-        has_own_slope = self.parameters.items_with(
-            self.parameters.is_slope & constraints.estimated & ~constraints.shared
-        )
+        is_tied = (~constraints.estimated | constraints.shared) & ~self.parameters.is_asymptote
+        cannot_turn = self.parameters.items_with(is_tied) | self.data.is_anchor
         trends = np.where(items.reverse_keyed, -self.fit.point.trends, self.fit.point.trends)
-        return ~has_own_slope & self.data.is_ordered & (trends < -_CONTRARY)
+        return cannot_turn & self.data.is_ordered & (trends < -_CONTRARY)
 
     @cached_property
     def unrelated(self) -> Flags:
@@ -101,15 +100,21 @@ class Diagnostics:
             )
         if self.contrary.any():
             found.append(
-                f"{self._having(self.contrary)}: the answers run against the slope, which is fixed or shared. "
-                "Check the key, or reverse the codes."
+                f"{self._having(self.contrary)}: the answers run against the slope, which fixed or shared parameters "
+                "keep from turning. Check the key, or reverse the codes."
             )
         if self.unrelated.any():
             found.append(
                 f"{self._having(self.unrelated)}: the answers are unrelated to the rest. "
                 + strays.remedies(self.data.shape.names[self.unrelated.argmax()])
             )
-        if fit.collapsed and not self.data.population.is_uniform:
+        if fit.collapsed and self.data.constraints.fixed.keys() - {"c", "d"}:
+            found.append(
+                f"The latent SD fell to 0{self._in_groups(fit.collapsed_groups)}, as it does when fixed values run "
+                "against the answers. Check the signs of fixed slopes and the order of fixed locations, or fit "
+                "without them."
+            )
+        elif fit.collapsed and not self.data.population.is_uniform:
             found.append(
                 f"The latent SD fell to 0{self._in_groups(fit.collapsed_groups)}: the answers show no spread that the "
                 "groups and covariates leave unexplained. Merge small groups, and use no covariate made of the answers."
