@@ -127,7 +127,8 @@ def test_intervals_cover_the_truth(model, size):
         table = table.assign(c=rng.beta(5, 17, 15), d=rng.beta(20, 2, 15)) if is_skewed else table
         answers = irt.simulate_responses(irt.ItemBank.from_frame(table), rng.normal(size=3000), rng=rng)
         fit = irt.calibrate(answers.mask(rng.random(answers.shape) < 0.1), model, workers=1)
-        found = fit.confint(method="wald")
+        # All items repeat the interval of a shared step, which is one trial and so counts once.
+        found = fit.confint(method="wald").query("item == 'q1' or not parameter.str.startswith('t')")
         truth = table.set_index("item").T.to_dict() | {"(latent)": {"sd": 1.0}}
         rows.append(found.assign(truth=[truth[item][name] for item, name in found.index]))
     found = pd.concat(rows)
