@@ -103,15 +103,18 @@ class ConstraintReader:
         labels = np.full(len(self.shape), "", dtype=object)
         if blocks is None:
             return ItemConstraints(labels)
-        sets = dict(blocks) if isinstance(blocks, Mapping) else dict(enumerate(_sets(blocks), start=1))
+        sets: dict[Any, Any] = dict(blocks) if isinstance(blocks, Mapping) else dict(enumerate(_sets(blocks), start=1))
         has_steps = np.array([name in MODELS and _forms_blocks(MODELS[name]) for name in self.models])
         known = set(self.names)
         for key, members in sets.items():
             label = str(key).strip() or "1"
-            if label in known and not pd.api.types.is_list_like(members) and members not in {*known, "*"}:
-                raise InputError(f"{BLOCKS} takes the items of each block, such as {{{members!r}: [{label!r}, ...]}}.")
+            if set(given := item_names(members)).isdisjoint(known) and given != ["*"]:
+                raise InputError(
+                    f"{BLOCKS} takes the items of each block, such as {{'A': {list(self.names[:2])}}}, but "
+                    f"{listed(given) or 'an empty list'} names no item of the responses."
+                )
             items = self._items(BLOCKS, members, has_steps, known, "category steps to share")
-            if not len(items) and not known & set(item_names(members)):
+            if given == ["*"] and not len(items):
                 raise InputError(f"Block {label!r} has no items. Give it some GRM, GPCM, PCM or RSM items.")
             self._refuse_twice(BLOCKS, items[labels[items] != ""])
             if len(models := sorted({self.models[item] for item in items})) > 1:
@@ -130,9 +133,9 @@ class ConstraintReader:
 
     def _fixed(self, parameter: str, given: Any, peers: list[Peers]) -> Floats:
         option = f"{FIXED} for {parameter}"
+        takes_it = self._having(option, parameter, peers)
         entries = dict(zip(self.names, per_item(option, given, self.names), strict=True))
         named = [name for name in given_singly(given, self.names) if not _is_blank(entries[name])]
-        takes_it = self._having(option, parameter, peers)
         own = self._items(option, named, takes_it, entries, parameter, peers)
         # A value for all items leaves alone the slopes that their model fixes.
         for each in peers:
@@ -150,7 +153,7 @@ class ConstraintReader:
     def _equal(self, parameter: str, given: Any, peers: list[Peers]) -> Ints:
         option, numbers, known = f"{EQUAL} for {parameter}", np.full(len(self.shape), -1), set(self.names)
         takes_it = self._having(option, parameter, peers)
-        if isinstance(given, Mapping | bool) or given is None or not (sets := _sets(given)):
+        if isinstance(given, Mapping | bool) or given is None or not min(map(len, sets := _sets(given)), default=0):
             raise InputError(f"{option} is {given!r:.80}. Give a list of items, several such lists, or '*' for all.")
         for number, members in enumerate(sets):
             items = self._items(option, members, takes_it, known, parameter, peers)
@@ -164,7 +167,7 @@ class ConstraintReader:
             flags[each.items] = parameter in _parameters_of(each)
         if not flags.any():
             known = ", ".join(dict.fromkeys(name for each in peers for name in _parameters_of(each)))
-            remedy = f"Choose from {known}." if known else "Release some anchors (release=, --release)."
+            remedy = f"The keys are parameters: {known}." if known else "Release some anchors (release=, --release)."
             raise InputError(f"{option}: no item here estimates {parameter!r}. {remedy}")
         return flags
 
@@ -215,10 +218,10 @@ def _by_parameter(option: str, given: Any) -> dict[str, Any]:
     return {} if given is None else {str(name): value for name, value in given.items()}
 
 
-def _sets(given: Any) -> list[Any]:
+def _sets(given: Any) -> list[list[Any]]:
     """One set of items, or a list of them."""
     entries = list(given) if pd.api.types.is_list_like(given) else [given]
-    return entries if all(map(pd.api.types.is_list_like, entries)) else [entries]
+    return [list(entry) for entry in entries] if all(map(pd.api.types.is_list_like, entries)) else [entries]
 
 
 def _is_blank(entry: Any) -> bool:
