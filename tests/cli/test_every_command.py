@@ -22,6 +22,7 @@ def leaves(group, words=()):
 
 COMMANDS = dict(leaves(typer.main.get_command(build_app())))
 WRITTEN = {"--output", "--report", "--estimates", "--history", "--rates", "--distractors", "--pairs"}
+WRITTEN |= {"--group-banks", "--set-aside-list"}
 
 
 def files(member):
@@ -35,7 +36,8 @@ def test_no_output_replaces_an_input_or_another_output(words, command, tmp_path,
     (precious := tmp_path / "precious.csv").write_text("precious")
     (tmp_path / "link.csv").symlink_to(precious)
     member = COMMANDS[words]
-    outputs = [parameter for parameter in files(member) if parameter.opts[0] in WRITTEN]
+    written = WRITTEN | {"--scores"} if "calibrate" in words else WRITTEN  # other commands read it
+    outputs = [parameter for parameter in files(member) if parameter.opts[0] in written]
     assert all(parameter in outputs for parameter in files(member) if "rite" in (parameter.help or "")[:30])
     for output in outputs:
         for other in (parameter for parameter in files(member) if parameter is not output):
