@@ -49,7 +49,7 @@ def main():
         elapsed, result = timed(command.conform, most=1)
         assert result.passed
         rows.append(
-            {"Its conventions": name, "Runs": f"{len(result.table):,}", "Time beyond its own": seconds(elapsed)}
+            {"Its conventions": name, "Runs": f"{len(result.table):,}", "Our time": seconds(elapsed)}
         )
     print_table("conform, for a command with all four methods and nine models", rows)
 

@@ -86,7 +86,7 @@ NO_ANSWERS = _cause(
     "no answers",
     "convention",
     "It reports the prior for a person with no answers, where we report nothing.",
-    "the row is blank and its θ is the prior's mean",
+    "the row is blank, and its θ is the prior's mean or its SE is infinite",
 )
 NO_FINITE_ML = _cause(
     "no finite ML",

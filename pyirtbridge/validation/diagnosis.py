@@ -124,7 +124,8 @@ def _without_weak_causes(names: Names, theirs: Floats, people: int) -> Names:
 def _theta_evidence(gaps: _Differing) -> Evidence:
     criterion, theta = gaps.criterion, gaps.theta
     exact = criterion.solve().theta
-    yield causes.NO_ANSWERS, criterion.blank & gaps.has_theta(getattr(criterion.prior, "mean", np.nan))
+    says_nothing = gaps.has_theta(getattr(criterion.prior, "mean", np.nan)) | np.isposinf(gaps.se)
+    yield causes.NO_ANSWERS, criterion.blank & says_nothing
     yield causes.FAILED, np.isnan(theta) & (gaps.flags & Flag.FAILED > 0)
     if np.isnan(theta).any():
         yield causes.UNDERFLOW, np.isnan(theta) & arithmetic.underflows(criterion, np.nan_to_num(exact))
@@ -148,6 +149,8 @@ def _grid_evidence(gaps: _Differing, quantity: Literal["theta", "se"]) -> Eviden
     nodes = grid.under(criterion.prior)[0]
 
     def on(rule: Quadrature) -> Estimates:
+        if rule.masses is not None:  # its weights take the prior's place
+            return criterion.solve(criterion.exact_estimator.replace(prior=rule.masses))
         return criterion.solve(criterion.exact_estimator.replace(quadrature=rule))
 
     on_grid = on(grid)

@@ -24,6 +24,7 @@ from pyirtbridge.validation.gaps import Gaps
 _PARSCALE_GRID = Quadrature.even(-4, 4, 30)  # of the run that was seen
 _ADJUSTMENTS = (0.3, 0.5, 0.25)
 _MOST_TESTS, _MOST_PEOPLE = 12, 500  # on which a convention is tried
+_TELLING = 0.05  # a relative difference in information that an SE would show
 _COARSEST_FOR_CATALOGUE = 0.005  # under coarser rounding, some grid would pass for another difference
 
 
@@ -123,8 +124,19 @@ def _choices(tests: Sequence[Gaps], tried: Sequence[Gaps]) -> Iterator[Sequence[
     if criterion.traits.can_be_infinite:
         yield [{"extreme_adjustment": size} for size in _ADJUSTMENTS]
     has_weight = criterion.method == "wle" or criterion.has_jeffreys_weight
-    kinds = list(product((None, "observed"), (False, True) if has_weight else (False,)))
+    kinds = list(product((None,) if _has_expected_se(tests) else (None, "observed"), (False, True) if has_weight else (False,)))
     yield [{"se": kind, "jeffreys_curvature": curved} for kind, curved in kinds[1:]]
+
+
+def _has_expected_se(tests: Sequence[Gaps]) -> bool:
+    """Whether its SE is mostly ours where observed information would differ, which rules that out."""
+    agreeing = []
+    for gaps in (tests[k] for k in evenly(np.arange(len(tests)), 2 * _MOST_TESTS)):
+        people = np.flatnonzero(np.isfinite(gaps.in_se) & ~gaps.theta_differs)[:_MOST_PEOPLE]
+        criterion, (theta, se, *_) = gaps.ours.criterion[people], gaps.ours.estimates
+        difference = criterion.total("observed", theta[people]) - criterion.total("information", theta[people])
+        agreeing += (~gaps.se_differs[people])[np.abs(difference) * se[people] ** 2 > _TELLING].tolist()
+    return 2 * sum(agreeing) > len(agreeing)
 
 
 def _possible_bounds(tests: Sequence[Gaps]) -> list[Pair]:
