@@ -1,0 +1,74 @@
+"""The programs, and what each one claims."""
+
+import json
+import subprocess
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from importlib import import_module
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import pyirtbridge as irt
+
+ADAPTERS = Path(__file__).parent / "adapters"
+INSTALLED = Path(__file__).parents[1] / ".scoreboard"  # by `make scoreboard`
+RSCRIPT = INSTALLED / "r/bin/Rscript"
+
+LOGISTIC = ["1PL", "2PL", "3PL", "4PL"]
+# These would test how an adapter reads its files, and not the program.
+FILES = ["categories from 1", "mixed codes", "shuffled columns", "ids like numbers"]
+
+
+@dataclass(frozen=True)
+class Program:
+    """`scorer` and `version` are called only for a program that is run. `claims` are arguments of `conform`."""
+
+    title: str
+    scorer: Callable[[], Any]
+    version: Callable[[], str] | None = None  # an engine reports its own
+    claims: dict[str, Any] = field(default_factory=dict)
+
+
+def ours(bank: irt.ItemBank, codes: np.ndarray, method: str) -> Any:
+    return irt.score(bank, np.where(codes < 0, np.nan, codes), method)
+
+
+def from_pypi(name: str, **claims: Any) -> Program:
+    adapter = f"scoreboard.adapters.pypi_{name}"
+    return Program(f"{name} (PyPI)", lambda: import_module(adapter).scorer, lambda: version(name), claims)
+
+
+def jscat_version() -> str:
+    return json.loads((INSTALLED / "node/node_modules/@bdelab/jscat/package.json").read_text())["version"]
+
+
+def rpf_version() -> str:
+    code = "cat(sprintf('%s (R %s)', packageVersion('rpf'), getRversion()))"
+    return subprocess.check_output([RSCRIPT, "-e", code], text=True)
+
+
+PROGRAMS = {
+    "pyirtbridge": Program("pyirtbridge", lambda: ours, lambda: irt.__version__),
+    "mirt": Program("mirt (R)", lambda: "mirt"),
+    "catR": Program("catR (R)", lambda: "catR"),
+    "TAM": Program("TAM (R)", lambda: "TAM", claims={"methods": ["ml", "eap", "wle"]}),
+    "rpf": Program(
+        "rpf (R)",
+        lambda: irt.Command([RSCRIPT, ADAPTERS / "rpf.R"]),
+        rpf_version,
+        {"methods": ["eap"], "skip": FILES},
+    ),
+    "pypi-mirt": from_pypi("mirt", bounds=(-6, 6), quadrature="gauss_hermite(49)"),
+    "girth": from_pypi("girth", methods=["ml", "map", "eap"], models=LOGISTIC[:3], bounds=(-6, 6)),
+    "catsim": from_pypi("catsim", methods=["ml"], models=LOGISTIC, bounds=(-6, 6)),
+    "catpie": from_pypi("catpie", models=LOGISTIC, bounds=(-4, 4), quadrature="trapezoid(-4, 4, 33)"),
+    "jsCAT": Program(
+        "jsCAT (npm)",
+        lambda: irt.Command(["node", ADAPTERS / "jscat.js"]),
+        jscat_version,
+        {"methods": ["eap"], "models": LOGISTIC, "skip": FILES, "quadrature": "even(-6, 6, 121)"},
+    ),
+}
