@@ -32,6 +32,19 @@ class Program:
     claims: dict[str, Any] = field(default_factory=dict)
 
 
+class GaussLegendre(irt.Quadrature):
+    """The `n` Gauss-Legendre nodes within ±`end`, a rule that `Quadrature` lacks."""
+
+    def __init__(self, end: float, n: int) -> None:
+        nodes, weights = np.polynomial.legendre.leggauss(n)
+        super().__init__(end * nodes)
+        vars(self).update(text=f"gauss_legendre({-end:g}, {end:g}, {n})", weights=weights)
+
+    def under(self, prior: Any) -> tuple[np.ndarray, np.ndarray]:
+        nodes, log_weights = super().under(prior)
+        return nodes, log_weights + np.log(self.weights)
+
+
 def ours(bank: irt.ItemBank, codes: np.ndarray, method: str) -> Any:
     return irt.score(bank, np.where(codes < 0, np.nan, codes), method)
 
@@ -62,9 +75,10 @@ PROGRAMS = {
         {"methods": ["eap"], "skip": FILES},
     ),
     "pypi-mirt": from_pypi("mirt", bounds=(-6, 6), quadrature="gauss_hermite(49)"),
-    "girth": from_pypi("girth", methods=["ml", "map", "eap"], models=LOGISTIC[:3], bounds=(-6, 6)),
+    "girth": from_pypi("girth", methods=["ml", "map", "eap"], models=LOGISTIC[:3], bounds=(-6, 6), quadrature=GaussLegendre(4.5, 41)),
     "catsim": from_pypi("catsim", methods=["ml"], models=LOGISTIC, bounds=(-6, 6)),
-    "catpie": from_pypi("catpie", models=LOGISTIC, bounds=(-4, 4), quadrature="trapezoid(-4, 4, 33)"),
+    # catpie documents that it replaces a probability of 0 or 1, and has none after an overflow.
+    "catpie": from_pypi("catpie", models=LOGISTIC, skip=["unlikely answers", "overflow"], bounds=(-4, 4), quadrature="trapezoid(-4, 4, 33)"),
     "jsCAT": Program(
         "jsCAT (npm)",
         lambda: irt.Command(["node", ADAPTERS / "jscat.js"]),

@@ -5,7 +5,10 @@ library(rpf)
 rpf_item <- function(item) {
   steps <- seq_len(item$categories - 1)
   series <- function(stem) unlist(item[paste0(stem, steps)])
-  nominal <- function(...) list(rpf.nrm(item$categories, T.a = "id", T.c = "id"), c(...))
+  nominal <- function(slope, scores, intercepts) {
+    if (item$categories == 2) return(list(rpf.grm(2), c(slope * scores, intercepts))) # rpf.nrm needs three
+    list(rpf.nrm(item$categories, T.a = diag(length(steps)), T.c = diag(length(steps))), c(slope, scores, intercepts))
+  }
   slope <- item[["D"]] * item[["a"]]
   switch(item$model,
     GRM = list(rpf.grm(item$categories), c(slope, -slope * series("b"))),
