@@ -12,8 +12,7 @@ from pyirtbridge.calibration.data import ANCHOR, CalibrationData
 from pyirtbridge.calibration.fitting import GRID_TOLERANCE, RUNAWAY, Fit, runaway
 from pyirtbridge.calibration.parameters import Parameters
 from pyirtbridge.errors import listed
-from pyirtbridge.items import MODELS
-from pyirtbridge.reporting import counted
+from pyirtbridge.reporting import counted, shown
 
 _CONTRARY = 3.0  # as a z
 
@@ -47,18 +46,18 @@ class Diagnostics:
         has_own_slope = self.parameters.items_with(
             self.parameters.is_slope & constraints.estimated & ~constraints.shared
         )
-        is_ordered = np.array([MODELS[model].has_ordered_categories for model in items.models])
         trends = np.where(items.reverse_keyed, -self.fit.point.trends, self.fit.point.trends)
-        return ~has_own_slope & is_ordered & (trends < -_CONTRARY)
+        return ~has_own_slope & self.data.is_ordered & (trends < -_CONTRARY)
 
     @cached_property
     def unrelated(self) -> Flags:
         """The columns that may be no items, as they have nothing in common with the rest."""
-        return strays.unrelated(self.data, np.where(self.fit.items.reverse_keyed, -1.0, 1.0))
+        directions = np.where(self.fit.items.reverse_keyed, -1.0, 1.0)
+        return strays.unrelated(self.data, directions) & self.data.is_ordered
 
     @cached_property
     def negative_slope(self) -> Flags:
-        return self.fit.items.reverse_keyed & ~self.data.is_anchor
+        return self.fit.items.reverse_keyed & self.data.is_ordered & ~self.data.is_anchor
 
     @cached_property
     def item_status(self) -> list[str]:
@@ -85,14 +84,20 @@ class Diagnostics:
         names = np.array(self.data.shape.names, dtype=object)[flags]
         return f"{'Item' if len(names) == 1 else 'Items'} {listed(names, 20)}"
 
+    def _in_groups(self, flags: Flags) -> str:
+        population = self.data.population
+        return f" in group {listed(population.labels[flags], 20)}" if population.n_groups > 1 and flags.any() else ""
+
     @cached_property
     def problems(self) -> tuple[str, ...]:
         """Why the estimates cannot be used as they are."""
         found, fit = [], self.fit
         if self.runaway.any():
+            is_ordered = self.data.is_ordered[self.runaway].all()
+            prior = {"a": "lognormal(0, 0.5)"} if is_ordered else {"slope": "normal(0, 2)"}
             found.append(
                 f"{self._having(self.runaway)}: the slope ran away (above {RUNAWAY:g} for each latent SD). Look for "
-                "items that repeat each other, or give the slopes a prior: item_priors={'a': 'lognormal(0, 0.5)'}."
+                f"items that repeat each other, or give the slopes a prior: item_priors={prior}."
             )
         if self.contrary.any():
             found.append(
@@ -104,8 +109,18 @@ class Diagnostics:
                 f"{self._having(self.unrelated)}: the answers are unrelated to the rest. "
                 + strays.remedies(self.data.shape.names[self.unrelated.argmax()])
             )
-        if fit.collapsed:
+        if fit.collapsed and not self.data.population.is_uniform:
+            found.append(
+                f"The latent SD fell to 0{self._in_groups(fit.collapsed_groups)}: the answers show no spread that the "
+                "groups and covariates leave unexplained. Merge small groups, and use no covariate made of the answers."
+            )
+        elif fit.collapsed:
             found.append("The latent SD fell to 0: the items measure nothing in common. Check how they are scored.")
+        elif not fit.converged and (where := self._in_groups(fit.drifting_groups)):
+            found.append(
+                f"The latent mean or SD did not settle{where}, as when its answers are all at one end. Merge that "
+                "group with another, or leave it out."
+            )
         elif not fit.converged:
             found.append(
                 f"The fit did not converge in {counted(fit.iterations, 'iteration')}. Raise max_iterations, add "
@@ -113,7 +128,8 @@ class Diagnostics:
             )
         elif self.unidentified.any():
             items = self.parameters.items_with(self.unidentified)
-            who = self._having(items) if items.any() else "The latent distribution"
+            groups = self.parameters.latent.groups_with(self.unidentified)
+            who = self._having(items) if items.any() else f"The latent distribution{self._in_groups(groups)}"
             found.append(
                 f"{who}: not identified, as other values fit these answers equally well. Add people who answer "
                 "more items together, add priors, or choose a simpler model."
@@ -142,6 +158,12 @@ class Diagnostics:
             limit = ", ".join(f"{value:g}" for value in np.unique(self.fit.point.values[at_limit]))
             found.append(
                 f"{self._having(items)}: {name} is at its limit ({limit}). It has no SE, and the others assume it."
+            )
+        if not data.is_ordered.any() and data.anchors is None:
+            tops = np.nanargmax(self.fit.items.slopes, axis=1) + data.first_category
+            found.append(
+                "Nominal items do not say which end of θ is high, so it rises with most codes. At its high end, people "
+                f"answer {shown(tops)}. If that is the low end, give the best answers the highest code."
             )
         counts, ordinal = data.shape.n_categories, ~data.counts_stated
         if ordinal.any() and (short := ordinal & (counts < counts[ordinal].max())).any():

@@ -2,6 +2,7 @@
 
 from pyirtbridge.io.banks import check_bank_output, read_bank, refuse_several, write_bank
 from pyirtbridge.io.response_files.api import ResponseFile, read_responses
+from pyirtbridge.io.response_files.choices import OMITTED, Choices, is_keyed
 from pyirtbridge.io.response_files.columns import LongColumns
 from pyirtbridge.io.score_tables import COARSEST_ROUNDING, NO_ROW, MatchedScores, ScoreTable, distinct_finite, roundings
 from pyirtbridge.io.scores import TRUE_THETA, as_score_table, read_score_table, read_scores
@@ -9,7 +10,6 @@ from pyirtbridge.io.streaming import score_file
 from pyirtbridge.io.tabular import cells
 from pyirtbridge.io.tabular.cells import BLANKS, FORM_COLUMNS, PERSON_COLUMNS, first_named
 from pyirtbridge.io.tabular.output import is_standard_output, write_table, writer_for
-from pyirtbridge.io.tabular.source import unreported
 from pyirtbridge.io.tabular.tables import read_table
 
 __all__ = [
@@ -17,8 +17,10 @@ __all__ = [
     "COARSEST_ROUNDING",
     "FORM_COLUMNS",
     "NO_ROW",
+    "OMITTED",
     "PERSON_COLUMNS",
     "TRUE_THETA",
+    "Choices",
     "LongColumns",
     "MatchedScores",
     "ResponseFile",
@@ -28,6 +30,7 @@ __all__ = [
     "check_bank_output",
     "distinct_finite",
     "first_named",
+    "is_keyed",
     "is_standard_output",
     "read_bank",
     "read_responses",
@@ -37,7 +40,6 @@ __all__ = [
     "refuse_several",
     "roundings",
     "score_file",
-    "unreported",
     "write_bank",
     "write_table",
     "writer_for",

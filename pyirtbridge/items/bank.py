@@ -19,7 +19,8 @@ from pyirtbridge.items import editing
 from pyirtbridge.items.families import Curves, Quantity
 from pyirtbridge.items.item_range import meets_range, quartiles_of, thresholds_of
 from pyirtbridge.items.layouts import Steps
-from pyirtbridge.items.models import MODELS, PARAMETER, Dichotomous, Form, model_named
+from pyirtbridge.items.models import MODELS, Dichotomous, model_named
+from pyirtbridge.items.response_model import PARAMETER, Form
 from pyirtbridge.items.spellings import standardise
 from pyirtbridge.items.table import Parsed, item_name, parse
 from pyirtbridge.priors import Normal, Prior
@@ -352,6 +353,16 @@ class ItemBank:
         table = self._parsed.table.iloc[chosen].assign(item=[self.names[k] for k in chosen])
         origin = None if self.first_category is None else self.first_category[chosen]
         return self._from_table(table, origin, self.prior)
+
+    def sliced(self, positions: Ints) -> Parsed:
+        """Some of the items as they were parsed, from which a bank for computing is made without reading a table."""
+        parsed, chosen = self._parsed, positions.tolist()
+        return parsed._replace(
+            table=parsed.table.iloc[positions],
+            names=[parsed.names[k] for k in chosen],
+            items=[parsed.items[k] for k in chosen],
+            first_category=None if self.first_category is None else self.first_category[positions],
+        )
 
     def __len__(self) -> int:
         return len(self.names)

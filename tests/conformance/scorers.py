@@ -1,13 +1,18 @@
 """The scorers that the tests put through the suite."""
 
 import json
+import os
 import shutil
+import subprocess
+from contextlib import contextmanager
 from pathlib import Path
+from subprocess import PIPE
 
 import numpy as np
 import pytest
 
 import pyirtbridge as irt
+from pyirtbridge.conformance.suite import opened_suite
 from pyirtbridge.validation import bank_table
 from tests import reference
 from tests.conformance import plain_scorer
@@ -15,7 +20,7 @@ from tests.conformance import plain_scorer
 HERE = Path(__file__).parent
 JAVASCRIPT_BUGS = {bug["name"]: bug for bug in json.loads((HERE / "scorer_bugs.json").read_text())}
 
-needs_node = pytest.mark.skipif(shutil.which("node") is None, reason="Node.js is not installed")
+needs_node = pytest.mark.skipif(not (shutil.which("node") or os.environ.get("CI")), reason="Node.js is not installed")
 
 
 def changed(text, old, new):
@@ -29,12 +34,24 @@ def in_python(bug=None):
     return lambda bank, codes, method: namespace["score"](bank_table(bank, bank.prior), codes, method)
 
 
+class InOneProcess(irt.Command):
+    """The same files and the same reading of them, from a Node.js that keeps running."""
+
+    def _run(self, arguments, log):
+        print(json.dumps(arguments), file=self.node.stdin, flush=True)
+        if self.node.stdout.readline().strip() != "0":
+            raise irt.EngineError("It exited with an error.")
+
+
+@contextmanager
 def in_javascript(folder, bug=None):
     text = (HERE / "scorer.js").read_text()
     if bug is not None:
         text = changed(text, JAVASCRIPT_BUGS[bug]["old"], JAVASCRIPT_BUGS[bug]["new"])
-    (folder / "scorer.js").write_text(text)
-    return irt.Command(["node", folder / "scorer.js", "{method}"])
+    (file := folder / "scorer.js").write_text(text)
+    command = InOneProcess(["node", file, "{method}"])
+    with subprocess.Popen(["node", HERE / "serve.js", file], stdin=PIPE, stdout=PIPE, text=True) as command.node:
+        yield command
 
 
 def naive(bank, codes, method):
@@ -44,3 +61,10 @@ def naive(bank, codes, method):
 
 def ours(**options):
     return lambda bank, codes, method: irt.score(bank, np.where(codes < 0, np.nan, codes), method, **options)
+
+
+def only(*features):
+    """What to skip, so that these features are left."""
+    with opened_suite(None) as suite:
+        assert set(features) <= set(suite.features)
+        return [feature for feature in suite.features if feature not in features]
