@@ -66,7 +66,8 @@ def rpf_version() -> str:
 PROGRAMS = {
     "pyirtbridge": Program("pyirtbridge", lambda: ours, lambda: irt.__version__),
     "mirt": Program("mirt (R)", lambda: "mirt"),
-    "catR": Program("catR (R)", lambda: "catR"),
+    # catR documents that it replaces a probability of 0 or 1.
+    "catR": Program("catR (R)", lambda: "catR", claims={"skip": ["unlikely answers"]}),
     "TAM": Program("TAM (R)", lambda: "TAM", claims={"methods": ["ml", "eap", "wle"]}),
     "rpf": Program(
         "rpf (R)",
@@ -75,10 +76,18 @@ PROGRAMS = {
         {"methods": ["eap"], "skip": FILES},
     ),
     "pypi-mirt": from_pypi("mirt", bounds=(-6, 6), quadrature="gauss_hermite(49)"),
-    "girth": from_pypi("girth", methods=["ml", "map", "eap"], models=LOGISTIC[:3], bounds=(-6, 6), quadrature=GaussLegendre(4.5, 41)),
+    "girth": from_pypi(
+        "girth", methods=["ml", "map", "eap"], models=LOGISTIC[:3], bounds=(-6, 6), quadrature=GaussLegendre(4.5, 41)
+    ),
     "catsim": from_pypi("catsim", methods=["ml"], models=LOGISTIC, bounds=(-6, 6)),
     # catpie documents that it replaces a probability of 0 or 1, and has none after an overflow.
-    "catpie": from_pypi("catpie", models=LOGISTIC, skip=["unlikely answers", "overflow"], bounds=(-4, 4), quadrature="trapezoid(-4, 4, 33)"),
+    "catpie": from_pypi(
+        "catpie",
+        models=LOGISTIC,
+        skip=["unlikely answers", "overflow"],
+        bounds=(-4, 4),
+        quadrature="trapezoid(-4, 4, 33)",
+    ),
     "jsCAT": Program(
         "jsCAT (npm)",
         lambda: irt.Command(["node", ADAPTERS / "jscat.js"]),

@@ -36,8 +36,11 @@ INPUTS = {
         [0.93, 0.96, 0.91, 0.89, 0.89, 0.91, 0.93, 0.92],
     ),
     "two clusters": given(
-        [1, 0, 1, 0, 1, 0, 1], [2.65, 2.31, 2.33, 2.98, 2.71, 2.63, 2.77], [-3.14, 2.84, -3.28, 3.12, -2.89, 3.14, -3.26]
+        [1, 0, 1, 0, 1, 0, 1],
+        [2.65, 2.31, 2.33, 2.98, 2.71, 2.63, 2.77],
+        [-3.14, 2.84, -3.28, 3.12, -2.89, 3.14, -3.26],
     ),
+    "far items": given([1, 1, 1, 0, 1, 0, 0, 0], 3, np.linspace(5.5, 6.2, 8), 0.2),
     "flat items": given([1, 1, 1, 1, 1, 1, 1, 0], 0.1, np.linspace(-1, 1, 8)),
     "unlikely answer": given([0, 1, 1], 1, [-40.86, -0.75, -0.97]),
     "overflow": given([1, 1, 0], [1.34, 1.21, 0.76], [-800.51, -1.05, 0.9]),
@@ -56,4 +59,6 @@ def right(case: Input, method: str) -> float:
         height += np.log(p if answer else q)
         information += a**2 * p * q
     height += {"ml": 0, "wle": np.log(information) / 2}.get(method, -(theta**2) / 2)
-    return float(np.average(theta, weights=np.exp(height - height.max())) if method == "eap" else theta[height.argmax()])
+    return float(
+        np.average(theta, weights=np.exp(height - height.max())) if method == "eap" else theta[height.argmax()]
+    )
