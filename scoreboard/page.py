@@ -27,9 +27,12 @@ def table() -> str:
 
 
 def _row(name: str) -> str:
-    record = recorded(name)
-    wrong = Counter(KINDS.get(case["feature"], "ordinary") for case in record["wrong"])
-    counts = [record["right"], record["convention"], wrong["ordinary"], wrong["hard"], wrong["extreme"]]
+    if (record := recorded(name)) is None:
+        return f"| {PROGRAMS[name].title} {'| ' * 9}not yet |\n"
+    kinds = KINDS | dict.fromkeys(PROGRAMS[name].documented, "documented")
+    wrong = Counter(kinds.get(case["feature"], "ordinary") for case in record["wrong"])
+    conventional = record["convention"] + wrong["documented"]
+    counts = [record["right"], conventional, wrong["ordinary"], wrong["hard"], wrong["extreme"]]
     about = [PROGRAMS[name].title, record["version"], ", ".join(record["methods"]).upper()]
     cells = [*about, sum(counts), *counts, f"{record['date']}, suite {record['suite']}"]
     return f"| {' | '.join(map(str, cells))} |\n"

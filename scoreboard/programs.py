@@ -30,6 +30,7 @@ class Program:
     scorer: Callable[[], Any]
     version: Callable[[], str] | None = None  # an engine reports its own
     claims: dict[str, Any] = field(default_factory=dict)
+    documented: tuple[str, ...] = ()  # features where its manual states a rule that `conform` does not know
 
 
 class GaussLegendre(irt.Quadrature):
@@ -49,9 +50,9 @@ def ours(bank: irt.ItemBank, codes: np.ndarray, method: str) -> Any:
     return irt.score(bank, np.where(codes < 0, np.nan, codes), method)
 
 
-def from_pypi(name: str, **claims: Any) -> Program:
+def from_pypi(name: str, documented: tuple[str, ...] = (), **claims: Any) -> Program:
     adapter = f"scoreboard.adapters.pypi_{name}"
-    return Program(f"{name} (PyPI)", lambda: import_module(adapter).scorer, lambda: version(name), claims)
+    return Program(f"{name} (PyPI)", lambda: import_module(adapter).scorer, lambda: version(name), claims, documented)
 
 
 def jscat_version() -> str:
@@ -67,7 +68,7 @@ PROGRAMS = {
     "pyirtbridge": Program("pyirtbridge", lambda: ours, lambda: irt.__version__),
     "mirt": Program("mirt (R)", lambda: "mirt"),
     # catR documents that it replaces a probability of 0 or 1.
-    "catR": Program("catR (R)", lambda: "catR", claims={"skip": ["unlikely answers"]}),
+    "catR": Program("catR (R)", lambda: "catR", documented=("unlikely answers",)),
     "TAM": Program("TAM (R)", lambda: "TAM", claims={"methods": ["ml", "eap", "wle"]}),
     "rpf": Program(
         "rpf (R)",
@@ -76,15 +77,21 @@ PROGRAMS = {
         {"methods": ["eap"], "skip": FILES},
     ),
     "pypi-mirt": from_pypi("mirt", bounds=(-6, 6), quadrature="gauss_hermite(49)"),
+    # girth documents that equal answers get no ML, even where negative slopes make it finite.
     "girth": from_pypi(
-        "girth", methods=["ml", "map", "eap"], models=LOGISTIC[:3], bounds=(-6, 6), quadrature=GaussLegendre(4.5, 41)
+        "girth",
+        methods=["ml", "map", "eap"],
+        models=LOGISTIC[:3],
+        bounds=(-6, 6),
+        quadrature=GaussLegendre(4.5, 41),
+        documented=("reverse-keyed items",),
     ),
     "catsim": from_pypi("catsim", methods=["ml"], models=LOGISTIC, bounds=(-6, 6)),
     # catpie documents that it replaces a probability of 0 or 1, and has none after an overflow.
     "catpie": from_pypi(
         "catpie",
         models=LOGISTIC,
-        skip=["unlikely answers", "overflow"],
+        documented=("unlikely answers", "overflow"),
         bounds=(-4, 4),
         quadrature="trapezoid(-4, 4, 33)",
     ),

@@ -33,5 +33,6 @@ def run(name: str) -> None:
     print(result.summary())
 
 
-def recorded(name: str) -> Record:
-    return json.loads((RESULTS / f"{name}.json").read_text(encoding="utf-8"))
+def recorded(name: str) -> Record | None:
+    file = RESULTS / f"{name}.json"
+    return json.loads(file.read_text(encoding="utf-8")) if file.exists() else None

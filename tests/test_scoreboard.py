@@ -12,7 +12,7 @@ def test_the_page_shows_the_records():
 
 def test_the_records_are_of_this_suite():
     with opened_suite(None) as suite:
-        assert {recorded(name)["suite"] for name in PROGRAMS} == {suite.version}
+        assert {record["suite"] for name in PROGRAMS if (record := recorded(name))} == {suite.version}
         assert set(page.KINDS) <= set(suite.features)
         assert set(FILES) == {case.feature for case in suite.cases if case.files_only}
         ours = recorded("pyirtbridge")

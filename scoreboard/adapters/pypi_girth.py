@@ -5,7 +5,6 @@ import numpy as np
 from scipy.stats import norm
 
 from pyirtbridge import ItemBank
-from pyirtbridge.validation import Unsupported
 from scoreboard.adapters import logistic_items
 
 WITHOUT_GUESSING = {"ml": girth.ability_mle, "map": girth.ability_map, "eap": girth.ability_eap}
@@ -14,8 +13,6 @@ WITH_GUESSING = {"ml": girth.ability_3pl_mle, "map": girth.ability_3pl_map, "eap
 
 def scorer(bank: ItemBank, codes: np.ndarray, method: str) -> np.ndarray:
     a, b, c, _ = logistic_items(bank).T
-    if method == "ml" and (a < 0).any():
-        raise Unsupported("girth documents that it has no ML for equal answers, which negative slopes would need")
     answers = girth.tag_missing_data(codes.T, [0, 1])
     prior = {} if method == "ml" else {"options": {"distribution": norm(bank.prior.mean, bank.prior.sd).pdf}}
     if c.any():
