@@ -11,7 +11,7 @@ PAGE = Path(__file__).parents[1] / "docs/scoreboard.md"
 
 # A wrong case counts under the kind of its input. Every feature that is not named here is ordinary.
 KINDS = {
-    **dict.fromkeys(("several peaks", "several roots", "below chance", "hard cases"), "hard"),
+    **dict.fromkeys(("several peaks", "close peaks", "several roots", "below chance", "hard cases"), "hard"),
     **dict.fromkeys(("long test", "overflow", "unlikely answers", "close thresholds"), "extreme"),
     **dict.fromkeys(("far high posterior", "far low posterior", "flat items", "little information"), "extreme"),
 }
