@@ -48,9 +48,7 @@ def main():
         (command := Playback(options)).conform()
         elapsed, result = timed(command.conform, most=1)
         assert result.passed
-        rows.append(
-            {"Its conventions": name, "Runs": f"{len(result.table):,}", "Our time": seconds(elapsed)}
-        )
+        rows.append({"Its conventions": name, "Runs": f"{len(result.table):,}", "Our time": seconds(elapsed)})
     print_table("conform, for a command with all four methods and nine models", rows)
 
 

@@ -238,7 +238,8 @@ class Comparison(Result):
         for (engine, version, note), rows in runs.groupby(["engine", "version", "note"], sort=False):
             methods, status = joined(rows["method"].str.upper()), rows["status"].iloc[0]
             if status in ("live", "recorded"):
-                lines.append(f"{engine} {version}".strip() + f": {methods}" + (f", from {note}." if note else "."))
+                remark = f", from {note}" if status == "recorded" else f"; {note}"
+                lines.append(f"{engine} {version}".strip() + f": {methods}{remark if note else ''}.")
             else:
                 lines.append(f"{engine}, {methods} {status}: {note.rstrip('.')}.")
         warned = self.runs[self.runs["warnings"] != ""]

@@ -124,7 +124,9 @@ def _choices(tests: Sequence[Gaps], tried: Sequence[Gaps]) -> Iterator[Sequence[
     if criterion.traits.can_be_infinite:
         yield [{"extreme_adjustment": size} for size in _ADJUSTMENTS]
     has_weight = criterion.method == "wle" or criterion.has_jeffreys_weight
-    kinds = list(product((None,) if _has_expected_se(tests) else (None, "observed"), (False, True) if has_weight else (False,)))
+    kinds = list(
+        product((None,) if _has_expected_se(tests) else (None, "observed"), (False, True) if has_weight else (False,))
+    )
     yield [{"se": kind, "jeffreys_curvature": curved} for kind, curved in kinds[1:]]
 
 

@@ -120,8 +120,8 @@ def compare_scores(
                 if run.reply is not None:
                     differences = gaps.Gaps(ours, run.reply, tolerances)
                     found, inferred = inference.with_inferred_claims(differences)
-                    if conventions := inferred.described():
-                        run = replace(run, reason=f"Inferred from its scores: {shown(conventions)}")
+                    if (conventions := inferred.described()) and run.status == "live":
+                        run = replace(run, reason=f"inferred from its scores: {shown(conventions)}")
                     if (found.theta == causes.UNEXPLAINED).any() and (other := inference.other_settings(differences)):
                         hints.append(f"The scores of {name} are reproduced by other settings. {shown(other)}.")
                     labels = pd.DataFrame({"person": person_ids(people), "method": estimator.name, "engine": name})
