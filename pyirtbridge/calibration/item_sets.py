@@ -34,7 +34,7 @@ class ItemSet:
         """The index of the items' [item, parameter, parameter] in a block-diagonal matrix."""
         return self.positions.T, slice(len(self.parameters))
 
-    def subset(self, chosen: Flags) -> ItemSet:
+    def subset(self, chosen: Flags | Ints) -> ItemSet:
         return replace(self, items=self.items[chosen], positions=self.positions[:, chosen])
 
     def by_name(self, own: Any) -> dict[str, Any]:
