@@ -1,5 +1,8 @@
 """Block-diagonal matrices over the parameters, in memory that is linear in the number of items."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 
 from pyirtbridge.arrays import Flags, Floats, Ints
@@ -45,16 +48,34 @@ class BlockDiagonal:
         result[place[row], place[self._columns[row, column]]] = matrix[row, column]
         return result
 
+    def sparse(self, matrix: Floats) -> Any:
+        from scipy.sparse import csr_array
+
+        row, column = np.nonzero(self._inside & (matrix != 0))
+        return csr_array((matrix[row, column], (row, self._columns[row, column])), shape=(len(matrix), len(matrix)))
+
     def positive_inverse(self, matrix: Floats, kept: Flags) -> Floats:
         """The inverse of the kept rows and columns, with each eigenvalue made positive."""
-        scales = np.where(kept, 1 / np.sqrt(np.abs(matrix[self.diagonal]) + 1e-12), 0.0)
         inverse = self.zeros()
-        for positions in self._by_size:
-            if not kept[positions].any():
-                continue
-            width, scale = positions.shape[1], scales[positions]
-            eigenvalues, axes = np.linalg.eigh(matrix[positions, :width] * scale[:, None] * scale[..., None])
+        for positions, scale, eigenvalues, axes in self._decomposed(matrix, kept):
             axes = axes * scale[..., None]
             divided = axes / np.maximum(np.abs(eigenvalues), _FLATTEST)[:, None]
-            inverse[positions, :width] = divided @ axes.swapaxes(1, 2)
+            inverse[positions, : positions.shape[1]] = divided @ axes.swapaxes(1, 2)
         return inverse
+
+    def inverse_root(self, matrix: Floats, kept: Flags) -> Floats:
+        """R, such that R·R′ inverts the kept rows and columns on their axes of positive curvature."""
+        root = self.zeros()
+        for positions, scale, eigenvalues, axes in self._decomposed(matrix, kept):
+            divided = axes / np.sqrt(np.where(eigenvalues > _FLATTEST, eigenvalues, np.inf))[:, None]
+            root[positions, : positions.shape[1]] = scale[..., None] * divided @ axes.swapaxes(1, 2)
+        return self.restricted(root, kept)
+
+    def _decomposed(self, matrix: Floats, kept: Flags) -> Iterator[tuple[Ints, Floats, Floats, Floats]]:
+        """For the blocks of each size: positions, the scales that make the diagonal 1, eigenvalues and axes."""
+        scales = np.where(kept, 1 / np.sqrt(np.abs(matrix[self.diagonal]) + 1e-12), 0.0)
+        for positions in self._by_size:
+            if kept[positions].any():
+                width, scale = positions.shape[1], scales[positions]
+                eigenvalues, axes = np.linalg.eigh(matrix[positions, :width] * scale[:, None] * scale[..., None])
+                yield positions, scale, eigenvalues, axes

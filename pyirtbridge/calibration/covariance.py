@@ -4,8 +4,9 @@ observed information = E[complete-data information] − Σ weight·Cov(complete-
 """
 
 from collections.abc import Iterator
-from functools import partial
-from typing import Any, Literal, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, Literal, Protocol
 
 import numpy as np
 
@@ -13,7 +14,8 @@ from pyirtbridge import parallel
 from pyirtbridge.arrays import Flags, Floats
 from pyirtbridge.calibration import kernels
 from pyirtbridge.calibration.data import Block
-from pyirtbridge.calibration.objective import Point
+from pyirtbridge.calibration.objective import Point, TabledPoint
+from pyirtbridge.calibration.parameters import Parameters
 from pyirtbridge.likelihood import aligned_zeros
 
 StandardError = Literal["observed", "cross_product", "sandwich", "none"]
@@ -23,16 +25,45 @@ MOST_PARAMETERS = 6_000
 _BATCH_CELLS = (300_000, 4_000_000)  # of posteriors and gradients; more parameters repay a larger batch
 _MOST_THREADS, _MOST_FOR_THREADS = 4, 1_000  # each holds a batch, and matrices over this many parameters
 _SPARSE = 0.05
-_UNDETERMINED = 1e-4  # a direction that keeps less of its complete-data information is not identified
+UNDETERMINED = 1e-4  # a direction that keeps less of its complete-data information is not identified
 
 
-class Covariance(NamedTuple):
-    matrix: Floats  # NaN for the parameters that are held or not identified
-    unidentified: Flags  # for each parameter
+class Covariance(Protocol):
+    """Of the free parameters. Those that are held or not identified have NaN in it, and 0 in a draw."""
+
+    @property
+    def matrix(self) -> Floats: ...
+
+    def variances(self, jacobian: Any) -> Floats:
+        """Of the functions whose derivatives are the rows of a sparse matrix."""
+
+    def draw(self, rng: np.random.Generator) -> Floats:
+        """From the normal distribution about 0."""
 
 
-def covariance(point: Point, se_type: StandardError, held: Flags) -> Covariance:
-    """The covariance of the free parameters, given those that are `held` at a limit."""
+@dataclass(frozen=True, eq=False)
+class DenseCovariance:
+    matrix: Floats
+
+    def variances(self, jacobian: Any) -> Floats:
+        """A sparse product keeps one parameter's NaN from the others."""
+        row, column = np.repeat(np.arange(jacobian.shape[0]), np.diff(jacobian.indptr)), jacobian.indices
+        return np.bincount(row, jacobian.data * (jacobian @ self.matrix)[row, column], jacobian.shape[0]).astype(float)
+
+    @cached_property
+    def _root(self) -> Floats:
+        errors = np.sqrt(np.nan_to_num(np.diag(self.matrix)))
+        units = np.where(errors > 0, errors, 1.0)
+        variances, axes = np.linalg.eigh(np.nan_to_num(self.matrix) / units / units[:, None])
+        return errors[:, None] * (axes * np.sqrt(variances.clip(0))) @ axes.T
+
+    def draw(self, rng: np.random.Generator) -> Floats:
+        return self._root @ rng.standard_normal(len(self.matrix))
+
+
+def dense_covariance(maximum: Point, se_type: StandardError, held: Flags) -> tuple[Covariance, Flags]:
+    """The covariance, given the free parameters that are `held` at a limit, and which of all are not identified."""
+    point = maximum if isinstance(maximum, TabledPoint) else maximum.objective.tabled_at(maximum.x)
     parameters = point.objective.parameters
     constraints, matrices = parameters.constraints, parameters.matrices
 
@@ -59,29 +90,35 @@ def covariance(point: Point, se_type: StandardError, held: Flags) -> Covariance:
     inverse, undetermined = _inverse(of_free(information), of_free(dense(complete)))
     if se_type == "sandwich":
         inverse = inverse @ of_free(with_squared_weights[0] + dense(prior)) @ inverse
-    by_block = np.bincount(constraints.free(matrices.block)[~held], undetermined, matrices.n_blocks)
-    unidentified = (by_block > 0.02 * undetermined.max(initial=0))[matrices.block]
+    unidentified = unidentified_blocks(parameters, ~held, undetermined)
     matrix = np.full((len(held), len(held)), np.nan)
     matrix[np.ix_(~held, ~held)] = inverse
     matrix[constraints.free(unidentified)] = matrix[:, constraints.free(unidentified)] = np.nan
-    return Covariance(matrix, unidentified)
+    return DenseCovariance(matrix), unidentified
+
+
+def unidentified_blocks(parameters: Parameters, moving: Flags, shares: Floats) -> Flags:
+    """The parameters of the blocks that matter in the flat directions, from the moving parameters' shares in them."""
+    matrices = parameters.matrices
+    by_block = np.bincount(parameters.constraints.free(matrices.block)[moving], shares, matrices.n_blocks)
+    return (by_block > 0.02 * shares.max(initial=0))[matrices.block]
 
 
 def _inverse(information: Floats, complete: Floats) -> tuple[Floats, Floats]:
     """The inverse on the directions that the data determine, and each parameter's share of the others."""
     try:
-        np.linalg.cholesky(information - _UNDETERMINED * complete)
+        np.linalg.cholesky(information - UNDETERMINED * complete)
         return np.linalg.inv(information), np.zeros(len(information))
     except np.linalg.LinAlgError:
         from scipy.linalg import eigh
 
         complete = complete + np.diag(1e-9 * np.diag(complete) + 1e-12)
         shares, axes = eigh(information, complete)
-        sound, flat = axes[:, shares > _UNDETERMINED], axes[:, shares <= _UNDETERMINED]
-        return sound / shares[shares > _UNDETERMINED] @ sound.T, np.abs((flat * (complete @ flat)).sum(axis=1))
+        sound, flat = axes[:, shares > UNDETERMINED], axes[:, shares <= UNDETERMINED]
+        return sound / shares[shares > UNDETERMINED] @ sound.T, np.abs((flat * (complete @ flat)).sum(axis=1))
 
 
-def _scores(point: Point) -> kernels.Scores:
+def _scores(point: TabledPoint) -> kernels.Scores:
     """The kernels take each group's latent distribution as one more item, with one category that its people are in."""
     objective, parameters = point.objective, point.objective.parameters
     estimated, of_groups = parameters.constraints.estimated, parameters.latent.scores(point.values, point.expectation)
@@ -123,7 +160,7 @@ def _lists(matrix: Any) -> kernels.Lists:
     return kernels.Lists(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32))
 
 
-def _sums(point: Point, se_type: StandardError) -> Floats:
+def _sums(point: TabledPoint, se_type: StandardError) -> Floats:
     """Σ w·E[score·score′], Σ w·gradient·gradient′ and, for the sandwich, the latter with w²."""
     data, scores = point.objective.data, _scores(point)
     size = int(point.objective.parameters.constraints.estimated.sum())
@@ -138,7 +175,7 @@ def _sums(point: Point, se_type: StandardError) -> Floats:
 
 
 def _batch_sums(
-    point: Point, se_type: StandardError, scores: kernels.Scores, shape: tuple[int, ...], batch: list[Block]
+    point: TabledPoint, se_type: StandardError, scores: kernels.Scores, shape: tuple[int, ...], batch: list[Block]
 ) -> Floats:
     from scipy.sparse import csr_array, hstack
 

@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pyirtbridge.arrays import Flags, Floats, Ints
-from pyirtbridge.calibration.kernels import tally
+from pyirtbridge.calibration.kernels import Lists, tally
 from pyirtbridge.calibration.population import Population
 from pyirtbridge.calibration.weights import WeightType
 from pyirtbridge.items import MODELS, ItemBank, Logits, Parsed
@@ -22,6 +22,7 @@ from pyirtbridge.responses import BLANK, Patterns, linked_by
 
 ANCHOR = "anchor"
 
+_FEWEST_WIDE = 500  # items
 _BANK_COLUMNS = pd.Index(["item", "model"])
 
 
@@ -118,6 +119,25 @@ class CalibrationData:
         members = np.pad(row_index_of(self.shape).members, ((0, n_groups), (0, 0)))
         members[-n_groups:, 0] = self.shape.n_categories.sum() + 1 + np.arange(n_groups)
         return members
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether the items are many, and no fewer than the people."""
+        return len(self.shape) >= max(_FEWEST_WIDE, len(self.weights))
+
+    @cached_property
+    def people_by_category(self) -> Lists:
+        """Who is in each of the list of all categories, which counts from 1."""
+        from scipy.sparse import csr_array, vstack
+
+        first, parts = row_index_of(self.shape).first.astype(np.int32), []
+        for block in self.blocks:
+            codes, starts = block.patterns.codes, np.append(0, np.cumsum(block.rows.n_answered)).astype(np.int32)
+            categories = (first[block.patterns.items] + codes)[codes >= 0]
+            size = len(codes), self.shape.n_categories.sum() + 1
+            parts.append(csr_array((np.ones(len(categories), np.int8), categories, starts), shape=size))
+        incidence = vstack(parts, format="csr").tocsc()
+        return Lists(incidence.indptr.astype(np.int64), incidence.indices.astype(np.int32))
 
     def pattern_keys(self) -> NDArray[np.uint64]:
         """A number for each person's answers, whatever the order of the items."""

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pyirtbridge.arrays import Floats
 from pyirtbridge.calibration.complex_step import differentiate
+from pyirtbridge.calibration.covariance import Covariance
 from pyirtbridge.calibration.diagnostics import Diagnostics
 from pyirtbridge.calibration.item_sets import ItemSet
 from pyirtbridge.calibration.objective import Point
@@ -33,7 +33,7 @@ def bank_rows(point: Point, form: Form) -> list[dict[str, float]]:
     return [model.write(logits, form, parameters.D) for model, logits in items]
 
 
-def estimate_table(point: Point, form: Form, covariance: Floats | None, diagnostics: Diagnostics) -> EstimateTable:
+def estimate_table(point: Point, form: Form, covariance: Covariance | None, diagnostics: Diagnostics) -> EstimateTable:
     parameters, data = point.objective.parameters, point.objective.data
     rows = [
         (item, model, name, value, status)
@@ -53,7 +53,7 @@ def estimate_table(point: Point, form: Form, covariance: Floats | None, diagnost
     jacobian = _jacobian(point, form, item_of_row, len(rows))
     fixed = np.diff(jacobian.indptr) == 0
     items, models, names, estimates, statuses = map(list, zip(*rows, strict=True))
-    errors = np.nan if covariance is None else np.where(fixed, np.nan, _errors(jacobian, covariance))
+    errors = np.nan if covariance is None else np.where(fixed, np.nan, np.sqrt(covariance.variances(jacobian)))
     columns = {"item": items, "model": models, "parameter": names, "estimate": estimates}
     table = pd.DataFrame(columns | {"se": errors, "fixed": fixed, "status": statuses})
     return EstimateTable(table, jacobian, len(item_of_row))
@@ -80,10 +80,3 @@ def _jacobian(point: Point, form: Form, item_of_row: np.ndarray, n_rows: int) ->
     kept = (entries != 0) & constraints.estimated[positions]
     cells = rows[kept], constraints.index[positions[kept]]
     return csr_array((entries[kept], cells), shape=(n_rows, len(constraints)))
-
-
-def _errors(jacobian: Any, covariance: Floats) -> Floats:
-    """A sparse product keeps one parameter's NaN from the others."""
-    row, column = np.repeat(np.arange(jacobian.shape[0]), np.diff(jacobian.indptr)), jacobian.indices
-    terms = jacobian.data * (jacobian @ covariance)[row, column]
-    return np.sqrt(np.bincount(row, terms, jacobian.shape[0]))

@@ -9,9 +9,10 @@ import numpy as np
 from pyirtbridge.arrays import Flags, Floats
 from pyirtbridge.calibration.item_priors import ItemPriors
 from pyirtbridge.calibration.latent import Distribution
-from pyirtbridge.calibration.objective import Objective, Point
+from pyirtbridge.calibration.objective import Point
 from pyirtbridge.calibration.optimiser import maximise
 from pyirtbridge.calibration.parameters import Parameters
+from pyirtbridge.calibration.wide import objective_for
 from pyirtbridge.items import ItemBank
 from pyirtbridge.likelihood import WIDTH, Quadrature
 from pyirtbridge.priors import Histogram
@@ -20,6 +21,7 @@ GRID_TOLERANCE = 1e-3  # in log-likelihood
 RUNAWAY = 12.0  # a slope above this, for each latent SD, makes an item all but a step
 
 _FEWEST_NODES, _MOST_NODES = 48, 2048
+_MOST_WIDE_NODES, _WIDE_FINENESS = 8192, 1.5
 _MOST_ROUNDS = 30
 _MOST_REFINEMENTS = 5
 _ROUGH = 1e-3  # the first round's tolerance, for each person
@@ -58,7 +60,8 @@ def grid_for(parameters: Parameters, values: Floats, fineness: float = 1.0, wide
     """Even nodes, spaced for the narrowest posterior and the steepest item, over 6 + `wider` SDs of every group.
 
     With a spacing h, their sum misses a posterior of SD σ by about exp(−2π²σ²/h²), and a logistic curve of slope
-    a by about exp(−2π²/(a·h)).
+    a by about exp(−2π²/(a·h)). In wide data, even that ripple would rival the little curvature that sets the scale,
+    and nodes cost next to nothing, so they are closer.
     """
     data, items, latent = parameters.data, parameters.bank(values), parameters.latent
     sd, n_rows = values[latent.sds].min(), len(data.n_answered)
@@ -66,9 +69,10 @@ def grid_for(parameters: Parameters, values: Floats, fineness: float = 1.0, wide
     precision = information[:, -data.n_answered.max() :].sum(axis=1).max() + sd**-2
     exponent = log(20 * sqrt(n_rows) / GRID_TOLERANCE) / (2 * pi**2)
     steepest = np.nanmax(np.abs(np.diff(items.slopes)))
-    spacing = min(1 / sqrt(precision * exponent), 1 / (steepest * exponent))
+    closer, most = (_WIDE_FINENESS, _MOST_WIDE_NODES) if data.is_wide else (1.0, _MOST_NODES)
+    spacing = min(1 / sqrt(precision * exponent) / closer, 1 / (steepest * exponent))
     low, high = latent.span(values, (7 if n_rows > 50_000 else 6) + wider)
-    needed = min(max((high - low) / spacing + 1, _FEWEST_NODES), _MOST_NODES)
+    needed = min(max((high - low) / spacing + 1, _FEWEST_NODES), most)
     decimals = 1 - floor(log10(sd))
     low, high = round(float(low), decimals), round(float(high), decimals)
     return Quadrature.even(low, high, ceil(needed * fineness / WIDTH) * WIDTH)
@@ -91,10 +95,12 @@ def _new_start(point: Point) -> Floats | None:
     A reversed item that starts out rising can end so, and no step then turns it round.
     """
     parameters = point.objective.parameters
+    if not parameters.is_asymptote.any():
+        return None
     stuck = np.zeros(parameters.n_items, dtype=bool)
-    for item_set, curves in zip(parameters.item_sets, point.curves, strict=True):
+    for item_set, curves, counts in point.parts():
         if item_set.has_asymptotes:
-            right = np.average(curves.p[1], axis=-1, weights=point.counts_of(item_set).sum(axis=0))
+            right = np.average(curves.p[1], axis=-1, weights=counts.sum(axis=0))
             is_flat = right - curves.lower[:, 0] < _FLAT
             is_contrary = (point.trends[item_set.items] > 0) != (curves.slopes[1, :, 0] > 0)
             stuck[item_set.items] = is_flat | is_contrary
@@ -127,7 +133,7 @@ def fit_from(
         if automatic:
             grid = grid_for(parameters, values, fineness, refinements)
         low, high = limits = parameters.limits(values)
-        start = Objective(parameters, priors, grid, workers).at(constraints.free(values).clip(low, high))
+        start = objective_for(parameters, priors, grid, workers, fineness).at(constraints.free(values).clip(low, high))
         needed = _ROUGH * data.n_people if rough else tolerance * data.mean_weight
         point, steps, converged = maximise(start, limits, needed, max_iterations - iterations, advance)
         iterations += steps
@@ -163,6 +169,8 @@ def _grid_error(point: Point, fineness: float, wider: float) -> float:
     """The change in the total, or the root sum of squares of the people's changes, which cannot cancel."""
     objective, data = point.objective, point.objective.data
     finer = grid_for(objective.parameters, point.values, 1.4 * fineness, wider + 2)
-    on_finer = Objective(objective.parameters, objective.priors, finer, objective.workers).at(point.x)
+    on_finer = objective_for(objective.parameters, objective.priors, finer, objective.workers, 1.4 * fineness).at(
+        point.x
+    )
     changes = (on_finer.by_person - point.by_person) * data.weights / data.weights.mean()
     return float(max(abs(changes.sum()), np.sqrt((changes**2).sum())))

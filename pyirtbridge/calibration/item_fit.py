@@ -11,7 +11,7 @@ from pyirtbridge.calibration.classical import Booklet
 from pyirtbridge.calibration.data import bank_of
 from pyirtbridge.calibration.objective import Point
 from pyirtbridge.items import ItemBank
-from pyirtbridge.likelihood import row_index_of, sum_score_likelihood, sum_scores
+from pyirtbridge.likelihood import sum_score_likelihood, sum_scores
 from pyirtbridge.responses import Patterns
 
 LONGEST_BOOKLET = 300  # the cost grows with the cube of the length
@@ -36,7 +36,7 @@ def sum_score_fit(point: Point, booklets: list[Booklet], least_expected: float =
         parameters.data.response_models,
         parameters.logits(point.values),
     )
-    nodes = point.grid.nodes
+    nodes = point.objective.nodes
 
     def some(items: list[int]) -> ItemBank:
         return bank_of([names[k] for k in items], [models[k] for k in items], [logits[k] for k in items])
@@ -108,8 +108,7 @@ def observed_curve(point: Point, item: int) -> tuple[Floats, Floats]:
 
     Each person is spread over θ by their posterior. If the model holds, the shares lie on the fitted curves.
     """
-    shape, nodes = point.objective.data.shape, point.grid.nodes
-    counts = point.counts[row_index_of(shape).first[item] + np.arange(shape.n_categories[item])]
+    counts, nodes = point.counts_of_item(item), point.objective.nodes
     people = counts.sum(axis=0)
     if not people.any():
         return np.empty(0), np.empty((len(counts), 0))

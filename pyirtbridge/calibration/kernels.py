@@ -220,3 +220,48 @@ def _move(scores: Scores, row: int, together: Floats, later: Floats, used: np.nd
                 score = load(scores.values, (scores.entry[category] + parameter) * n_nodes + at)
                 store(later, column * n_nodes + at, load(later, column * n_nodes + at) + share * score)
                 used[column] = True
+
+
+@kernel
+def add_to_people(people: Lists, categories: Ints, curves: Floats, sums: Floats) -> None:
+    """Add the curve of each of these categories to sums[person] of its people."""
+    n_nodes = curves.shape[1]
+    for k in range(len(categories)):
+        first, last = np.uintp(people.starts[categories[k]]), np.uintp(people.starts[categories[k] + 1])
+        for at in range(0, n_nodes, WIDTH):
+            curve = load(curves, k * n_nodes + at)
+            for place in range(first, last):
+                cell = people.values[place] * n_nodes + at
+                store(sums, cell, load(sums, cell) + curve)
+
+
+@kernel
+def sum_over_people(people: Lists, categories: Ints, masses: Floats, counts: Floats) -> None:
+    """Fill in, for each of these categories, the sum of masses[person] over its people."""
+    n_nodes = masses.shape[1]
+    for k in range(len(categories)):
+        first, last = np.uintp(people.starts[categories[k]]), np.uintp(people.starts[categories[k] + 1])
+        for at in range(0, n_nodes, WIDTH):
+            sums = splat(0.0)
+            for place in range(first, last):
+                sums = sums + load(masses, people.values[place] * n_nodes + at)
+            store(counts, k * n_nodes + at, sums)
+
+
+@kernel
+def integrate_scores(
+    people: Lists, categories: Ints, scores: Floats, masses: Floats, column: Ints, sums: Floats
+) -> None:
+    """Fill sums[item, parameter, column[person]] with their answers' scores, summed under masses[column[person]].
+
+    `categories` is [category, item], and `scores` has a row for each [item, parameter, category]. A person whose
+    column is −1 is skipped.
+    """
+    for item in range(categories.shape[1]):
+        for parameter in range(sums.shape[1]):
+            for k in range(len(categories)):
+                row, category = (item * sums.shape[1] + parameter) * len(categories) + k, categories[k, item]
+                for place in range(people.starts[category], people.starts[category + 1]):
+                    own = column[people.values[place]]
+                    if own >= 0:
+                        sums[item, parameter, own] = _dot(masses, own, scores, row)

@@ -1,6 +1,6 @@
 """The marginal log-likelihood plus the log prior on one grid, and its E-step."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from math import ceil
@@ -32,6 +32,8 @@ from pyirtbridge.likelihood import (
 
 _TASKS = 16  # fixed, so that the order of the sums does not depend on the threads
 
+_ROUNDING = 2e-13  # of the objective, relative to its size
+
 
 class PersonTerms(NamedTuple):
     """What an E-step takes and fills in for each person. Only a latent regression has normals and moments."""
@@ -41,19 +43,35 @@ class PersonTerms(NamedTuple):
     moments: Floats
 
 
+class Part(NamedTuple):
+    """Some items' curves and expected counts, both as [category, item, node]."""
+
+    item_set: ItemSet
+    curves: Curves
+    counts: Floats
+
+
 class Objective:
+    plain_steps = 0  # M-steps that the optimiser takes before it accelerates them
+
     def __init__(
         self, parameters: Parameters, priors: ItemPriors, quadrature: Quadrature | None, workers: int | None
     ) -> None:
         self.parameters, self.priors, self.quadrature, self.workers = parameters, priors, quadrature, workers
-        self.data = data = parameters.data
+        self.data = parameters.data
         nodes = parameters.latent.nodes_of(parameters.start, quadrature)
         self.n_nodes, self.nodes = len(nodes), chunked(nodes, nodes[-1])
+
+    @cached_property
+    def _anchors(self) -> Floats:
+        """log P as [category, node], with zeros for the items that are estimated."""
+        data = self.data
         check_size(data.shape, len(self.nodes))
-        self._anchors = np.zeros((data.shape.n_categories.sum() + 1, len(self.nodes)))
+        log_p = np.zeros((data.shape.n_categories.sum() + 1, len(self.nodes)))
         if data.anchors is not None:
             anchored = np.repeat(data.is_anchor, data.shape.n_categories)
-            self._anchors[1:][anchored] = category_curves(data.anchors, "log_p", self.nodes)[1:]
+            log_p[1:][anchored] = category_curves(data.anchors, "log_p", self.nodes)[1:]
+        return log_p
 
     def categories(self, item_set: ItemSet) -> Ints:
         """Where the [category, item] of some items are in the list of all categories."""
@@ -74,30 +92,37 @@ class Objective:
 
     def at(self, x: Floats) -> "Point":
         """One E-step."""
+        return self.tabled_at(x)
+
+    def tabled_at(self, x: Floats) -> "TabledPoint":
         values, log_p = self.parameters.constraints.values(x), self._anchors.copy()
         curves = [item_set.curves(values, self.nodes) for item_set in self.parameters.item_sets]
         for item_set, own in zip(self.parameters.item_sets, curves, strict=True):
             log_p[self.categories(item_set)] = own.log_p
-        latent, n_groups = self.parameters.latent, self.data.population.n_groups
-        log_weights = latent.log_weights(values, self.quadrature)
-        log_weights = chunked(log_weights - np.logaddexp.reduce(log_weights, axis=1, keepdims=True), -np.inf)
-        table = aligned_zeros(len(self.nodes) // WIDTH, len(self.data.members), WIDTH)
-        table[:, :-n_groups] = tabulate(self.data.shape, log_p)
-        table[:, -n_groups:] = log_weights.reshape(n_groups, -1, WIDTH).swapaxes(0, 1)
-        grid = Grid(self.nodes, np.zeros(len(self.nodes)), table, NO_TABLE, False, np.inf)
-
-        blocks, normals = self.data.blocks, latent.own_normals(values)
-        people = PersonTerms(normals, np.empty(len(self.data.weights)), np.empty((len(normals), 6)))
+        n_groups, blocks = self.data.population.n_groups, self.data.blocks
+        grid, masses, people = self.with_priors(values, tabulate(self.data.shape, log_p))
         tasks = [blocks[part] for part in parallel.blocks(len(blocks), ceil(len(blocks) / _TASKS))]
         expected = sum(parallel.run(lambda task: self.expect(grid, task, people), tasks, workers=self.workers))
         counts = np.zeros((len(log_p) + n_groups, len(self.nodes)))
         kernels.ungroup(expected, self.data.members, counts)
-        expectation = Expectation(self.nodes, np.exp(log_weights), counts[-n_groups:], people.moments)
-        return Point(self, x, values, curves, grid, counts[:-n_groups], expectation, people)
+        expectation = Expectation(self.nodes, masses, counts[-n_groups:], people.moments)
+        return TabledPoint(self, x, values, expectation, people, curves, grid, counts[:-n_groups])
+
+    def with_priors(self, values: Floats, log_p: Floats) -> tuple[Grid, Floats, PersonTerms]:
+        """The grid of a table that gains a row for each group, the groups' masses, and room for the people's terms."""
+        latent, n_groups = self.parameters.latent, self.data.population.n_groups
+        log_weights = latent.log_weights(values, self.quadrature)
+        log_weights = chunked(log_weights - np.logaddexp.reduce(log_weights, axis=1, keepdims=True), -np.inf)
+        table = aligned_zeros(len(log_p), log_p.shape[1] + n_groups, WIDTH)
+        table[:, :-n_groups] = log_p
+        table[:, -n_groups:] = log_weights.reshape(n_groups, -1, WIDTH).swapaxes(0, 1)
+        normals = latent.own_normals(values)
+        people = PersonTerms(normals, np.empty(len(self.data.weights)), np.empty((len(normals), 6)))
+        return Grid(self.nodes, np.zeros(len(self.nodes)), table, NO_TABLE, False, np.inf), np.exp(log_weights), people
 
     def expect(self, grid: Grid, blocks: list[Block], terms: PersonTerms, posteriors: Floats | None = None) -> Floats:
         """The expected counts of some blocks, as a table. `posteriors` begins at their first person."""
-        table = aligned_zeros(len(grid.log_p), len(self.data.members), WIDTH)
+        table = aligned_zeros(*grid.log_p.shape)
         for people, _, rows, weights, _ in blocks:
             start = people.start - blocks[0].people.start
             kept = np.empty((0, 0)) if posteriors is None else posteriors[start : start + len(weights)]
@@ -116,11 +141,33 @@ class Point:
     objective: Objective
     x: Floats
     values: Floats
-    curves: list[Curves]  # of each item set
-    grid: Grid
-    counts: Floats  # the expected people in each [category, node]. Row 0 is for blanks
     expectation: Expectation
     people: PersonTerms
+
+    def parts(self) -> Iterator[Part]:
+        """All items that are estimated."""
+        raise NotImplementedError
+
+    def counts_of_item(self, item: int) -> Floats:
+        """The expected people in each [category, node] of the grid."""
+        raise NotImplementedError
+
+    def category_sums(self, functions: Floats) -> Floats:
+        """Functions [node, k] of θ, summed over the expected people of each category, as [category, k]."""
+        raise NotImplementedError
+
+    def item_gradient(self) -> Floats:
+        """The log-likelihood's, with zeros for the latent distribution."""
+        raise NotImplementedError
+
+    def item_information(self, *, observed: bool) -> Floats:
+        """`complete_information`, with zeros for the latent distribution."""
+        raise NotImplementedError
+
+    @property
+    def rounding(self) -> float:
+        """A change in the objective that may be no real one."""
+        return _ROUNDING * abs(self.log_posterior)
 
     @property
     def by_person(self) -> Floats:
@@ -147,17 +194,13 @@ class Point:
     def log_posterior(self) -> float:
         return self.log_likelihood + self.log_prior
 
-    def counts_of(self, item_set: ItemSet) -> Floats:
-        """The expected people in each [category, item, node]."""
-        return self.counts[self.objective.categories(item_set)]
-
     @cached_property
     def trends(self) -> Floats:
         """For each item, the correlation of its points with θ in the expected counts, times √people: a z."""
-        shape, counts = self.objective.data.shape, self.counts[1:]
+        shape = self.objective.data.shape
         first = row_index_of(shape).first - 1
-        points = np.arange(len(counts)) - np.repeat(first, shape.n_categories)
-        moments = (counts @ (self.grid.nodes[:, None] - self.latent.mean) ** np.arange(3)).T
+        points = np.arange(shape.n_categories.sum()) - np.repeat(first, shape.n_categories)
+        moments = self.category_sums((self.objective.nodes[:, None] - self.latent.mean) ** np.arange(3)).T
         # Sums over each item's people, of t = θ and x = the points.
         n, t, tt = np.add.reduceat(moments, first, axis=1)
         x, xt = np.add.reduceat(moments[:2] * points, first, axis=1)
@@ -175,39 +218,21 @@ class Point:
         return gradient, curvature
 
     @cached_property
-    def item_scores(self) -> list[Floats]:
-        """∂log P/∂parameter of each item set, as [item, parameter, category, node]."""
-        pairs = zip(self.objective.parameters.item_sets, self.curves, strict=True)
-        return [item_set.scores(self.values, curves, self.grid.nodes) for item_set, curves in pairs]
-
-    @cached_property
     def gradient(self) -> Floats:
         """By x. That of the expected complete-data objective is, by Fisher's identity, the marginal one's."""
-        parameters, gradient = self.objective.parameters, self.prior_derivatives[0].copy()
-        for item_set, scores in zip(parameters.item_sets, self.item_scores, strict=True):
-            gradient[item_set.positions] += np.einsum("ipkq,kiq->pi", scores, self.counts_of(item_set))
+        parameters, gradient = self.objective.parameters, self.prior_derivatives[0] + self.item_gradient()
         gradient[parameters.latent.positions] += parameters.latent.gradient(self.values, self.expectation)
         return parameters.constraints.summed(gradient)
 
     def complete_information(self, *, observed: bool = False) -> Floats:
         """The block-diagonal information if θ were known: expected (never negative), or observed."""
-        parameters = self.objective.parameters
-        information = parameters.matrices.zeros()
-        for item_set, curves, scores in zip(parameters.item_sets, self.curves, self.item_scores, strict=True):
-            counts = self.counts_of(item_set)
-            if observed:
-                own = item_set.observed_information(self.values, curves, self.grid.nodes, counts)
-            else:
-                roots = np.sqrt(curves.p * counts.sum(axis=0)).swapaxes(0, 1)
-                weighted = (scores * roots[:, None]).reshape(*scores.shape[:2], -1)
-                own = weighted @ weighted.swapaxes(1, 2)
-            information[item_set.blocks] = own
+        parameters, information = self.objective.parameters, self.item_information(observed=observed)
         own = parameters.latent.information(self.values, self.expectation, observed=observed)
         information[parameters.latent.positions, : own.shape[1]] = own
         return information
 
     @cached_property
-    def _m_step_curvature(self) -> Floats:
+    def m_step_curvature(self) -> Floats:
         return self.complete_information() + self.prior_derivatives[1]
 
     def m_step(self, held: Flags) -> Callable[[Floats], Floats]:
@@ -217,8 +242,52 @@ class Point:
         """
         constraints, matrices = self.objective.parameters.constraints, self.objective.parameters.matrices
         moving = constraints.for_all(~held, False)
-        curvature = matrices.restricted(self._m_step_curvature, moving & ~constraints.shared)
-        totals = constraints.summed(self._m_step_curvature[matrices.diagonal])
+        curvature = matrices.restricted(self.m_step_curvature, moving & ~constraints.shared)
+        totals = constraints.summed(self.m_step_curvature[matrices.diagonal])
         curvature[matrices.diagonal] = constraints.for_all(totals * constraints.n_sharing, 0.0)
         inverse = matrices.positive_inverse(curvature, moving)
         return lambda gradient: constraints.summed(matrices.times(inverse, constraints.for_all(gradient, 0.0)))
+
+
+@dataclass(frozen=True, eq=False)
+class TabledPoint(Point):
+    """It holds every item's curves and counts at every node."""
+
+    curves: list[Curves]  # of each item set
+    grid: Grid
+    counts: Floats  # the expected people in each [category, node]. Row 0 is for blanks
+
+    def parts(self) -> Iterator[Part]:
+        for item_set, curves in zip(self.objective.parameters.item_sets, self.curves, strict=True):
+            yield Part(item_set, curves, self.counts[self.objective.categories(item_set)])
+
+    def counts_of_item(self, item: int) -> Floats:
+        shape = self.objective.data.shape
+        return self.counts[row_index_of(shape).first[item] + np.arange(shape.n_categories[item])]
+
+    def category_sums(self, functions: Floats) -> Floats:
+        return self.counts[1:] @ functions
+
+    @cached_property
+    def item_scores(self) -> list[Floats]:
+        """∂log P/∂parameter of each item set, as [item, parameter, category, node]."""
+        pairs = zip(self.objective.parameters.item_sets, self.curves, strict=True)
+        return [item_set.scores(self.values, curves, self.grid.nodes) for item_set, curves in pairs]
+
+    def item_gradient(self) -> Floats:
+        gradient = np.zeros(len(self.values))
+        for (item_set, _, counts), scores in zip(self.parts(), self.item_scores, strict=True):
+            gradient[item_set.positions] = np.einsum("ipkq,kiq->pi", scores, counts)
+        return gradient
+
+    def item_information(self, *, observed: bool) -> Floats:
+        information = self.objective.parameters.matrices.zeros()
+        for (item_set, curves, counts), scores in zip(self.parts(), self.item_scores, strict=True):
+            if observed:
+                own = item_set.observed_information(self.values, curves, self.grid.nodes, counts)
+            else:
+                roots = np.sqrt(curves.p * counts.sum(axis=0)).swapaxes(0, 1)
+                weighted = (scores * roots[:, None]).reshape(*scores.shape[:2], -1)
+                own = weighted @ weighted.swapaxes(1, 2)
+            information[item_set.blocks] = own
+        return information

@@ -14,7 +14,6 @@ from pyirtbridge.arrays import Flags, Floats
 from pyirtbridge.calibration.objective import Point
 
 _MEMORY = 25
-_ROUNDING = 2e-13  # of the objective, relative to its size
 _SUFFICIENT = 1e-4  # the share of its promised gain that a step must make
 
 History = Iterable[tuple[Floats, Floats]]  # steps, and the fall of the gradient along each
@@ -47,7 +46,8 @@ def maximise(
             higher = _line_search(point, _direction(point, limits, history), limits, tries=30)
         if higher is None:
             break
-        history.append((higher.x - point.x, point.gradient - higher.gradient))
+        if iteration >= point.objective.plain_steps:
+            history.append((higher.x - point.x, point.gradient - higher.gradient))
         point = higher
         advance(1)
     return Maximum(point, iteration, False)
@@ -106,7 +106,7 @@ def _line_search(point: Point, direction: Floats, limits: tuple[Floats, Floats],
             return None
         candidate = objective.at(target)
         gain = candidate.log_posterior - point.log_posterior
-        if gain >= _SUFFICIENT * promised - _ROUNDING * abs(point.log_posterior):
+        if gain >= _SUFFICIENT * promised - point.rounding:
             return candidate
         lengths *= max(0.1, promised / (2 * (promised - gain)))  # the top of the parabola
     return None

@@ -13,9 +13,9 @@ from pyirtbridge.calibration.fitting import Fit, best_fit, fit_from
 from pyirtbridge.calibration.free_items import for_each_group, with_free_items
 from pyirtbridge.calibration.item_priors import ItemPriors
 from pyirtbridge.calibration.latent import EstimatedHistograms
-from pyirtbridge.calibration.objective import Objective
 from pyirtbridge.calibration.optimiser import maximise
 from pyirtbridge.calibration.parameters import Parameters
+from pyirtbridge.calibration.wide import objective_for
 from pyirtbridge.likelihood import Quadrature
 
 
@@ -65,7 +65,7 @@ class Search:
         parameters = old.for_data(with_free_items(old.data, free_items))
         values = fit.point.values[_sources(parameters, old)]
         low, high = limits = parameters.limits(values)
-        objective = Objective(parameters, self._priors(parameters), grid, self.workers)
+        objective = objective_for(parameters, self._priors(parameters), grid, self.workers)
         start = objective.at(parameters.constraints.free(values).clip(low, high))
         needed = self.tolerance * parameters.data.mean_weight
         point, iterations, converged = maximise(start, limits, needed, self.max_iterations, self.advance)

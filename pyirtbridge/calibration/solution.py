@@ -10,11 +10,12 @@ import pandas as pd
 from threadpoolctl import ThreadpoolController
 
 from pyirtbridge.arrays import Floats
-from pyirtbridge.calibration.covariance import StandardError, covariance
+from pyirtbridge.calibration.covariance import MOST_PARAMETERS, Covariance, StandardError
 from pyirtbridge.calibration.diagnostics import Diagnostics
 from pyirtbridge.calibration.estimates import EstimateTable, bank_rows, estimate_table
 from pyirtbridge.calibration.fitting import Fit, runaway
 from pyirtbridge.calibration.search import Search
+from pyirtbridge.calibration.standard_errors import covariance
 from pyirtbridge.errors import InputError, choose
 from pyirtbridge.items import PARAMETER, Form, ItemBank, column_order
 
@@ -34,10 +35,11 @@ class Solution:
         low, high = parameters.limits(self.point.values)
         ran_away = constraints.free(parameters.of_items(runaway(self.point)))
         held = (self.point.x <= low) | (self.point.x >= high) | ran_away
-        self.covariance, unidentified = None, np.zeros(len(self.point.values), dtype=bool)
+        self.uncertainty: Covariance | None = None
+        unidentified = np.zeros(len(self.point.values), dtype=bool)
         if se != "none":
             with _libraries().limit(limits=1, user_api="blas"):  # its threads would fight ours for the cores
-                self.covariance, unidentified = covariance(self.point, se, held)
+                self.uncertainty, unidentified = covariance(self.point, se, held)
         self.diagnostics = Diagnostics(
             fit, constraints.for_all(held, False), unidentified, search.quadrature is None, unanswered_anchors
         )
@@ -101,10 +103,24 @@ class Solution:
         prior = self.parameters.latent.of_group(self.point.values, group)
         return ItemBank.from_frame(table, first_category=data.first_category[own], prior=prior)
 
-    def required_covariance(self) -> Floats:
-        if self.covariance is None:
+    @property
+    def covariance(self) -> Floats | None:
+        """Of the free parameters, as a matrix. Wide data have one only when it is asked for."""
+        return None if self.uncertainty is None else self.required_covariance()
+
+    def required_uncertainty(self) -> Covariance:
+        if self.uncertainty is None:
             raise InputError("This calibration was made with se='none'. Repeat it without that option.")
-        return self.covariance
+        return self.uncertainty
+
+    def required_covariance(self) -> Floats:
+        uncertainty, count = self.required_uncertainty(), self.n_parameters
+        if count > MOST_PARAMETERS:
+            raise InputError(
+                f"The covariance of {count:,} parameters would take {8e-9 * count**2:.1f} GB, and the whole matrix is "
+                f"limited to {MOST_PARAMETERS:,}. Their SEs are in the table, and confint(method='wald') has intervals."
+            )
+        return uncertainty.matrix
 
     def draw_values(self, n: int, rng: np.random.Generator) -> Iterator[Floats]:
         """Draws of all parameters from the normal distribution of their estimates; of an SD, on the log.
@@ -112,14 +128,10 @@ class Solution:
         A parameter that has no SE keeps its estimate, and so does an item whose draw is impossible.
         """
         parameters, estimates = self.parameters, self.point.values
-        constraints, sds, covariance = parameters.constraints, parameters.latent.sds, self.required_covariance()
-        errors = np.sqrt(np.nan_to_num(np.diag(covariance)))
-        units = np.where(errors > 0, errors, 1.0)
-        variances, axes = np.linalg.eigh(np.nan_to_num(covariance) / units / units[:, None])
-        root = errors[:, None] * (axes * np.sqrt(variances.clip(0))) @ axes.T
+        constraints, sds, uncertainty = parameters.constraints, parameters.latent.sds, self.required_uncertainty()
         low, high = parameters.limits(estimates)
         for _ in range(n):
-            step = root @ rng.standard_normal(len(root))
+            step = uncertainty.draw(rng)
             values, change = constraints.values((self.point.x + step).clip(low, high)), constraints.for_all(step, 0.0)
             values[parameters.latent.means] = (estimates + change)[parameters.latent.means]
             values[sds] = estimates[sds] * np.exp(change[sds] / estimates[sds])
@@ -128,7 +140,7 @@ class Solution:
     def estimates(self, form: Form) -> EstimateTable:
         form = choose("form", form, ("threshold", "intercept"))
         if form not in self._estimates:
-            self._estimates[form] = estimate_table(self.point, form, self.covariance, self.diagnostics)
+            self._estimates[form] = estimate_table(self.point, form, self.uncertainty, self.diagnostics)
         return self._estimates[form]
 
     def coef(self, form: Form, *, se: bool = False) -> pd.DataFrame:

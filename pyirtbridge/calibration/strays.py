@@ -51,7 +51,8 @@ def unrelated(data: CalibrationData, directions: Floats) -> Flags:
     r, se = _correlations_with_the_rest(data, directions)
     if not (known := np.isfinite(r)).any():
         return known
-    return data.undeclared & (r < 3 * se) & (r + 2 * se < _WEAK * np.median(r[known]))
+    margin = np.sqrt(2 * np.log(len(r))) if data.is_wide else 2  # as far as chance takes one of so many columns
+    return data.undeclared & (r < 3 * se) & (r + margin * se < _WEAK * np.median(r[known]))
 
 
 def _correlations_with_the_rest(data: CalibrationData, directions: Floats) -> tuple[Floats, Floats]:

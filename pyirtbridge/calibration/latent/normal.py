@@ -106,6 +106,13 @@ class Latent:
         """Mirror the distributions, in place."""
         values[self.means] = 2 * centre - values[self.means]
 
+    def rescalings(self, values: Floats) -> Floats:
+        """How all values follow, if θ gains δ or δ·θ and only the latent distribution's move, as [2, parameter]."""
+        moves = np.zeros((2, len(values)))
+        in_units = np.concatenate([self.means, self.sds, self.positions[self.by_group.size :]])
+        moves[0, self.means], moves[1, in_units] = 1, values[in_units]
+        return moves
+
     def log_prior(self, values: Floats) -> float:
         """Without its constant."""
         return -float(self.penalties @ values[self.positions] ** 2) / 2

@@ -1,0 +1,215 @@
+"""The objective of wide data. Its table has a row for each person, and its items are swept a few at a time."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from pyirtbridge.arrays import Flags, Floats, Ints
+from pyirtbridge.calibration import kernels
+from pyirtbridge.calibration.data import Block
+from pyirtbridge.calibration.item_priors import ItemPriors
+from pyirtbridge.calibration.item_sets import ItemSet
+from pyirtbridge.calibration.latent import Expectation
+from pyirtbridge.calibration.objective import Objective, Part, Point
+from pyirtbridge.calibration.parameters import Parameters
+from pyirtbridge.calibration.wide.knots import Knots
+from pyirtbridge.items import Quantity
+from pyirtbridge.likelihood import WIDTH, Quadrature, Rows, chunked, row_index_of
+
+_JUMP = 1e-5  # the most that the objective changes when some items move to other knots
+_NEAR_AN_END = 1e-3  # an asymptote this close to 0 or 1 has scores too large to interpolate
+
+
+def objective_for(
+    parameters: Parameters,
+    priors: ItemPriors,
+    quadrature: Quadrature | None,
+    workers: int | None,
+    fineness: float = 1.0,
+) -> Objective:
+    """The objective, computed in the way that suits the data's shape. `fineness` multiplies the knots of wide data."""
+    if parameters.data.is_wide:
+        return WideObjective(parameters, priors, quadrature, workers, fineness)
+    return Objective(parameters, priors, quadrature, workers)
+
+
+class WideObjective(Objective):
+    plain_steps = 15  # its M-step is nearly Newton's, which a history of far-off steps would only spoil
+
+    def __init__(
+        self,
+        parameters: Parameters,
+        priors: ItemPriors,
+        quadrature: Quadrature | None,
+        workers: int | None,
+        fineness: float,
+    ) -> None:
+        super().__init__(parameters, priors, quadrature, workers)
+        self.knots, self.n_rows = Knots(self.nodes, fineness), len(self.data.weights)
+
+    def runs(self, values: Floats) -> list[tuple[ItemSet, Floats]]:
+        """The estimated items, a few at a time, with their knots."""
+        at_an_end = self.parameters.is_asymptote & (np.minimum(values, 1 - values) < _NEAR_AN_END)
+        found = []
+        for item_set in self.parameters.item_sets:
+            steepness = np.ptp(item_set.curves(values, self.nodes[:1]).slopes[..., 0], axis=0)
+            steepness[at_an_end[item_set.positions].any(axis=0)] = np.inf
+            for count, places in self.knots.runs(steepness, item_set.n_categories):
+                found.append((item_set.subset(places), self.knots.theta(count)))
+        return found
+
+    def _person_sums(self, runs: Iterable[tuple[Ints, Floats]]) -> Floats:
+        """Curves [category, item, knot], each with its categories, summed over the answers as [person, node]."""
+        sums: dict[int, Floats] = {}
+        for categories, curves in runs:
+            count = curves.shape[-1]
+            if count not in sums:
+                sums[count] = np.zeros((self.n_rows, count))
+            flat = np.ascontiguousarray(curves.reshape(-1, count))
+            kernels.add_to_people(self.data.people_by_category, categories.ravel(), flat, sums[count])
+        return sum(map(self.knots.to_grid, sums.values()), np.zeros((self.n_rows, len(self.nodes))))
+
+    def _anchor_curves(self, quantity: Quantity) -> Iterator[tuple[Ints, Floats]]:
+        if (anchors := self.data.anchors) is None:
+            return
+        first = row_index_of(self.data.shape).first[self.data.is_anchor]
+        for part in anchors.parts:
+            steepness = np.ptp(anchors.slopes[part.items, : part.n_categories], axis=1)
+            for count, places in self.knots.runs(steepness, part.n_categories):
+                items = part.items[places]
+                curves = anchors.curves(part, self.knots.theta(count)[None], items[:, None])
+                yield first[items] + np.arange(part.n_categories)[:, None], curves.get(quantity)
+
+    @cached_property
+    def _anchor_log_p(self) -> Floats:
+        return self._person_sums(self._anchor_curves("log_p"))
+
+    @cached_property
+    def anchor_information(self) -> Floats:
+        """About θ, as [person, node]."""
+        return self._person_sums(self._anchor_curves(lambda curves: curves.score**2))
+
+    @cached_property
+    def _blocks(self) -> list[Block]:
+        """Everyone has two table rows: their own, and their group's."""
+        rows = np.column_stack([np.arange(self.n_rows), self.n_rows + self.data.population.group]).astype(np.int32)
+        everyone = Rows(rows, np.full(self.n_rows, 2, np.int32), self.data.n_answered)
+        return [block._replace(rows=everyone.of(block.people)) for block in self.data.blocks]
+
+    def at(self, x: Floats) -> "WidePoint":
+        values = self.parameters.constraints.values(x)
+        runs = self.runs(values)
+        log_p = self._person_sums((self.categories(own), own.curves(values, theta).log_p) for own, theta in runs)
+        table = (log_p + self._anchor_log_p).reshape(self.n_rows, -1, WIDTH).swapaxes(0, 1)
+        grid, masses, people = self.with_priors(values, table)
+        expected = self.expect(grid, self._blocks, people).swapaxes(0, 1).reshape(-1, len(self.nodes))
+        expectation = Expectation(self.nodes, masses, expected[self.n_rows :], people.moments)
+        return WidePoint(self, x, values, expectation, people, runs, expected[: self.n_rows])
+
+
+class _Derivatives(NamedTuple):
+    """The items' gradient and expected information. The last two are for a δ that θ gains as δ or as δ·θ."""
+
+    gradient: Floats
+    information: Floats
+    with_scale: Floats  # the information about δ and each parameter, as [2, parameter]
+    of_scale: Floats  # about δ, as [2, 2]
+
+
+@dataclass(frozen=True, eq=False)
+class WidePoint(Point):
+    objective: WideObjective
+    runs: list[tuple[ItemSet, Floats]]
+    posteriors: Floats  # [person, node]; each sums to the person's weight
+
+    @property
+    def rounding(self) -> float:
+        return super().rounding + _JUMP * self.objective.data.mean_weight
+
+    def _summed(self, categories: Ints, masses: Floats) -> Floats:
+        counts = np.empty((categories.size, masses.shape[1]))
+        kernels.sum_over_people(self.objective.data.people_by_category, categories.ravel(), masses, counts)
+        return counts.reshape(*categories.shape, -1)
+
+    def parts(self) -> Iterator[Part]:
+        """On their knots, where a count may be negative."""
+        masses = cache(partial(self.objective.knots.from_grid, self.posteriors))
+        for item_set, theta in self.runs:
+            counts = self._summed(self.objective.categories(item_set), masses(len(theta)))
+            yield Part(item_set, item_set.curves(self.values, theta), counts)
+
+    def counts_of_item(self, item: int) -> Floats:
+        shape = self.objective.data.shape
+        return self._summed(row_index_of(shape).first[item] + np.arange(shape.n_categories[item]), self.posteriors)
+
+    def category_sums(self, functions: Floats) -> Floats:
+        categories = 1 + np.arange(self.objective.data.shape.n_categories.sum())
+        return self._summed(categories, chunked(self.posteriors @ functions, 0.0))[:, : functions.shape[1]]
+
+    @cached_property
+    def _derivatives(self) -> _Derivatives:
+        n, matrices = len(self.values), self.objective.parameters.matrices
+        moves = self.objective.nodes ** np.arange(2)[:, None]
+        of_anchors = (moves * (self.posteriors * self.objective.anchor_information).sum(axis=0)) @ moves.T
+        found = _Derivatives(np.zeros(n), matrices.zeros(), np.zeros((2, n)), of_anchors)
+        for item_set, curves, counts in self.parts():
+            theta, size = curves.theta[0], len(item_set.parameters)
+            scores = item_set.scores(self.values, curves, theta)
+            found.gradient[item_set.positions] = np.einsum("ipkq,kiq->pi", scores, counts)
+            by_theta = curves.score.swapaxes(0, 1)[:, None]
+            scores = np.concatenate([scores, by_theta, by_theta * theta], axis=1).reshape(len(scores), size + 2, -1)
+            expected = (curves.p * counts.sum(axis=0)).swapaxes(0, 1).reshape(len(scores), 1, -1)
+            products = (scores * expected) @ scores.swapaxes(1, 2)
+            found.information[item_set.blocks] = products[:, :size, :size]
+            found.with_scale[:, item_set.positions] = products[:, :size, size:].T
+            found.of_scale[:] += products[:, size:, size:].sum(axis=0)
+        return found
+
+    def item_gradient(self) -> Floats:
+        return self._derivatives.gradient
+
+    def item_information(self, *, observed: bool) -> Floats:
+        information = self._derivatives.information.copy()
+        if observed:
+            for item_set, curves, counts in self.parts():
+                own = item_set.observed_information(self.values, curves, curves.theta[0], counts)
+                information[item_set.blocks] = own
+        return information
+
+    @cached_property
+    def posterior_variance(self) -> float:
+        """The harmonic mean over the people, which follows those who answered most."""
+        weights, nodes = self.posteriors.sum(axis=1), self.objective.nodes
+        masses = self.posteriors[weights > 0] / weights[weights > 0, None]
+        variances = (masses * (nodes - (masses @ nodes)[:, None]) ** 2).sum(axis=1)
+        return float(1 / np.average(1 / (variances + 1e-300), weights=weights[weights > 0]))
+
+    def m_step(self, held: Flags) -> Callable[[Floats], Floats]:
+        """The M-step, plus Newton's step along the scale's origin and unit.
+
+        The M-step takes θ as known. If all items shift or stretch together, though, narrow posteriors simply follow,
+        and only the latent distribution, the priors and whatever is fixed resist. EM would creep along those ridges.
+        """
+        m_step, parameters = super().m_step(held), self.objective.parameters
+        constraints, matrices, latent = parameters.constraints, parameters.matrices, parameters.latent
+        if not len(latent.means) or np.diff(self.objective.nodes).max() ** 2 > 4 * self.posterior_variance:
+            return m_step  # the posteriors are stuck on nodes, and do not follow
+
+        def curved(moves: Floats) -> Floats:
+            return np.array([matrices.times(self.m_step_curvature, move) for move in moves])
+
+        def curved_by_x(step: Floats) -> Floats:
+            return constraints.summed(matrices.times(self.m_step_curvature, constraints.for_all(step, 0.0)))
+
+        of_latent = latent.rescalings(self.values)
+        pulls = np.array([constraints.summed(pull) for pull in curved(of_latent) - self._derivatives.with_scale])
+        ridges = np.array([m_step(pull) for pull in pulls])
+        followed = ridges @ pulls.T
+        curvature = self._derivatives.of_scale + of_latent @ curved(of_latent).T - followed - followed.T
+        curvature += ridges @ np.array([curved_by_x(ridge) for ridge in ridges]).T
+        eigenvalues, axes = np.linalg.eigh(curvature)
+        ridges = (axes / np.sqrt(np.where(eigenvalues > 0, eigenvalues, np.inf))).T @ ridges
+        return lambda gradient: m_step(gradient) + (ridges @ gradient) @ ridges
