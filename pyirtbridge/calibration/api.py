@@ -9,7 +9,7 @@ from typing import Any, Literal, get_args
 
 from pyirtbridge.arguments import checked
 from pyirtbridge.arrays import positive, whole
-from pyirtbridge.calibration.covariance import MOST_PARAMETERS, StandardError
+from pyirtbridge.calibration.covariance import StandardError
 from pyirtbridge.calibration.data import CalibrationData
 from pyirtbridge.calibration.free_items import with_free_items
 from pyirtbridge.calibration.parameters import Parameters
@@ -17,6 +17,7 @@ from pyirtbridge.calibration.preparation import prepare
 from pyirtbridge.calibration.result import Calibration
 from pyirtbridge.calibration.search import Search
 from pyirtbridge.calibration.solution import Solution
+from pyirtbridge.calibration.standard_errors import check_affordable
 from pyirtbridge.calibration.weights import WeightType
 from pyirtbridge.errors import InputError, choose
 from pyirtbridge.items import ItemBank
@@ -175,12 +176,7 @@ def _default_se(data: CalibrationData) -> StandardError:
 
 
 def _check(parameters: Parameters, grid: Quadrature | None, se: StandardError, estimates_histogram: bool) -> None:
-    count = parameters.constraints.estimated.sum()
-    if se != "none" and count > MOST_PARAMETERS:
-        raise InputError(
-            f"There are {count:,} parameters, and standard errors are limited to {MOST_PARAMETERS:,}. "
-            "Pass se='none' (--se none), or calibrate in parts that anchors link."
-        )
+    check_affordable(parameters, se)
     if (parameters.estimates_latent or estimates_histogram) and str(grid).startswith("gauss"):
         raise InputError(
             "Gauss-Hermite nodes would move with the latent distribution, which is estimated here. "

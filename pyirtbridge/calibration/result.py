@@ -112,7 +112,7 @@ class Calibration(Result):
             method: for 3PL items, whose likelihood is skewed; all others get Wald intervals. "profile" refits the
                 model at each end. It is the default with observed SEs, up to 5·10⁷ answers × parameters.
         """
-        self.solution.required_covariance()
+        self.solution.required_uncertainty()
         return intervals(self.solution, share("level", level), form, method)
 
     @cached_property
