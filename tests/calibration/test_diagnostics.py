@@ -79,7 +79,7 @@ def fit():
         (RIGHT_WRONG, {"D": 0}, "D is 0"),
         (RIGHT_WRONG, {"tolerance": 0}, "above 0"),
         (RIGHT_WRONG, {"workers": 0}, "workers is 0"),
-        (np.eye(2).repeat(1600, axis=1), {}, "limited to 6,000"),
+        (np.tile(np.eye(2, dtype=np.int8), (800, 1600)), {}, "limited to 6,000"),
     ],
 )
 def test_refusals_name_the_cause(responses, options, message):

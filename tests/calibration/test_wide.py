@@ -135,3 +135,26 @@ def test_draws_have_the_covariance(options):
     draws = np.array([solution.uncertainty.draw(rng) for _ in range(2000)])
     assert_allclose(draws.var(axis=0), np.diag(solution.covariance), rtol=0.16)  # five SEs
     assert draws.sum(axis=1).var() == pytest.approx(solution.covariance.sum(), rel=0.16)
+
+
+@pytest.mark.parametrize("model", ["Rasch", "1PL", "2PL"])
+def test_the_scale_settles_in_a_few_steps(model):
+    assert calibrated(synthetic(200, 700)[0], model, se="none").iterations < 15
+
+
+def test_an_extreme_item_among_many_is_not_called_unrelated():
+    answers = synthetic(300, 600)[0]
+    lone = answers.sum(axis=1).rank(method="first") == 200
+    assert "unrelated" not in set(calibrated(answers.assign(lone=lone).to_numpy(float), se="none").table["status"])
+
+
+def test_intervals_cover_the_truth(size):
+    """The items of a sample share the error of its scale, so the samples are the independent units."""
+    shares = []
+    for seed in range(size(4, 40)):
+        answers, a, b = synthetic(300, 1000, seed=seed)
+        intervals = calibrated(answers).confint().loc[answers.columns]
+        truth = np.column_stack([a, b]).ravel()
+        shares.append(((intervals["lower"] < truth) & (truth < intervals["upper"])).to_numpy().reshape(-1, 2).mean(0))
+    print(f"Coverage of a and b: {np.mean(shares, axis=0)}, SE {np.std(shares, axis=0) / np.sqrt(len(shares))}")
+    assert_allclose(np.mean(shares, axis=0), 0.95, atol=size(0.03, 0.01))

@@ -202,10 +202,12 @@ class WidePoint(Point):
             return np.array([matrices.times(self.m_step_curvature, move) for move in moves])
 
         def curved_by_x(step: Floats) -> Floats:
-            return constraints.summed(matrices.times(self.m_step_curvature, constraints.for_all(step, 0.0)))
+            return ~held * constraints.summed(matrices.times(self.m_step_curvature, constraints.for_all(step, 0.0)))
 
+        if constraints.shared.any():
+            m_step = partial(_refined, m_step, curved_by_x)
         of_latent = latent.rescalings(self.values)
-        pulls = np.array([constraints.summed(pull) for pull in curved(of_latent) - self._derivatives.with_scale])
+        pulls = np.array([~held * constraints.summed(pull) for pull in curved(of_latent) - self._derivatives.with_scale])
         ridges = np.array([m_step(pull) for pull in pulls])
         followed = ridges @ pulls.T
         curvature = self._derivatives.of_scale + of_latent @ curved(of_latent).T - followed - followed.T
@@ -213,3 +215,11 @@ class WidePoint(Point):
         eigenvalues, axes = np.linalg.eigh(curvature)
         ridges = (axes / np.sqrt(np.where(eigenvalues > 0, eigenvalues, np.inf))).T @ ridges
         return lambda gradient: m_step(gradient) + (ridges @ gradient) @ ridges
+
+
+def _refined(m_step: Callable[[Floats], Floats], curved: Callable[[Floats], Floats], gradient: Floats) -> Floats:
+    """The M-step, corrected by conjugate gradients for how shared parameters covary with the items' own."""
+    from scipy.sparse.linalg import LinearOperator, cg
+
+    curvature, guess = (LinearOperator((len(gradient),) * 2, times, dtype=float) for times in (curved, m_step))
+    return cg(curvature, gradient, rtol=1e-8, maxiter=20, M=guess)[0]
