@@ -3,6 +3,7 @@
 import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 
 import numpy as np
@@ -27,14 +28,18 @@ def ours(codes):
     return fit.log_likelihood, fit.converged
 
 
-def peer(codes):
+def peer(nodes, codes):
     import mirt
 
-    fit = mirt.fit_mirt(codes.astype(int), "2PL", compute_standard_errors=False)
+    fit = mirt.fit_mirt(codes.astype(int), "2PL", n_quadpts=nodes, compute_standard_errors=False)
     return fit.log_likelihood, fit.converged
 
 
-PROGRAMS = {"pyirtbridge, with SEs and the summary": ours, "mirt (PyPI), without SEs": peer}
+PROGRAMS = {
+    "pyirtbridge, defaults, with SEs and the summary": ours,
+    "mirt (PyPI), its default 21 nodes, without SEs": partial(peer, 21),
+    "mirt (PyPI), 61 nodes, without SEs": partial(peer, 61),
+}
 
 
 def measured(program, n_items):
@@ -56,10 +61,10 @@ def measured(program, n_items):
 
 
 def main():
-    own, other = PROGRAMS
+    own, *others = PROGRAMS
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-        rows = list(pool.map(measured, (own, own, own, other), (1_400, 14_000, 5_000, 5_000)))
-    print_table(f"Calibrating 2PL items on {N_PEOPLE} people, at default settings", rows)
+        rows = list(pool.map(measured, (own, own, own, *others), (1_400, 14_000, 5_000, 5_000, 5_000)))
+    print_table(f"Calibrating 2PL items on {N_PEOPLE} people", rows)
 
 
 if __name__ == "__main__":

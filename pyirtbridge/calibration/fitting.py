@@ -51,8 +51,11 @@ class Fit(NamedTuple):
 
 def runaway(point: Point) -> Flags:
     """Whether each item has an estimated slope that has run away."""
-    parameters = point.objective.parameters
-    is_steep = np.abs(point.values) * point.latent.sd > RUNAWAY
+    return _ran_away(point.objective.parameters, point.values, point.latent.sd)
+
+
+def _ran_away(parameters: Parameters, values: Floats, sd: Floats | float) -> Flags:
+    is_steep = np.abs(values) * sd > RUNAWAY
     return parameters.items_with(is_steep & parameters.is_slope & parameters.constraints.estimated)
 
 
@@ -65,7 +68,10 @@ def grid_for(parameters: Parameters, values: Floats, fineness: float = 1.0, wide
     """
     data, items, latent = parameters.data, parameters.bank(values), parameters.latent
     sd, n_rows = values[latent.sds].min(), len(data.n_answered)
-    information = np.sort(items.item_information(np.linspace(*latent.span(values, 4), 33)), axis=1)
+    information = items.item_information(np.linspace(*latent.span(values, 4), 33))
+    if data.is_wide:  # a step's information lies between people, and thousands of steps would call for any grid
+        information[:, _ran_away(parameters, values, latent.distribution(values).sd)] = 0
+    information.sort(axis=1)
     precision = information[:, -data.n_answered.max() :].sum(axis=1).max() + sd**-2
     exponent = log(20 * sqrt(n_rows) / GRID_TOLERANCE) / (2 * pi**2)
     steepest = np.nanmax(np.abs(np.diff(items.slopes)))

@@ -207,7 +207,9 @@ class WidePoint(Point):
         if constraints.shared.any():
             m_step = partial(_refined, m_step, curved_by_x)
         of_latent = latent.rescalings(self.values)
-        pulls = np.array([~held * constraints.summed(pull) for pull in curved(of_latent) - self._derivatives.with_scale])
+        pulls = np.array(
+            [~held * constraints.summed(pull) for pull in curved(of_latent) - self._derivatives.with_scale]
+        )
         ridges = np.array([m_step(pull) for pull in pulls])
         followed = ridges @ pulls.T
         curvature = self._derivatives.of_scale + of_latent @ curved(of_latent).T - followed - followed.T
