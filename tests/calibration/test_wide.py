@@ -158,3 +158,11 @@ def test_intervals_cover_the_truth(size):
         shares.append(((intervals["lower"] < truth) & (truth < intervals["upper"])).to_numpy().reshape(-1, 2).mean(0))
     print(f"Coverage of a and b: {np.mean(shares, axis=0)}, SE {np.std(shares, axis=0) / np.sqrt(len(shares))}")
     assert_allclose(np.mean(shares, axis=0), 0.95, atol=size(0.03, 0.01))
+
+
+def test_a_refit_reaches_the_fit_with_that_item_freed():
+    answers, groups = synthetic(60, 520)[0], np.arange(60) % 2
+    solution = calibrated(answers, groups=groups, se="none", **SLOPES).solution
+    freed = calibrated(answers, groups=groups, free_items="q3", se="none", **SLOPES)
+    refit = solution.search.refit(solution.fit, ["q3"])
+    assert refit.point.log_likelihood == pytest.approx(freed.log_likelihood, abs=2e-3)
