@@ -13,7 +13,7 @@ from pyirtbridge.calibration.fitting import Fit, best_fit, fit_from
 from pyirtbridge.calibration.free_items import for_each_group, with_free_items
 from pyirtbridge.calibration.item_priors import ItemPriors
 from pyirtbridge.calibration.latent import EstimatedHistograms
-from pyirtbridge.calibration.objective import Objective
+from pyirtbridge.calibration.objective import Objective, Point
 from pyirtbridge.calibration.optimiser import maximise
 from pyirtbridge.calibration.parameters import Parameters
 from pyirtbridge.likelihood import Quadrature
@@ -59,14 +59,19 @@ class Search:
         fit = replace(self, quadrature=objective.quadrature).fit(parameters, start)
         return fit._replace(iterations=normal.iterations + fit.iterations)
 
+    def carried_over(self, fit: Fit, data: CalibrationData) -> Point:
+        """The fit's values, on its grid, for the same answers with other items freed."""
+        old, grid = fit.point.objective.parameters, fit.point.objective.quadrature
+        parameters = old.for_data(data)
+        values = fit.point.values[_sources(parameters, old)]
+        objective = Objective(parameters, self._priors(parameters), grid, self.workers)
+        return objective.at(parameters.constraints.free(values).clip(*parameters.limits(values)))
+
     def refit(self, fit: Fit, free_items: Iterable[str]) -> Fit:
         """The fit with these items, and no others, freed. It starts at this one's values, and keeps its grid."""
-        old, grid = fit.point.objective.parameters, fit.point.objective.quadrature
-        parameters = old.for_data(with_free_items(old.data, free_items))
-        values = fit.point.values[_sources(parameters, old)]
-        low, high = limits = parameters.limits(values)
-        objective = Objective(parameters, self._priors(parameters), grid, self.workers)
-        start = objective.at(parameters.constraints.free(values).clip(low, high))
+        start = self.carried_over(fit, with_free_items(fit.point.objective.data, free_items))
+        parameters, grid = start.objective.parameters, start.objective.quadrature
+        low, high = limits = parameters.limits(start.values)
         needed = self.tolerance * parameters.data.mean_weight
         point, iterations, converged = maximise(start, limits, needed, self.max_iterations, self.advance)
         at_limit = parameters.constraints.for_all((point.x == low) | (point.x == high), False)
