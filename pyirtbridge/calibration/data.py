@@ -73,13 +73,18 @@ class CalibrationData:
         return [self.common.shape.names[item] for item in freed]
 
     @cached_property
-    def answered_by_group(self) -> Flags:
-        """As [group, item]."""
+    def counts_by_group(self) -> Floats:
+        """The weighted answers in each [group, item, category]."""
         counts = np.zeros((self.population.n_groups * len(self.shape), self.counts.shape[1] + 1))
         for block in self.blocks:
             cells = self.population.group[block.people, None].astype(np.int32) * len(self.shape) + block.patterns.items
             tally(block.patterns.codes, cells, block.weights, counts)
-        return counts[:, 1:].sum(axis=1).reshape(-1, len(self.shape)) > 0
+        return counts[:, 1:].reshape(-1, *self.counts.shape)
+
+    @cached_property
+    def answered_by_group(self) -> Flags:
+        """As [group, item]."""
+        return np.asarray(self.counts_by_group.any(axis=2))
 
     @cached_property
     def is_anchor(self) -> Flags:
