@@ -5,7 +5,7 @@ import sys
 
 from benchmarks.measure import machine
 
-NAMES = ("scoring", "shapes", "adaptive", "calibration", "groups", "audit", "files", "start", "verbs")
+NAMES = ("scoring", "shapes", "adaptive", "calibration", "groups", "dif", "audit", "files", "start", "verbs")
 
 print(machine(), flush=True)
 for name in sys.argv[1:] or NAMES:

@@ -7,6 +7,7 @@ from .calibration import calibrate as calibrate
 from .checks import check_items as check_items
 from .conformance import conform as conform
 from .conformance import export_suite as export_suite
+from .differential import dif as dif
 from .errors import EngineError as EngineError
 from .errors import InputError as InputError
 from .explanation import explain as explain

@@ -2,6 +2,7 @@
 
 from pyirtbridge.calibration.api import CalibrationWarning, calibrate
 from pyirtbridge.calibration.exchange import Specification, estimated_parameters, objective_at, specification
+from pyirtbridge.calibration.invariance import Freeing, PartialInvariance
 from pyirtbridge.calibration.item_priors import ItemPrior
 from pyirtbridge.calibration.latent import LATENT_NAME
 from pyirtbridge.calibration.preparation import has_answers
@@ -12,8 +13,10 @@ __all__ = [
     "LATENT_NAME",
     "Calibration",
     "CalibrationWarning",
+    "Freeing",
     "ItemPrior",
     "LikelihoodRatio",
+    "PartialInvariance",
     "Specification",
     "calibrate",
     "estimated_parameters",

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pyirtbridge.arrays import Flags
-from pyirtbridge.calibration.data import CalibrationData, FreeItems, blocks_of, category_counts, shaped
+from pyirtbridge.calibration.data import CalibrationData, FreeItems, blocks_of, shaped
 from pyirtbridge.calibration.estimability import check_items
 from pyirtbridge.calibration.per_item import given_by_name
 from pyirtbridge.errors import InputError, listed, suggestion
@@ -18,14 +18,17 @@ from pyirtbridge.responses import Patterns
 
 def with_free_items(data: CalibrationData, items: Iterable[Any]) -> CalibrationData:
     """The same answers with these items, and no others, freed."""
-    data, population = data.common, data.population
+    data = data.common
     is_free = _chosen(data, [item_name(item) for item in items])
-    if population.n_groups == 1:
+    if data.population.n_groups == 1:
         return data
     _check_linked(data, is_free)
-    if not is_free.any():
-        return data
+    return split_by_group(data, is_free) if is_free.any() else data
 
+
+def split_by_group(data: CalibrationData, is_free: Flags) -> CalibrationData:
+    """The answers of `data`, which has no free items, with a column for each group's version of these."""
+    population = data.population
     own = data.answered_by_group & is_free  # [group, item]
     widths = np.where(is_free, own.sum(axis=0), 1)
     column = np.cumsum(widths) - widths + np.maximum(np.cumsum(own, axis=0) - 1, 0)  # [group, item]
@@ -44,7 +47,7 @@ def with_free_items(data: CalibrationData, items: Iterable[Any]) -> CalibrationD
         columns = column[:, given.items[0]][groups] if len(given.items) == 1 else column[groups[:, None], given.items]
         coded.append((block.people, Patterns(given.codes, columns, given.most_answers)))
     blocks = blocks_of(shape, coded, data.weights, population.group)
-    counts = category_counts(shape, [(block.people, block.patterns) for block in blocks], data.weights)
+    counts = np.where(group[:, None] < 0, data.counts[item], data.counts_by_group[group, item])
     check_items(shape, models, counts, data.first_category[item], "With free_items")
     return replace(
         data,
@@ -100,14 +103,19 @@ def _chosen(data: CalibrationData, items: list[str]) -> Flags:
     return chosen
 
 
-def _check_linked(data: CalibrationData, is_free: Flags) -> None:
-    """Common items must lead from every group to the anchors or, without any, to the reference group."""
+def linked_groups(data: CalibrationData, is_free: Flags) -> Flags:
+    """Whether common items lead from each group to the anchors or, without any, to the reference group."""
     population, answered = data.population, data.answered_by_group & ~is_free
     linked = np.asarray(answered[:, data.is_anchor].any(axis=1))
     if data.anchors is None:
         linked[population.reference] = True
     while (reached := answered[:, answered[linked].any(axis=0)].any(axis=1) & ~linked).any():
         linked |= reached
+    return linked
+
+
+def _check_linked(data: CalibrationData, is_free: Flags) -> None:
+    population, linked = data.population, linked_groups(data, is_free)
     if not linked.all():
         scale = "the reference group" if data.anchors is None else "the anchors"
         raise InputError(

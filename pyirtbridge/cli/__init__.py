@@ -19,7 +19,7 @@ COMMANDS = {
     "Score": ("score", "sum_score_table", "convert", "simulate"),
     "Check against other programs": ("conform", "compare", "explain"),
     "Study an estimator": ("bias", "audit", "study", "replicate"),
-    "Build a test": ("calibrate", "check_items", "assemble", "cat"),
+    "Build a test": ("calibrate", "check_items", "dif", "assemble", "cat"),
 }
 
 

@@ -21,7 +21,7 @@ def leaves(group, words=()):
 
 
 COMMANDS = dict(leaves(typer.main.get_command(build_app())))
-WRITTEN = {"--output", "--report", "--estimates", "--history", "--rates", "--distractors", "--pairs"}
+WRITTEN = {"--output", "--report", "--estimates", "--history", "--rates", "--distractors", "--pairs", "--effects"}
 
 
 def files(member):
