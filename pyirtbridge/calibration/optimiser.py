@@ -32,11 +32,17 @@ def maximise(
     tolerance: float,
     max_iterations: int,
     advance: Callable[[float], None],
+    shortfall: Floats | None = None,
 ) -> Maximum:
-    """Step uphill, within the limits, until the next step promises a gain below the tolerance."""
+    """Step uphill, within the limits, until the next step promises a gain below the tolerance.
+
+    Args:
+        shortfall: rows R such that R′R is about the inverse Hessian less the M-step's, if an earlier fit tells.
+    """
+    shortfall = np.empty((0, len(point.x))) if shortfall is None else shortfall
     history: deque[tuple[Floats, Floats]] = deque(maxlen=_MEMORY)
     for iteration in range(max_iterations + 1):
-        direction = _direction(point, limits, history)
+        direction = _direction(point, limits, history, shortfall)
         if point.gradient @ direction / 2 < tolerance:
             return Maximum(point, iteration, True)
         if iteration == max_iterations:
@@ -44,7 +50,7 @@ def maximise(
         higher = _line_search(point, direction, limits, tries=4 if history else 30)
         if higher is None and history:
             history.clear()
-            higher = _line_search(point, _direction(point, limits, history), limits, tries=30)
+            higher = _line_search(point, _direction(point, limits, history, shortfall), limits, tries=30)
         if higher is None:
             break
         history.append((higher.x - point.x, point.gradient - higher.gradient))
@@ -53,7 +59,7 @@ def maximise(
     return Maximum(point, iteration, False)
 
 
-def _direction(point: Point, limits: tuple[Floats, Floats], history: History) -> Floats:
+def _direction(point: Point, limits: tuple[Floats, Floats], history: History, shortfall: Floats) -> Floats:
     """The accelerated step, with the parameters that it would push through a limit held there."""
 
     def outward(move: Floats) -> Flags:
@@ -64,20 +70,20 @@ def _direction(point: Point, limits: tuple[Floats, Floats], history: History) ->
         pairs = history
         if held.any():
             pairs = [(np.where(held, 0, step), np.where(held, 0, fall)) for step, fall in history]
-        direction = _accelerated(np.where(held, 0, point.gradient), point.m_step(held), pairs)
+        direction = _accelerated(np.where(held, 0, point.gradient), point.m_step(held), shortfall * ~held, pairs)
         if not outward(direction).any():
             return direction
         held = held | outward(direction)
 
 
-def _accelerated(gradient: Floats, m_step: Callable[[Floats], Floats], history: History) -> Floats:
+def _accelerated(gradient: Floats, m_step: Callable[[Floats], Floats], shortfall: Floats, history: History) -> Floats:
     """The two-loop recursion of L-BFGS."""
     pairs = [(step, fall, curvature) for step, fall in history if (curvature := step @ fall) > 0]
     shares = []
     for step, fall, curvature in reversed(pairs):
         shares.append(step @ gradient / curvature)
         gradient = gradient - shares[-1] * fall
-    direction = m_step(gradient)
+    direction = m_step(gradient) + shortfall @ gradient @ shortfall
     for step, fall, curvature in pairs:
         direction += (shares.pop() - fall @ direction / curvature) * step
     return direction

@@ -31,6 +31,7 @@ class Search:
     max_iterations: int
     workers: int | None
     advance: Callable[[float], None] = _unreported
+    shortfall: tuple[Parameters, Floats] | None = None  # see `maximise`; a column for each of these parameters
 
     def _priors(self, parameters: Parameters) -> ItemPriors:
         return ItemPriors(for_each_group(self.item_priors, parameters.data), parameters)
@@ -73,7 +74,11 @@ class Search:
         parameters, grid = start.objective.parameters, start.objective.quadrature
         low, high = limits = parameters.limits(start.values)
         needed = self.tolerance * parameters.data.mean_weight
-        point, iterations, converged = maximise(start, limits, needed, self.max_iterations, self.advance)
+        shortfall = None
+        if self.shortfall is not None:
+            known, rows = self.shortfall
+            shortfall = rows[:, parameters.constraints.free(_sources(parameters, known))]
+        point, iterations, converged = maximise(start, limits, needed, self.max_iterations, self.advance, shortfall)
         at_limit = parameters.constraints.for_all((point.x == low) | (point.x == high), False)
         if at_limit[parameters.latent.positions].any():
             return replace(self, quadrature=grid).fit(parameters, point.values)
