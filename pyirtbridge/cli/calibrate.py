@@ -91,7 +91,7 @@ def calibrate(
     ] = None,
     plausible_values: Annotated[int | None, _results("--plausible-values", "N", "Add N draws to --scores.")] = None,
     seed: Seed = None,
-    compare: Annotated[Text, _results("--compare", "ENGINE", "Also calibrate with mirt, and compare.")] = None,
+    compare: Annotated[Text, _results("--compare", "ENGINE", "Also calibrate with mirt or TAM, and compare.")] = None,
     accept: Annotated[
         Texts, _results("--accept", "CAUSES", "All that may pass in --compare, such as stopped_short,flat.")
     ] = None,
@@ -110,8 +110,8 @@ def calibrate(
     from pyirtbridge.arrays import refuse_unused, whole
     from pyirtbridge.io import check_bank_output, writer_for
 
-    if compare and (groups or covariates or latent == "histogram"):
-        raise InputError("--compare cannot repeat a fit with groups, covariates or a histogram. Leave it out.")
+    if compare and latent == "histogram":
+        raise InputError("--compare cannot repeat a fit with an estimated histogram. Leave it out.")
     if not groups:
         refuse_unused("without --groups", group_banks=group_banks)
     if not scores or se == "none":

@@ -281,8 +281,8 @@ def test_a_sum_score_is_that_of_the_groups_own_items():
     pd.testing.assert_frame_equal(fit.score("eap_sum")[own], irt.score(fit.banks["C"], ANSWERS[own], "eap_sum"))
 
 
-def test_compare_refuses_such_a_fit(fit, r):
-    with pytest.raises(irt.InputError, match="cannot repeat a calibration with groups"):
+def test_mirt_cannot_repeat_groups_with_covariates(fit, r):
+    with pytest.raises(irt.InputError, match="multipleGroup takes no covariates"):
         irt.compare(fit, ANSWERS)
 
 
