@@ -3,9 +3,11 @@
 PRIOR_COLUMNS <- c("prior.type", "prior_1", "prior_2")
 LOGIT_OF_ONE <- 999
 
-# mirt's rows, by item number (the group comes last) and parameter name.
-find_rows <- function(table, item, name) {
-  match(paste(item, name), paste(cumsum(table$name %in% c("a1", "MEAN_1")), table$name))
+# mirt's rows, by group, item number (the latent distribution comes last) and parameter name.
+find_rows <- function(table, group, item, name) {
+  blocks <- cumsum(table$name %in% c("a1", "MEAN_1"))
+  size <- blocks[match("MEAN_1", table$name)]
+  match(paste((group - 1) * size + item, name), paste(blocks, table$name))
 }
 
 grid_arguments <- function(grid) {
@@ -24,38 +26,78 @@ covariance_of <- function(model, wanted) {
   replace(result, is.na(result), 0)
 }
 
-fit <- function(answers, types, categories, anchors, anchored, plan, grid, weights, arguments) {
+# `rows` are the plan's in the table of parameters. `run` fits the model from a table, with some items free.
+set_up <- function(job) {
   suppressPackageStartupMessages(library(mirt))
-  colnames(answers) <- paste0("item", seq_along(types))
+  plan <- job$plan
+  colnames(job$answers) <- paste0("item", seq_along(job$types))
   fixed <- list(
-    data = answers, model = 1, itemtype = types, survey.weights = weights, verbose = FALSE,
-    technical = list(customK = categories, message = FALSE)
+    data = job$answers, model = 1, itemtype = job$types, survey.weights = job$weights, verbose = FALSE,
+    technical = list(customK = job$categories, message = FALSE)
   )
-  call <- modifyList(modifyList(fixed, grid_arguments(grid)), arguments)
-  table <- do.call(mirt, c(call, pars = "values"))
+  if (!is.null(job$group)) fixed$group <- factor(job$group)
+  if (!is.null(job$covariates)) {
+    fixed$covdata <- setNames(data.frame(job$covariates), paste0("x", seq_len(ncol(job$covariates))))
+    fixed$formula <- reformulate(names(fixed$covdata))
+  }
+  estimate <- if (is.null(job$group)) mirt else multipleGroup
+  settings <- modifyList(grid_arguments(job$grid), job$arguments)
+  call <- modifyList(fixed, settings)
+  table <- do.call(estimate, c(call, pars = "values"))
 
   table$est <- FALSE
   table$value[table$class == "nominal" & table$name == "a1"] <- 1
-  for (k in seq_along(anchored)) {
-    values <- load_file("engines/mirt.R")$item_values(anchors, k)
-    table$value[find_rows(table, anchored[k], names(values))] <- values
+  for (k in seq_along(job$anchored)) {
+    values <- load_file("engines/mirt.R")$item_values(job$anchors, k)
+    for (group in unique(plan$group)) table$value[find_rows(table, group, job$anchored[k], names(values))] <- values
   }
-  rows <- find_rows(table, plan$item, plan$name)
+  rows <- find_rows(table, plan$group, plan$item, plan$name)
   table$est[rows] <- plan$free == 1
   given <- !is.na(plan$value)
   table$value[rows[given]] <- plan$value[given]
   table[rows, PRIOR_COLUMNS] <- list(plan$prior, plan$first, plan$second)
   # From a table, mirt overlooks a beta prior unless the item has another. This one, on the fixed u, adds 0.
-  for (item in plan$item[plan$prior == "expbeta"]) {
-    table[find_rows(table, item, "u"), PRIOR_COLUMNS] <- list("norm", LOGIT_OF_ONE, 1 / sqrt(2 * pi))
+  for (k in which(plan$prior == "expbeta")) {
+    table[find_rows(table, plan$group[k], plan$item[k], "u"), PRIOR_COLUMNS] <-
+      list("norm", LOGIT_OF_ONE, 1 / sqrt(2 * pi))
   }
-  shared <- plan$equal >= 0
-  if (any(shared)) call$constrain <- unname(split(table$parnum[rows[shared]], plan$equal[shared]))
 
-  model <- do.call(mirt, c(call, list(pars = table)))
+  run <- function(values = table$value, free = NULL, ...) {
+    shared <- plan$equal >= 0 & !(plan$is_own == 1 & plan$item %in% free)
+    table$value <- values
+    table$value[rows[shared]] <- ave(values[rows[shared]], plan$equal[shared], FUN = function(each) each[1])
+    if (any(shared)) call$constrain <- unname(split(table$parnum[rows[shared]], plan$equal[shared]))
+    do.call(estimate, c(modifyList(call, list(...)), list(pars = table)))
+  }
+  list(rows = rows, numbers = table$parnum[rows], run = run, settings = settings)
+}
+
+fit <- function(job) {
+  ready <- set_up(job)
+  model <- ready$run()
+  original <- job$plan$is_original == 1
   list(
-    value = mod2values(model)$value[rows], covariance = covariance_of(model, table$parnum[rows]),
-    objective = extract.mirt(model, "logLik") + extract.mirt(model, "logPrior"),
+    value = mod2values(model)$value[ready$rows[original]], covariance = covariance_of(model, ready$numbers[original]),
+    objective = extract.mirt(model, "logLik") + sum(extract.mirt(model, "logPrior")),
     converged = extract.mirt(model, "converged"), iterations = extract.mirt(model, "iterations")
   )
+}
+
+# A row for each item: the likelihood ratio, Wald's χ², their df, and whether the fits converged.
+# DIF's scheme "add" would forget which parameters are fixed, so each item is dropped from a fit in which it is equal.
+test_dif <- function(job, free, items, wald) {
+  ready <- set_up(job)
+  baseline <- ready$run(free = free)
+  refit <- function(free, ...) ready$run(mod2values(baseline)$value, free, ...)
+  t(vapply(items, function(item) {
+    own <- job$plan$is_own == 1 & job$plan$item == item
+    test <- function(model, ...) {
+      tested <- list(unique(job$plan$name[own]), items2test = item, groups2test = unique(job$plan$group[own]))
+      do.call(DIF, c(model, tested, p.adjust = "none", verbose = FALSE, list(...)))
+    }
+    equal <- if (item %in% free) refit(setdiff(free, item)) else baseline
+    ratio <- do.call(test, c(equal, scheme = "drop", ready$settings))
+    statistic <- if (wald) test(refit(union(free, item), SE = TRUE), Wald = TRUE)$W else NA
+    c(ratio$X2, statistic, ratio$df, ratio$converged && extract.mirt(equal, "converged"))
+  }, numeric(4)))
 }

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyirtbridge.calibration import LATENT_NAME, ItemPrior, Specification
+from pyirtbridge.calibration import REGRESSION_NAME, ItemPrior, Specification
 from pyirtbridge.likelihood import point_masses
 from pyirtbridge.priors import Normal, parse_call
-from pyirtbridge.validation import CalibrationReply, CalibrationRequest, Unsupported
+from pyirtbridge.validation import CalibrationReply, CalibrationRequest, DifReply, DifRequest, Unsupported
 from r_comparison import packages, session
 from r_comparison.engines.base import r_call
 from r_comparison.parameters import item_types, mirt_items
@@ -27,31 +27,14 @@ _SLIPS = {
     "lnorm": "mirt's curvature of a lognormal prior has a term of the wrong sign",
     "expbeta": "mirt differentiates a beta prior by g, though its parameter is logit g",
 }
-_TIMEOUT = 3600.0
+TIMEOUT = 3600.0
 
 
 def calibrate(request: CalibrationRequest) -> CalibrationReply:
     version, model = packages.require("mirt"), request.specification
-    if (model.answers.nunique() < model.items["n_categories"]).any():
-        raise Unsupported("an anchor or a rating scale item has an empty category, which it would close up")
     scales = _rating_scales(model)
-    types, plan, arguments = _types(model), _plan(model, scales), TIGHT | dict(request.arguments)
-    reply = session.call(
-        "calibration.R",
-        "fit",
-        {
-            "answers": model.answers.to_numpy(),
-            "types": types,
-            "categories": model.items["n_categories"].to_numpy(),
-            "anchors": None if model.anchors is None else mirt_items(model.anchors),
-            "anchored": np.flatnonzero(model.items["is_anchor"]) + 1,
-            "plan": {name: column.to_numpy() for name, column in plan.items()},
-            "grid": _grid(model),
-            "weights": None if model.weights is None else model.weights.to_numpy(),
-            "arguments": arguments,
-        },
-        timeout=_TIMEOUT,
-    )
+    plan, arguments = _plan(model, scales), TIGHT | dict(request.arguments)
+    reply = session.call("calibration.R", "fit", {"job": _job(model, plan, arguments)}, timeout=TIMEOUT)
     found = reply.value
     priors_on_a = sum(prior.parameter == "a" for prior in model.parameters["prior"].dropna())
     return CalibrationReply(
@@ -60,10 +43,71 @@ def calibrate(request: CalibrationRequest) -> CalibrationReply:
         converged=bool(found["converged"].item()),
         iterations=int(found["iterations"].item()),
         version=version,
-        call=r_call("mirt", arguments),
+        call=r_call("multipleGroup" if len(model.latent_names) > 1 else "mirt", arguments),
         warnings=reply.warnings,
         doubtful_se=" and ".join(slip for name, slip in _SLIPS.items() if name in set(plan["prior"])),
+        takes_theta_as_observed=not model.covariates.empty,
     )
+
+
+def test_dif(request: DifRequest) -> DifReply:
+    """`DIF` on a fit with the same anchors."""
+    version, model = packages.require("mirt"), request.specification
+    if model.parameters["prior"].notna().any():
+        raise Unsupported("it gives no χ² under item priors. Leave them out, as with item_priors={'c': None}")
+    if model.weights is not None:
+        raise Unsupported("its DIF drops the weights. Repeat each row as often as it counts")
+    if _rating_scales(model):
+        raise Unsupported("its DIF cannot free the location of every rating scale item")
+    arguments = TIGHT | {"SE": False} | dict(request.arguments)
+    numbers = {
+        name: 1.0 + model.items.index.get_indexer(pd.Index(getattr(request, name))) for name in ("free", "items")
+    }
+    job = _job(model, _plan(model, []), arguments)
+    reply = session.call("calibration.R", "test_dif", {"job": job, "wald": request.wald, **numbers}, timeout=TIMEOUT)
+    table = pd.DataFrame(
+        reply.value, index=list(request.items), columns=["likelihood_ratio", "wald", "df", "converged"]
+    )
+    return DifReply(table.astype({"converged": bool}), version, r_call("DIF", arguments), reply.warnings)
+
+
+def _job(model: Specification, plan: pd.DataFrame, arguments: dict[str, Any]) -> dict[str, Any]:
+    """mirt has a column for each of the responses' items, and a copy of its parameters for each group."""
+    sources, first = np.unique(model.items["source"], return_index=True)
+    answers = np.fmax.reduceat(model.answers.to_numpy(), first, axis=1)
+    items, has_groups = model.items.iloc[first], len(model.latent_names) > 1
+    if (pd.DataFrame(answers).nunique().to_numpy() < items["n_categories"]).any():
+        raise Unsupported("an anchor or a rating scale item has an empty category, which it would close up")
+    if has_groups and not model.covariates.empty:
+        raise Unsupported("its multipleGroup takes no covariates. Use TAM, or make the groups a covariate")
+    return {
+        "answers": answers,
+        "types": _types(model)[first],
+        "categories": items["n_categories"].to_numpy(),
+        "anchors": None if model.anchors is None else mirt_items(model.anchors),
+        "anchored": sources[items["is_anchor"]] + 1,
+        "group": model.group + 1 if has_groups else None,
+        "covariates": None if model.covariates.empty else model.covariates.to_numpy(),
+        "plan": {name: column.to_numpy() for name, column in _copies(model, plan).items()},
+        "grid": _grid(model),
+        "weights": None if model.weights is None else model.weights.to_numpy(),
+        "arguments": arguments,
+    }
+
+
+def _copies(model: Specification, plan: pd.DataFrame) -> pd.DataFrame:
+    """The plan with a row for each group that uses a parameter. The first of them, `is_original`, bears its prior."""
+    answered = model.answers.notna().groupby(model.group).any()
+    users = {item: np.flatnonzero(column) for item, column in answered.items()}
+    users |= {name: np.array([group]) for group, name in enumerate(model.latent_names)}
+    groups = [users.get(item, np.array([0])) for item in plan.index.get_level_values("item")]
+    sizes = np.array([len(own) for own in groups])
+    is_own = plan["free"] & (plan["equal"] < 0) & (sizes > 1)  # only DIF would set these apart
+    equal = np.where(is_own, plan["equal"].max() + 1 + np.arange(len(plan)), plan["equal"])
+    rows = np.repeat(np.arange(len(plan)), sizes)
+    copies = plan.assign(equal=equal, is_own=is_own).iloc[rows].assign(group=np.concatenate(groups) + 1)
+    is_original = np.diff(rows, prepend=-1) > 0
+    return copies.assign(is_original=is_original, prior=copies["prior"].where(is_original, "none"))
 
 
 def _types(model: Specification) -> np.ndarray:
@@ -97,17 +141,22 @@ def _rating_scales(model: Specification) -> list[pd.Index]:
 
 def _plan(model: Specification, scales: list[pd.Index]) -> pd.DataFrame:
     """For each parameter: mirt's item number and name, its constraint and prior, and a value unless mirt chooses it."""
-    numbers = {item: number for number, item in enumerate([*model.items.index, LATENT_NAME], start=1)}
+    numbers = (model.items["source"] + 1).to_dict()
+    latent_number, terms = max(numbers.values()) + 1, list(model.covariates)
     parameters = dict(zip(model.parameters.index, model.parameters.to_dict("records"), strict=True))
     for scale in scales:
         parameters = _with_shifts(parameters, scale, model.items["n_categories"].loc[scale[0]])
     rows = []
     for (item, name), row in parameters.items():
-        is_given = row["fixed"] or row["equal"] >= 0 or item == LATENT_NAME
+        is_given = row["fixed"] or row["equal"] >= 0 or item not in numbers
+        if item == REGRESSION_NAME:
+            name = f"F1_x{terms.index(name) + 1}"
+        elif terms and name == "mean":
+            name = "F1_(Intercept)"
         value = row["start"] ** 2 if name == "sd" else row["start"]
         rows.append(
             {
-                "item": numbers[item],
+                "item": numbers.get(item, latent_number),
                 "name": _mirt_name(name),
                 "value": value if is_given else np.nan,
                 "free": not row["fixed"],
@@ -149,7 +198,7 @@ def _estimates(
     if model.anchors is None and (model.items["model"] == "NRM").all():  # either end of θ may be its high one
         is_symmetric = isinstance(model.latent, Normal) and model.latent.mean == 0
         if is_symmetric and np.sign(values[is_nominal_slope]).sum() < 0:
-            table.loc[is_nominal_slope, "estimate"] *= -1
+            table.loc[is_nominal_slope | plan["name"].str.match("MEAN_|F1_"), "estimate"] *= -1
     located = []
     for item in (item for scale in scales for item in scale):
         count = model.items["n_categories"].loc[item] - 1
@@ -183,7 +232,7 @@ def _grid(model: Specification) -> dict[str, Any]:
     match parse_call(model.quadrature):
         case ("even", numbers) if isinstance(model.latent, Normal):
             return {"even": numbers}
-    if LATENT_NAME in model.parameters.query("not fixed").index.get_level_values("item"):
+    if not model.parameters.query("not fixed").index.isin(model.items.index, level="item").all():
         raise Unsupported("it estimates the latent distribution only on even nodes")
     nodes, log_weights = point_masses(model.latent, model.quadrature)
     return {"nodes": nodes, "weights": np.exp(log_weights - np.logaddexp.reduce(log_weights))}

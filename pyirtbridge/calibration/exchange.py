@@ -1,11 +1,13 @@
 """A calibration in labelled tables, so that another program can repeat it and its answer can be judged."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pyirtbridge.calibration.latent import Distribution
+from pyirtbridge.arrays import Ints
+from pyirtbridge.calibration.latent import LATENT_NAME, Distribution
 from pyirtbridge.calibration.solution import Solution
 from pyirtbridge.errors import InputError
 from pyirtbridge.items import ItemBank
@@ -19,12 +21,17 @@ class Specification:
     Attributes:
         answers: people by items, with categories from 0 and NaN for a blank. Only those who count are in it.
         weights: one for each of those people, if they are weighted.
-        items: indexed by item: model, n_categories and is_anchor.
+        items: indexed by item: model, n_categories and is_anchor. A free item has a row, and a column of answers, for
+            each group: `source` is its position among the responses' items, and `group` its group's, or −1.
         parameters: indexed by item and parameter, in intercept form, without the anchors' and with the latent
             distribution's under `LATENT_NAME`: `start`, which a `fixed` one keeps; `equal`, a number that
             parameters share if they are constrained to be equal, and else −1; and `prior`, an `ItemPrior` or None.
         latent: the latent distribution at the start.
         quadrature: the grid, unless the latent distribution is a histogram.
+        group: each person's, as a position in `latent_names`. The `reference` group sets the scale.
+        latent_names: what `parameters` calls each group's latent distribution.
+        covariates: people by terms, centred within each group and scaled to an SD of 1. Their coefficients are under
+            `REGRESSION_NAME`, and an `sd` is then the residual one.
     """
 
     answers: pd.DataFrame
@@ -35,6 +42,10 @@ class Specification:
     latent: Distribution
     quadrature: Quadrature | None
     D: float
+    group: Ints
+    reference: int
+    latent_names: tuple[str, ...]
+    covariates: pd.DataFrame
 
 
 def _labels(solution: Solution) -> pd.MultiIndex:
@@ -43,15 +54,22 @@ def _labels(solution: Solution) -> pd.MultiIndex:
 
 def specification(solution: Solution) -> Specification:
     data, parameters, objective = solution.data, solution.parameters, solution.point.objective
-    if parameters.latent.is_structured:
+    if parameters.latent.penalties.any():
         raise InputError(
-            "compare (--compare) cannot repeat a calibration with groups, covariates or an estimated histogram in "
-            "another program. Compare a calibration without them."
+            "compare (--compare) cannot repeat an estimated histogram, as no other program smooths it in this way. "
+            "Compare a calibration with normal distributions."
         )
+    population = data.population
     constraints, names = parameters.constraints, pd.Index(data.shape.names, name="item")
     counts = data.n_answered > 0
     codes = data.dense()[counts]
-    items = {"model": data.response_models, "n_categories": data.shape.n_categories, "is_anchor": data.is_anchor}
+    items: dict[str, Any] = {
+        "model": data.response_models,
+        "n_categories": data.shape.n_categories,
+        "is_anchor": data.is_anchor,
+    }
+    items["source"] = np.arange(len(names)) if data.free is None else data.free.item
+    items["group"] = np.full(len(names), -1) if data.free is None else data.free.group
     columns = {
         "start": parameters.start,
         "fixed": ~constraints.estimated,
@@ -67,6 +85,10 @@ def specification(solution: Solution) -> Specification:
         latent=parameters.latent.distribution(parameters.start),
         quadrature=objective.quadrature,
         D=parameters.D,
+        group=population.group[counts],
+        reference=population.reference,
+        latent_names=tuple(population.in_group(LATENT_NAME, group) for group in range(population.n_groups)),
+        covariates=pd.DataFrame(population.covariates[counts], columns=list(population.terms)),
     )
 
 
@@ -76,6 +98,26 @@ def estimated_parameters(solution: Solution) -> pd.DataFrame:
     variances = np.full(len(constraints), np.nan) if solution.covariance is None else np.diag(solution.covariance)
     columns = {"estimate": solution.point.values, "se": constraints.for_all(np.sqrt(variances), np.nan)}
     return pd.DataFrame(columns, index=_labels(solution))[constraints.estimated]
+
+
+def errors_with_theta_observed(solution: Solution) -> pd.Series:
+    """The SEs of `estimated_parameters` under the information that mirt gives a latent regression.
+
+    Among the coefficients, it is what it would be if θ were observed. Between them and the items it is half of the
+    true one, and between them and the residual SD it is 0.
+    """
+    point, latent, constraints = solution.point, solution.parameters.latent, solution.parameters.constraints
+    estimated = constraints.estimated[latent.positions]
+    is_coefficient = estimated & ~np.isin(latent.positions, latent.sds)
+    coefficients, of_latent = (constraints.index[latent.positions[own]] for own in (is_coefficient, estimated))
+    complete = latent.information(point.values, point.expectation, observed=False)
+    information = np.linalg.inv(solution.required_covariance())
+    information[coefficients] /= 2
+    information[:, coefficients] /= 2
+    information[np.ix_(coefficients, of_latent)] = information[np.ix_(of_latent, coefficients)] = 0
+    information[np.ix_(coefficients, coefficients)] = complete[np.ix_(is_coefficient, is_coefficient)]
+    errors = constraints.for_all(np.sqrt(np.diag(np.linalg.inv(information))), np.nan)
+    return pd.Series(errors, index=_labels(solution))[constraints.estimated]
 
 
 def objective_at(solution: Solution, estimates: pd.Series) -> float:

@@ -19,6 +19,7 @@ from pyirtbridge.errors import InputError
 from pyirtbridge.items import ItemBank
 
 _TOLERANCE = 1e-4  # of a refit; it leaves a χ² right to about 0.002
+_SLOW = 1.5  # how many times too short the M-step is, in a direction that refits are told of
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,12 +32,17 @@ class PartialInvariance:
     reverse_keyed: Flags  # in the fit that the others were made from
 
     @classmethod
-    def of(cls, solution: Solution) -> PartialInvariance:
-        """From a solution with no free items."""
-        search = solution.search
-        if not solution.settings["item_priors"]:  # with them, the log-likelihood is not flat at the estimates
+    def of(cls, solution: Solution, *, precise: bool) -> PartialInvariance:
+        """From a solution with no free items.
+
+        Unless they are `precise`, refits stop when their log-likelihood has settled, before their estimates have.
+        """
+        search = replace(solution.search, shortfall=(solution.parameters, _shortfall(solution)))
+        if not precise:
             search = replace(search, tolerance=_TOLERANCE)
-        return cls(solution.fit, search, np.zeros(len(solution.data.shape), dtype=bool), solution.fit.items.reverse_keyed)
+        return cls(
+            solution.fit, search, np.zeros(len(solution.data.shape), dtype=bool), solution.fit.items.reverse_keyed
+        )
 
     @property
     def data(self) -> CalibrationData:
@@ -93,7 +99,22 @@ class PartialInvariance:
         gains = point.gradient * point.m_step(~constraints.free(own))(point.gradient)
         statistics = np.bincount(data.free.item, parameters.sum_by_item(constraints.for_all(gains, 0.0)))
         counts, versions = np.bincount(data.free.item, parameters.sum_by_item(own)), np.bincount(data.free.item)
-        return statistics, (counts - counts / versions).round().astype(np.intp)
+        return statistics.astype(float), (counts - counts / versions).round().astype(np.intp)
+
+
+def _shortfall(solution: Solution) -> Floats:
+    """The directions in which the covariance well exceeds the M-step's inverse information, for `maximise`."""
+    from scipy.linalg import eigh
+
+    point, constraints = solution.point, solution.parameters.constraints
+    covariance = Solution(solution.fit, "observed", solution.search).required_covariance()
+    if np.isnan(covariance).any():
+        return np.empty((0, len(point.values)))
+    m_step = point.m_step(np.zeros(len(point.x), dtype=bool))
+    complete = np.array([m_step(unit) for unit in np.eye(len(point.x))])
+    ratios, axes = eigh(covariance, complete, subset_by_value=(_SLOW, np.inf))
+    rows = (complete @ axes * np.sqrt(ratios - 1)).T
+    return np.where(constraints.estimated, rows[:, constraints.index], 0.0)
 
 
 def _is_estimable(data: CalibrationData, item: int, own: Floats) -> bool:
@@ -101,7 +122,9 @@ def _is_estimable(data: CalibrationData, item: int, own: Floats) -> bool:
     items = [*range(len(data.shape)), item]
     shape = shaped(list(map(str, range(len(items)))), data.shape.n_categories[items])
     try:
-        check_items(shape, [data.models[k] for k in items], np.vstack([data.counts, own]), data.first_category[items], "")
+        check_items(
+            shape, [data.models[k] for k in items], np.vstack([data.counts, own]), data.first_category[items], ""
+        )
     except InputError:
         return False
     return True

@@ -32,7 +32,9 @@ def dif(
     responses: ResponsesFile,
     *,
     groups: Annotated[str, _tests("--groups", "COLUMN", "The column of people's groups.")],
-    reference: Annotated[Text, _tests("--reference", "GROUP", "Effects are from this group. Default: the first.")] = None,
+    reference: Annotated[
+        Text, _tests("--reference", "GROUP", "Effects are from this group. Default: the first.")
+    ] = None,
     tests: Annotated[
         Texts,
         _tests("--tests", "TESTS", "Default: likelihood_ratio,mantel_haenszel. Also wald. The first one decides."),

@@ -10,8 +10,8 @@ import numpy as np
 
 from pyirtbridge.arguments import checked
 from pyirtbridge.arrays import Flags, share
-from pyirtbridge.calibration import CalibrationWarning, PartialInvariance, calibrate
-from pyirtbridge.differential.findings import CORRECTIONS, LIKELIHOOD_RATIO, MANTEL_HAENSZEL, TESTS, Rule
+from pyirtbridge.calibration import Calibration, CalibrationWarning, PartialInvariance, calibrate
+from pyirtbridge.differential.findings import CORRECTIONS, LIKELIHOOD_RATIO, MANTEL_HAENSZEL, TESTS, WALD, Rule
 from pyirtbridge.differential.result import DifAnalysis
 from pyirtbridge.differential.study import Study
 from pyirtbridge.errors import InputError, choose, listed, suggestion
@@ -86,8 +86,9 @@ def dif(
             se="none",
             workers=workers,
         )
-    baseline = PartialInvariance.of(equal.solution)
-    _check_items(baseline, tests)
+    _check_items(equal, tests)
+    # Only a likelihood ratio without priors is flat about the estimates, and so forgives rough ones.
+    baseline = PartialInvariance.of(equal.solution, precise=WALD in tests or bool(equal.settings["item_priors"]))
     if anchors is not None:
         chosen, choice = _named_anchors(baseline, anchors), "named"
         study = Study(baseline, ~chosen, tests, rule)
@@ -108,13 +109,14 @@ def _tests(tests: Sequence[str] | str) -> list[str]:
     return list(dict.fromkeys(choose("tests", str(test).replace("-", "_"), TESTS) for test in given))
 
 
-def _check_items(baseline: PartialInvariance, tests: list[str]) -> None:
-    count = int((baseline.data.answered_by_group.sum(axis=0) > 1).sum())
+def _check_items(equal: Calibration, tests: list[str]) -> None:
+    data = equal.solution.data
+    count = int((data.answered_by_group.sum(axis=0) > 1).sum())
     if count < 2:
         raise InputError("The groups have only one item in common, and a test of DIF needs another as its anchor.")
     if count > MOST_ITEMS:
         raise InputError(f"The groups share {count:,} items, and dif is limited to {MOST_ITEMS:,}. Test them in parts.")
-    if tests[0] == MANTEL_HAENSZEL and not baseline.data.is_ordered.any():
+    if tests[0] == MANTEL_HAENSZEL and not data.is_ordered.any():
         raise InputError("Nominal items have no score to match on. Use tests='likelihood_ratio' (--tests).")
 
 

@@ -52,7 +52,7 @@ def _finding(counts: Floats, reference: int) -> Finding:
 
 
 def _statistic(counts: Floats) -> tuple[float, int]:
-    """The χ² and df of equal mean scores in all groups (Landis, Heyman and Koch, 1978), with no continuity correction."""
+    """The χ² and df of equal mean scores (Landis, Heyman and Koch, 1978), with no continuity correction."""
     counts = counts[(counts.any(axis=2).sum(axis=1) > 1) & (counts.any(axis=1).sum(axis=1) > 1)]
     sizes, totals = counts.sum(axis=2), counts.sum(axis=(1, 2))
     points, shares = np.arange(counts.shape[2]), counts.sum(axis=1) / totals[:, None]
@@ -72,7 +72,7 @@ def _effect(pair: Floats, group: int) -> Effect | None:
     statistic, df = _statistic(pair)
     if not df:
         return None
-    points, matched = np.arange(pair.shape[2]), pair[pair.any(axis=2).all(axis=1)]
+    points, matched = np.arange(pair.shape[2]), pair[pair.sum(axis=2).min(axis=1) > 0]
     sizes = matched.sum(axis=2)
     effect = float(np.average(np.diff(matched @ points / sizes)[:, 0], weights=sizes[:, 1]))
     is_significant = statistic > NormalDist().inv_cdf(1 - _ETS_LEVEL / 2) ** 2

@@ -1,4 +1,4 @@
-"""The likelihood-ratio test (Thissen, Steinberg and Wainer, 1993) and the Wald test (Lord, 1980), with their effects."""
+"""The likelihood-ratio test (Thissen, Steinberg and Wainer, 1993) and the Wald test (Lord, 1980), with effects."""
 
 from collections.abc import Sequence
 

@@ -13,6 +13,7 @@ from pyirtbridge.validation.calibration import (
 from pyirtbridge.validation.comparison import Comparison
 from pyirtbridge.validation.criterion import Criterion
 from pyirtbridge.validation.diagnosis import Diagnosis
+from pyirtbridge.validation.dif import DifReply, DifRequest, compare_dif
 from pyirtbridge.validation.engine import (
     Claims,
     Engine,
@@ -52,6 +53,8 @@ __all__ = [
     "Comparison",
     "Criterion",
     "Diagnosis",
+    "DifReply",
+    "DifRequest",
     "Engine",
     "FailOn",
     "Flag",
@@ -83,6 +86,7 @@ __all__ = [
     "compare",
     "compare_adaptive",
     "compare_calibration",
+    "compare_dif",
     "compare_scores",
     "find_engine",
     "infer",

@@ -1,4 +1,4 @@
-"""`compare`, in its three forms: for scores, for an adaptive test and for a calibration."""
+"""`compare`, in its four forms: for scores, for an adaptive test, for a calibration and for tests of DIF."""
 
 from collections.abc import Mapping
 from typing import Any, Literal, Unpack, overload
@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from pyirtbridge.calibration import Calibration
 from pyirtbridge.cat import Design
+from pyirtbridge.differential import DifAnalysis
 from pyirtbridge.errors import InputError, listed
 from pyirtbridge.items import ItemBank
 from pyirtbridge.likelihood import Pair
@@ -15,6 +16,7 @@ from pyirtbridge.scoring import OPTIONS, EstimatorKeywords
 from pyirtbridge.validation.adaptive import AdaptiveComparison, compare_adaptive
 from pyirtbridge.validation.calibration import CalibrationComparison, compare_calibration
 from pyirtbridge.validation.comparison import Comparison
+from pyirtbridge.validation.dif import DifComparison, compare_dif
 from pyirtbridge.validation.engine import Mode
 from pyirtbridge.validation.gate import Accept, FailOn
 from pyirtbridge.validation.scores import Methods, compare_scores
@@ -75,9 +77,19 @@ def compare(
 ) -> CalibrationComparison: ...
 
 
+@overload
+def compare(
+    bank: DifAnalysis,
+    *,
+    engines: Any = "mirt",
+    items: Any = None,
+    arguments: Mapping[str, Mapping[str, Any]] | None = None,
+) -> DifComparison: ...
+
+
 def compare(
     bank: Any, responses: Any = None, engines: Any = None, methods: Methods = None, **keywords: Any
-) -> Comparison | AdaptiveComparison | CalibrationComparison:
+) -> Comparison | AdaptiveComparison | CalibrationComparison | DifComparison:
     """Do the same work here and in other programs, and give each gap a verified cause.
 
     Each form is a function of `pyirtbridge.validation`, which describes its arguments:
@@ -85,6 +97,7 @@ def compare(
     - `compare(bank, responses)` is `compare_scores`.
     - `compare(bank, design=design)` is `compare_adaptive`, which replays an adaptive test.
     - `compare(calibration)` is `compare_calibration`, which has the calibration repeated.
+    - `compare(dif_result)` is `compare_dif`, which has its model-based tests repeated.
     """
     if engines is not None:
         keywords["engines"] = engines
@@ -96,4 +109,8 @@ def compare(
         return compare_adaptive(bank, responses, design=design, **keywords)
     if isinstance(bank, Calibration):
         return compare_calibration(bank, responses, **keywords)
+    if isinstance(bank, DifAnalysis):
+        if responses is not None:
+            raise InputError("A result of dif keeps its answers, so leave out the responses.")
+        return compare_dif(bank, **keywords)
     return compare_scores(bank, responses, **keywords)

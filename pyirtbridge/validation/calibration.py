@@ -14,6 +14,7 @@ from pyirtbridge.arguments import checked
 from pyirtbridge.calibration import (
     Calibration,
     Specification,
+    errors_with_theta_observed,
     estimated_parameters,
     has_answers,
     objective_at,
@@ -35,8 +36,8 @@ _SAME_FUNCTION = 1e-4  # between their objective and ours at their estimates
 _CLOSE = 0.01  # estimates within this many SEs should have the same SEs
 _WORST_SHOWN = 8
 
-_NOT_CONVERGED, _SE_NOT_JUDGED = "not_converged", "se_not_judged"
-_ACCEPTABLE = ("stopped_short", "flat", _NOT_CONVERGED, _SE_NOT_JUDGED)
+_NOT_CONVERGED, _SE_NOT_JUDGED, _THETA_OBSERVED = "not_converged", "se_not_judged", "theta_observed"
+_ACCEPTABLE = ("stopped_short", "flat", _NOT_CONVERGED, _SE_NOT_JUDGED, _THETA_OBSERVED)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +60,7 @@ class CalibrationReply:
     call: str = ""
     warnings: Sequence[str] = ()
     doubtful_se: str = ""  # why its SEs are not comparable, if they are known not to be
+    takes_theta_as_observed: bool = False  # in its information about the coefficients of a latent regression
 
 
 @runtime_checkable
@@ -77,7 +79,8 @@ class CalibrationComparison(Result):
 
     `cause` says why estimates differ, where they do: "stopped_short" if the other program ended lower on the same
     objective, "flat" if both ended equally high, "higher_peak" if it ended higher, and "other_objective" if ours
-    does not reproduce its objective at its estimates. `objections` holds each reason to fail the check.
+    does not reproduce its objective at its estimates. `se_cause` is "theta_observed" if their SEs of a latent
+    regression differ, and ours become theirs under their information. `objections` holds each reason to fail the check.
     """
 
     engine: str
@@ -88,6 +91,7 @@ class CalibrationComparison(Result):
     largest_se_gap: float
     cause: str | None
     se_judged: bool
+    se_cause: str | None
     objections: tuple[str, ...]
     passed: bool
     notes: tuple[str, ...]
@@ -103,9 +107,11 @@ class CalibrationComparison(Result):
             "other_objective": f"{self.engine} maximised another objective: at its estimates, ours differs from its "
             f"own by {self.objective_at_theirs - self.their_objective:.2g}.",
         }[self.cause]
-        if self.cause is None and self.se_judged and not self.objections:
+        if self.cause is None and self.se_judged and not (self.objections or self.se_cause):
             headline = f"The calibration agrees with {self.engine}'s."
         unjudged = "" if self.se_judged else " The standard errors were not judged."
+        if self.se_cause:
+            unjudged = f" That is because {self.engine} takes θ as observed in a latent regression, which was verified."
         return "\n".join([headline, *self.objections, f"{gaps}{errors}.{unjudged}"])
 
     def _draw(self) -> Figure:
@@ -151,17 +157,15 @@ def compare_calibration(
     observed-information SEs agree to 1%. A calibration keeps its answers, so `responses` is only checked.
 
     Args:
-        accept: all that may pass, of "stopped_short", "flat", "se_not_judged" and the other program's
-            "not_converged". By default, the first three.
+        accept: all that may pass, of "stopped_short", "flat", "se_not_judged", "theta_observed" and the other
+            program's "not_converged". By default, all but the last.
         fail_on: as in `compare_scores`.
     """
     engine, gate = calibrator(engines), calibration_gate(accept, fail_on)
     if responses is not None:
         _check_same(calibration, responses)
-    if unknown := set(arguments or {}) - {engine.name}:
-        raise InputError(f"arguments names {listed(sorted(unknown))}. Give {{{engine.name!r}: {{...}}}}.")
     solution = calibration.solution
-    request = CalibrationRequest(specification(solution), (arguments or {}).get(engine.name, {}))
+    request = CalibrationRequest(specification(solution), arguments_for(engine.name, arguments))
     try:
         reply = engine.calibrate(request)
     except Unsupported as reason:
@@ -184,7 +188,21 @@ def compare_calibration(
     if not reply.converged:
         notes.insert(0, f"{engine.name} did not converge in {reply.iterations:,} iterations.")
         met.append(_NOT_CONVERGED)
-    objections = tuple(_objections(cause, None if doubt else table["se_gap"], met, gate))
+    se_gaps, se_cause = None if doubt else table["se_gap"], None
+    if not doubt and reply.takes_theta_as_observed and se_gap > SE_TOLERANCE:
+        left = table["their_se"] / errors_with_theta_observed(solution).to_numpy() - 1
+        if (left.abs() <= SE_TOLERANCE).all():
+            se_gaps, se_cause = left, _THETA_OBSERVED
+            met.append(_THETA_OBSERVED)
+            notes.append(
+                f"{engine.name}'s information about the coefficients is what it would be if θ were observed, and its "
+                f"cross terms with the items are halved. With that, our SEs match its to {left.abs().max():.2%}."
+            )
+    if calibration.regression is not None:
+        notes.append("Covariates are centred within groups, and each coefficient is for one SD of its covariate.")
+    if cause is not None:
+        notes += calibration.notes  # a grid that cuts off a group, say, misleads other programs' M-steps
+    objections = tuple(_objections(cause, se_gaps, met, gate))
     return CalibrationComparison(
         engine=engine.name,
         objective=objective,
@@ -194,6 +212,7 @@ def compare_calibration(
         largest_se_gap=se_gap,
         cause=cause,
         se_judged=not doubt,
+        se_cause=se_cause,
         objections=objections,
         passed=gate.passes(objections),
         notes=tuple(notes),
@@ -218,23 +237,34 @@ def calibration_gate(accept: Accept, fail_on: FailOn = "unexplained") -> Gate:
     return Gate.of(fail_on, accept, _ACCEPTABLE)
 
 
-def calibrator(engines: Any) -> Calibrator:
+def arguments_for(engine: str, arguments: Mapping[str, Mapping[str, Any]] | None) -> Mapping[str, Any]:
+    if unknown := set(arguments or {}) - {engine}:
+        raise InputError(f"arguments names {listed(sorted(unknown))}. Give {{{engine!r}: {{...}}}}.")
+    return (arguments or {}).get(engine, {})
+
+
+def only_engine(engines: Any) -> Any:
     chosen = list(engines) if isinstance(engines, list | tuple) else [engines]
     if len(chosen) != 1:
         raise InputError(
             f"There are {len(chosen)} engines. A calibration is compared with one at a time, such as mirt."
         )
-    engine = find_engine(chosen[0]) if isinstance(chosen[0], str) else chosen[0]
+    return find_engine(chosen[0]) if isinstance(chosen[0], str) else chosen[0]
+
+
+def calibrator(engines: Any) -> Calibrator:
+    engine = only_engine(engines)
     if not isinstance(engine, Calibrator):
-        raise InputError(f"The engine {getattr(engine, 'name', engine)} does not calibrate here. Use mirt.")
+        raise InputError(f"The engine {getattr(engine, 'name', engine)} does not calibrate here. Use mirt or TAM.")
     return engine
 
 
 def _check_same(calibration: Calibration, responses: Any) -> None:
-    data = calibration.solution.data
-    if isinstance(responses, pd.DataFrame) and len(responses.columns) == len(data.shape) + 1:
+    data, settings = calibration.solution.data.common, calibration.settings
+    others = 1 + ("reference" in settings) + len(settings.get("covariates", ()))  # weights, groups and covariates
+    if isinstance(responses, pd.DataFrame) and 0 < len(responses.columns) - len(data.shape) <= others:
         names = data.shape.names if calibration.bank.named else map(str, range(len(data.shape)))
-        responses = responses.loc[:, responses.columns.map(str).isin(list(names))]  # without the weights
+        responses = responses.loc[:, responses.columns.map(str).isin(list(names))]
     with suppress(InputError):
         if has_answers(data, responses):
             return

@@ -53,6 +53,12 @@ class Mirt(REngine):
 
         return calibrate(request)
 
+    def test_dif(self, request: Any) -> Any:
+        """mirt's own tests of DIF."""
+        from r_comparison.calibration import test_dif
+
+        return test_dif(request)
+
 
 def _method(request: Request) -> str:
     if request.method == "map" and isinstance(request.prior, Jeffreys):

@@ -51,6 +51,12 @@ class Tam(REngine):
         bank, codes = keyed_upward(bank, codes)  # TAM cannot start from a negative weighted score
         return RCall(mirt_items(bank), codes, arguments, claims, r_call("tam.wle", arguments), 2e-6)
 
+    def calibrate(self, request: Any) -> Any:
+        """TAM's own estimates of the items."""
+        from r_comparison.tam_calibration import calibrate
+
+        return calibrate(request)
+
 
 def _check_support(request: Request) -> None:
     types, prior = item_types(request.bank), request.prior or Normal()
