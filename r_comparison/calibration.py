@@ -27,13 +27,19 @@ _SLIPS = {
     "lnorm": "mirt's curvature of a lognormal prior has a term of the wrong sign",
     "expbeta": "mirt differentiates a beta prior by g, though its parameter is logit g",
 }
+_WITH_RESIDUAL_SD = {"TOL": 1e-6}  # its cycles crawl below that, when a latent regression estimates the SD
 TIMEOUT = 3600.0
 
 
 def calibrate(request: CalibrationRequest) -> CalibrationReply:
     version, model = packages.require("mirt"), request.specification
     scales = _rating_scales(model)
-    plan, arguments = _plan(model, scales), TIGHT | dict(request.arguments)
+    plan = _plan(model, scales)
+    has_residual_sd = not model.covariates.empty and plan.query("name == 'COV_11'")["free"].any()
+    arguments = TIGHT | (_WITH_RESIDUAL_SD if has_residual_sd else {}) | dict(request.arguments)
+    doubts = [slip for name, slip in _SLIPS.items() if name in set(plan["prior"])]
+    if has_residual_sd:
+        doubts.append("mirt takes θ as observed in a latent regression, and misstates the residual SD's information")
     reply = session.call("calibration.R", "fit", {"job": _job(model, plan, arguments)}, timeout=TIMEOUT)
     found = reply.value
     priors_on_a = sum(prior.parameter == "a" for prior in model.parameters["prior"].dropna())
@@ -45,7 +51,7 @@ def calibrate(request: CalibrationRequest) -> CalibrationReply:
         version=version,
         call=r_call("multipleGroup" if len(model.latent_names) > 1 else "mirt", arguments),
         warnings=reply.warnings,
-        doubtful_se=" and ".join(slip for name, slip in _SLIPS.items() if name in set(plan["prior"])),
+        doubtful_se=" and ".join(doubts),
         takes_theta_as_observed=not model.covariates.empty,
     )
 

@@ -128,11 +128,13 @@ class DifAnalysis(Result):
 
     def _verdict(self) -> str:
         settings, tested = self.settings, counted(int((self._deciding["status"] == OK).sum()), "tested item")
-        lines = [f"No DIF was found in {tested}."]
+        lines = [f"{_TITLES[settings['tests'][0]]} tests found no DIF in {tested}."]
         if self.flagged:
             lines = [f"DIF was found in {len(self.flagged)} of {tested}: {listed(self.flagged, _MOST_NAMED)}."]
         if self.problems:
             lines = ["The tests cannot be trusted, as the calibration has problems.", *self.problems, *lines]
+        if self.problems and len(held := self._deciding.query("status == 'empty_category'")):
+            lines.insert(1, f"First leave out {listed(held['item'])}: the model cannot let it differ by group.")
         anchors = {
             "named": f"The anchors are the {len(self.anchors)} named.",
             "purified": f"Purification left {counted(len(self.anchors), 'anchor')}.",
@@ -148,6 +150,10 @@ class DifAnalysis(Result):
             lines.append(
                 "Half of the items or more left the anchors, so the answers cannot say which are the fair ones. "
                 "Name anchors on grounds of content, and judge by the effects."
+            )
+        for test, rows in self.table[self.table["flagged"] & ~self.table["item"].isin(self.flagged)].groupby("test"):
+            lines.append(
+                f"{_TITLES[str(test)]} tests do flag {listed(rows['item'], _MOST_NAMED)}: look at the effects."
             )
         if self._untested:
             lines.append(f"Not tested: {listed(self._untested, _MOST_NAMED)}. The notes say why.")

@@ -52,12 +52,12 @@ def test_a_fit_agrees(engine, model, options):
     found = irt.compare(irt.calibrate(answers, model, **options), engines=engine)
     print(engine, model, list(options), found.largest_gap, found.largest_se_gap, found.notes)
     assert (found.passed, found.cause) == (True, None), found
-    assert found.se_judged == (engine == "mirt")
-    assert found.se_cause == ("theta_observed" if engine == "mirt" and "covariates" in options else None)
+    assert found.se_judged == (engine == "mirt" and (model == "2PL" or "covariates" not in options))
+    assert found.se_cause == ("theta_observed" if found.se_judged and "covariates" in options else None)
 
 
 def test_other_ses_of_a_regression_are_not_excused():
-    fit = irt.calibrate(ANSWERS, "Rasch", covariates=AGE)
+    fit = irt.calibrate(ANSWERS, covariates=AGE)
     found = irt.compare(fit, engines=Altered(lambda table: table.assign(se=table["se"] * 1.03)))
     assert (found.passed, found.se_cause) == (False, None)
 

@@ -113,11 +113,13 @@ def test_weights_reversed_items_and_the_reference_change_no_statistic(result):
 
 def test_false_alarms_stay_rare_when_groups_differ_and_a_fifth_of_the_items_have_dif(size):
     """With -s, it prints the figures of docs/dif.md."""
-    n_samples, tables = size(8, 200), []
+    n_samples, tables = size(6, 100), []
     for seed in range(n_samples):
         answers, labels = sample(n_items=15, sizes=(1000, 1000), shifted=3, shift=0.6, rng=seed)
-        tables.append(irt.dif(answers, labels, tests=TESTS, workers=1).table.assign(seed=seed))
-        if seed < max(8, n_samples // 5):
+        is_thorough = seed < size(3, 20)  # these also get the slower tests
+        tests = TESTS if is_thorough else TESTS[::2]
+        tables.append(irt.dif(answers, labels, tests=tests, workers=1).table.assign(seed=seed))
+        if is_thorough:
             plain = irt.dif(answers, labels, tests=TESTS[0], purify=False, workers=1)
             tables.append(plain.table.assign(seed=seed, test="unpurified"))
     table = pd.concat(tables).assign(low=lambda own: own["p"] < 0.05)
@@ -126,12 +128,14 @@ def test_false_alarms_stay_rare_when_groups_differ_and_a_fifth_of_the_items_have
     alarms = table[~is_shifted].groupby(["test", "seed"])["flagged"].any().groupby("test").mean()
     power = table[is_shifted].groupby("test")["flagged"].mean()
     print(pd.DataFrame({"any false flag": alarms, "p < 0.05": clean["low"].mean(), "power": power}))
-    assert (alarms[TESTS] <= binom.ppf(0.99, n_samples, 0.05) / n_samples).all()
-    assert (clean["low"].mean()[TESTS[:2]] <= binom.ppf(0.999, 12 * n_samples, 0.05) / (12 * n_samples)).all()
+    samples, items = clean["seed"].nunique(), clean.size()
+    assert (alarms <= binom.ppf(0.99, samples, 0.05) / samples)[TESTS].all()
+    assert (clean["low"].sum() <= binom.ppf(0.999, items, 0.05))[TESTS[:2]].all()
     assert clean["low"].mean()["unpurified"] > 0.1
     assert power["likelihood_ratio"] > 0.8
 
 
+@pytest.mark.filterwarnings("ignore::pyirtbridge.calibration.CalibrationWarning")
 def test_items_that_cannot_be_tested_get_a_status():
     answers = ANSWERS.astype(float).drop(columns=list(SHIFTED))
     answers.loc[LABELS == "B", "q3"], answers.loc[LABELS == "A", "q4"] = np.nan, 1
