@@ -28,6 +28,7 @@ _SLIPS = {
     "expbeta": "mirt differentiates a beta prior by g, though its parameter is logit g",
 }
 _WITH_RESIDUAL_SD = {"TOL": 1e-6}  # its cycles crawl below that, when a latent regression estimates the SD
+_FOR_DIF = {"TOL": 1e-6, "SE": False}  # a χ² settles long before the estimates do
 TIMEOUT = 3600.0
 
 
@@ -65,7 +66,7 @@ def test_dif(request: DifRequest) -> DifReply:
         raise Unsupported("its DIF drops the weights. Repeat each row as often as it counts")
     if _rating_scales(model):
         raise Unsupported("its DIF cannot free the location of every rating scale item")
-    arguments = TIGHT | {"SE": False} | dict(request.arguments)
+    arguments = TIGHT | _FOR_DIF | dict(request.arguments)
     numbers = {
         name: 1.0 + model.items.index.get_indexer(pd.Index(getattr(request, name))) for name in ("free", "items")
     }

@@ -73,7 +73,7 @@ def test_dif_agrees_on_real_answers(r, size):
 
 
 def test_dif_agrees_for_graded_items_in_three_groups():
-    answers, labels = sample("GRM", 4, (200, 200, 200), shifted=1)
+    answers, labels = sample("GRM", 4, (400, 400, 400), shifted=1)
     found = irt.compare(irt.dif(answers, labels, "GRM", purify=False), items="q1")
     print(found)
     assert found.passed
