@@ -86,7 +86,7 @@ def _job(model: Specification, plan: pd.DataFrame, arguments: dict[str, Any]) ->
     if (pd.DataFrame(answers).nunique().to_numpy() < items["n_categories"]).any():
         raise Unsupported("an anchor or a rating scale item has an empty category, which it would close up")
     if has_groups and not model.covariates.empty:
-        raise Unsupported("its multipleGroup takes no covariates. Use TAM, or make the groups a covariate")
+        raise Unsupported("its multipleGroup takes no covariates. Make the groups a covariate")
     return {
         "answers": answers,
         "types": _types(model)[first],

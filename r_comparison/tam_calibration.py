@@ -1,4 +1,4 @@
-"""TAM's calibration of the same answers, with our groups, covariates and grid, and its own starting values."""
+"""TAM's calibration of the same answers, with our groups or covariates and our grid, and its own starting values."""
 
 from typing import Any
 
@@ -57,6 +57,8 @@ def calibrate(request: CalibrationRequest) -> CalibrationReply:
 
 
 def _function(model: Specification) -> str:
+    if len(model.latent_names) > 1 and not model.covariates.empty:
+        raise Unsupported("it misses the maximum when groups share coefficients. Make the groups a covariate")
     functions = {_FUNCTIONS.get(name) for name in model.items["model"]}
     if len(functions) > 1 or (function := functions.pop()) is None:
         raise Unsupported("it is set up for 2PL with GPCM items, and for Rasch with PCM items. Use mirt")

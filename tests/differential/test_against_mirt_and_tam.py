@@ -42,7 +42,7 @@ class Altered:
         ("mirt", "2PL", {"covariates": AGE}),
         ("mirt", "Rasch", {"covariates": AGE}),
         ("TAM", "2PL", {"groups": LABELS, "reference": "B", "free_items": "q1"}),
-        ("TAM", "2PL", {"groups": LABELS, "covariates": AGE}),
+        ("TAM", "2PL", {"covariates": AGE}),
         ("TAM", "Rasch", {"covariates": AGE}),
         ("TAM", "PCM", {}),
     ],
@@ -91,6 +91,7 @@ def test_another_statistic_fails():
     ("result", "engine", "message"),
     [
         (lambda: irt.calibrate(ANSWERS, groups=LABELS, latent="histogram"), "mirt", "estimated histogram"),
+        (lambda: irt.calibrate(ANSWERS, groups=LABELS, covariates=AGE), "TAM", "share coefficients"),
         (lambda: irt.calibrate(ANSWERS, "1PL", groups=LABELS), "TAM", "is set up for"),
         (lambda: irt.calibrate(ANSWERS, prior="normal(1, 1)"), "TAM", "sets the scale"),
         (lambda: irt.dif(ANSWERS, LABELS, tests="mantel_haenszel"), "mirt", "Only likelihood-ratio and Wald"),
