@@ -13,7 +13,7 @@ from tests.differential.samples import sample
 pytestmark = pytest.mark.usefixtures("r")
 
 ANSWERS, LABELS = sample(n_items=5, sizes=(250, 250), shifted=1, shift=1)
-AGE = pd.DataFrame({"age": np.random.default_rng(0).normal(40 + 3 * (LABELS == "A"), 4)})
+AGE = pd.DataFrame({"age": np.random.default_rng(5).normal(40 + 3 * (LABELS == "A"), 4)})
 BOTH = ["likelihood_ratio", "wald"]
 
 
