@@ -165,8 +165,8 @@ def test_the_comparison_can_fail():
         irt.compare(good, answers[::-1].assign(q1=answers["q2"]), engines=[Echo(good)])
     with pytest.raises(irt.EngineError, match="no estimate of 'intercept of q6'"):
         irt.compare(good, engines=Echo(good, left_out=1))
-    with pytest.raises(irt.InputError, match="TAM does not calibrate"):
-        irt.compare(good, answers, engines=["TAM"])
+    with pytest.raises(irt.InputError, match="catR does not calibrate"):
+        irt.compare(good, answers, engines=["catR"])
 
 
 @pytest.mark.parametrize(
