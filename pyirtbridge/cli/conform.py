@@ -46,7 +46,9 @@ class ConformOptions:
 def conform(
     *,
     scorer: ScorerOptions,
-    engine: Annotated[Text, option("Your own scorer", "--engine -e", "NAME", "Or one of mirt, catR, TAM.")] = None,
+    engine: Annotated[
+        Text, option("Your own scorer", "--engine --engines -e", "NAME", "Or one of mirt, catR, TAM.")
+    ] = None,
     options: ConformOptions,
     export: Annotated[File, option("Suite", "--export", "FOLDER", "Write the suite as plain files, and stop.")] = None,
     junit: Annotated[File, output_option("Results", "--junit", "Write JUnit XML, for CI.")] = None,
