@@ -1,17 +1,21 @@
 """pyirtbridge calibrate"""
 
 import warnings
-from collections.abc import Collection
-from contextlib import suppress
-from fnmatch import fnmatchcase
 from functools import partial
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from pyirtbridge.cli.calibration_input import (
+    equal_sets,
+    fixed_values,
+    matching_items,
+    members_of,
+    models_by_item,
+    read_anchors,
+    read_with_columns,
+)
 from pyirtbridge.cli.options import (
-    BankOptions,
     File,
     ResponseOptions,
     ResponsesFile,
@@ -32,7 +36,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from pyirtbridge.calibration import Calibration
-    from pyirtbridge.items import ItemBank
 
 _model, _groups, _fit, _results = (
     partial(option, panel) for panel in ("Model", "Groups and covariates", "Estimation", "Results")
@@ -156,21 +159,21 @@ def calibrate(
 
         terms = names(covariates) + names(categorical)
         wanted = [column for column in dict.fromkeys([weights, groups, *terms]) if column is not None]
-        answers, columns = _read(responses, response_options, wanted, names(categorical))
+        answers, columns = read_with_columns(responses, response_options, wanted, names(categorical))
         items = dict.fromkeys(map(str, answers.columns))
-        models = _models(names(model) or ["2PL"], items)
+        models = models_by_item(names(model) or ["2PL"], items)
         if response_options.items and "*" in models:  # listing the items declares them
             models = dict.fromkeys(answers.columns, models["*"]) | models
         with warnings.catch_warnings(action="ignore", category=calibration.CalibrationWarning):  # the summary says it
             result = calibration.calibrate(
                 answers,
                 models,
-                anchors=None if anchors is None else _read_anchors(anchors, D, models),
-                anchor_items=_matching(anchor_items, items) if anchor_items else None,
-                release=_matching(release, items) if release else None,
-                fixed=_fixed(fix or [], items),
-                equal=_equal(equal or [], items),
-                blocks=[_members(entry, items) for entry in block] if block else None,
+                anchors=None if anchors is None else read_anchors(anchors, D, models),
+                anchor_items=matching_items(anchor_items, items) if anchor_items else None,
+                release=matching_items(release, items) if release else None,
+                fixed=fixed_values(fix or [], items),
+                equal=equal_sets(equal or [], items),
+                blocks=[members_of(entry, items) for entry in block] if block else None,
                 set_aside_constant=set_aside_constant,
                 groups=None if groups is None else columns[groups],
                 reference=reference,
@@ -211,20 +214,6 @@ def calibrate(
         deliver(lambda: compare_calibration(result, engines=engine, accept=accept or None))
 
 
-def _read(
-    path: Path, options: ResponseOptions, columns: list[str], categorical: list[str]
-) -> tuple[Any, dict[str, Any]]:
-    """The answers, and each of these columns under the file's own name for it."""
-    from pyirtbridge.io import ResponseFile
-
-    file = ResponseFile(path, keep=columns, **options.keywords())
-    answers, found = file.whole(), {}
-    for column in columns:
-        place = 1 + list(file.arranged.kept).index(file.column_name(column))
-        found[column] = answers.index.get_level_values(place)
-    return answers, found | {column: found[column].astype("category") for column in categorical}
-
-
 def _people(result: "Calibration", n_draws: int | None, seed: int | None) -> "pd.DataFrame":
     table = result.score()
     if n_draws is None:
@@ -239,72 +228,3 @@ def _group_banks(result: "Calibration") -> "pd.DataFrame":
 
     tables = {label: bank.to_frame() for label, bank in result.banks.items()}
     return pd.concat([table.assign(group=label) for label, table in tables.items()], ignore_index=True)
-
-
-def _read_anchors(path: Path, D: float | None, models: dict[str, str]) -> "ItemBank":
-    """--D and the one polytomous model of --model serve a table that needs them and states none."""
-    from pyirtbridge.items import MODELS
-
-    with suppress(InputError):
-        return BankOptions().read_assuming(path, D)
-    choices = {name.upper() for name, model in MODELS.items() if model.n_categories != 2}
-    polytomous = {model.upper() for model in models.values()} & {*choices, "GRADED"}
-    try:
-        return BankOptions(model=polytomous.pop() if len(polytomous) == 1 else None).read_assuming(path, D)
-    except InputError as error:
-        raise InputError(
-            f"{error}\n--anchors takes only --D, and a --model with one polytomous model. For any other option of a "
-            "bank, run `pyirtbridge convert` on the file first."
-        ) from None
-
-
-def _matching(patterns: list[str], items: Collection[str]) -> list[str]:
-    """The items that names or patterns stand for. One that matches nothing is kept, to be refused by name."""
-    return [
-        name
-        for pattern in names(patterns)
-        for name in ([] if pattern in items else [item for item in items if fnmatchcase(item, pattern)]) or [pattern]
-    ]
-
-
-def _members(patterns: str, items: Collection[str]) -> list[str]:
-    """No pattern, or * alone, is every item that can take the constraint."""
-    return ["*"] if patterns.strip() in ("", "*") else _matching([patterns], items)
-
-
-def _fixed(entries: list[str], items: Collection[str]) -> dict[str, dict[str, float]]:
-    fixed: dict[str, dict[str, float]] = {}
-    for entry in entries:
-        patterns, _, setting = entry.rpartition(":")
-        parameter, _, text = (part.strip() for part in setting.partition("="))
-        try:
-            value = float(text)
-        except ValueError:
-            raise InputError(f"--fix has {entry!r}. Give [ITEMS:]NAME=VALUE, such as q1,q2:c=0.2.") from None
-        for name in _members(patterns, items):
-            if (earlier := fixed.setdefault(parameter, {}).setdefault(name, value)) != value:
-                raise InputError(f"--fix gives {parameter} of {name!r} both {earlier:g} and {value:g}. Keep one.")
-    return fixed
-
-
-def _equal(entries: list[str], items: Collection[str]) -> dict[str, list[list[str]]]:
-    equal: dict[str, list[list[str]]] = {}
-    for entry in entries:
-        patterns, _, parameters = entry.rpartition(":")
-        for parameter in names([parameters]):
-            if not parameter.isalnum():
-                raise InputError(f"--equal has {entry!r}. Give NAME or ITEMS:NAME, such as q1,q2:a.")
-            equal.setdefault(parameter, []).append(_members(patterns, items))
-    return equal
-
-
-def _models(entries: list[str], items: Collection[str]) -> dict[str, str]:
-    """MODEL is for the rest, and PATTERN=MODEL for the items whose names match."""
-    models: dict[str, str] = {}
-    for entry in entries:
-        pattern, _, model = (part.strip() for part in entry.rpartition("="))
-        for name in _matching([pattern], items) if pattern else ["*"]:
-            if models.setdefault(name, model) != model:
-                who = "the rest" if name == "*" else f"item {name!r}"
-                raise InputError(f"--model gives {who} both {models[name]} and {model}. Keep one.")
-    return models

@@ -50,7 +50,7 @@ def conform(
         Text, option("Your own scorer", "--engine --engines -e", "NAME", "Or one of mirt, catR, TAM.")
     ] = None,
     options: ConformOptions,
-    export: Annotated[File, option("Suite", "--export", "FOLDER", "Write the suite as plain files, and stop.")] = None,
+    export: Annotated[File, option("Suite", "--export", "FOLDER", "Export the suite as plain files, and stop.")] = None,
     junit: Annotated[File, output_option("Results", "--junit", "Write JUnit XML, for CI.")] = None,
     report: ReportOption = None,
     json: JsonOption = False,

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from pyirtbridge.cli.calibrate import _models, _read
+from pyirtbridge.cli.calibration_input import models_by_item, read_with_columns
 from pyirtbridge.cli.options import (
     File,
     Output,
@@ -66,8 +66,10 @@ def dif(
         io.writer_for(effects)
 
     def work() -> "differential.DifAnalysis":
-        answers, columns = _read(responses, response_options, [groups, weights] if weights else [groups], [])
-        models = _models(names(model) or ["2PL"], answers.columns)
+        answers, columns = read_with_columns(
+            responses, response_options, [groups, weights] if weights else [groups], []
+        )
+        models = models_by_item(names(model) or ["2PL"], answers.columns)
         if response_options.items and "*" in models:  # listing the items declares them
             models = dict.fromkeys(answers.columns, models["*"]) | models
         with warnings.catch_warnings(action="ignore", category=calibration.CalibrationWarning):  # the summary says it

@@ -98,7 +98,7 @@ def test_an_se_from_the_information_leaves_eap_its_own(data):
 
 def test_each_overload_states_what_its_function_takes():
     functions = validation.compare_scores, validation.compare_adaptive, validation.compare_calibration
-    for stated, function in zip(get_overloads(irt.compare), functions, strict=True):
+    for stated, function in zip(get_overloads(irt.compare), (*functions, validation.compare_dif), strict=True):
         defaults = [
             {name: each.default for name, each in list(inspect.signature(form).parameters.items())[1:]}
             for form in (stated, function)
