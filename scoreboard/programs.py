@@ -69,7 +69,8 @@ PROGRAMS = {
     "mirt": Program("mirt (R)", lambda: "mirt"),
     # catR documents that it replaces a probability of 0 or 1.
     "catR": Program("catR (R)", lambda: "catR", documented=("unlikely answers",)),
-    "TAM": Program("TAM (R)", lambda: "TAM", claims={"methods": ["ml", "eap", "wle"]}),
+    # Its engine is too slow on 1,300 items.
+    "TAM": Program("TAM (R)", lambda: "TAM", claims={"methods": ["ml", "eap", "wle"], "skip": ["long test"]}),
     "rpf": Program(
         "rpf (R)",
         lambda: irt.Command([RSCRIPT, ADAPTERS / "rpf.R"]),
