@@ -31,10 +31,9 @@ from pyirtbridge.validation import (
     Engine,
     FailOn,
     Gate,
-    Scorer,
     as_engine,
     causes,
-    find_engine,
+    check_methods,
     installed_engines,
 )
 
@@ -79,8 +78,7 @@ def conform(
             stack.callback(engine.close)
         whole = stack.enter_context(opened_suite(suite))
         names = list(dict.fromkeys(choose("method", name, COMPARED) for name in _several("methods", methods, COMPARED)))
-        if isinstance(engine, Scorer):
-            engine.check_methods(names)
+        check_methods([engine], names)
         stated = _stated(names, bounds, quadrature)
         claimed = list(dict.fromkeys(_model(name, whole.models) for name in _several("models", models, whole.models)))
         skipped = [_feature(name, whole.features) for name in ([skip] if isinstance(skip, str) else skip)]
@@ -116,8 +114,6 @@ def conform(
 
 
 def _engine(scorer: Any) -> Engine:
-    if isinstance(scorer, str) and scorer.strip().lower() in map(str.lower, installed_engines()):
-        return find_engine(scorer)
     if (engine := as_engine(scorer)) is None:
         what = repr(scorer) if isinstance(scorer, str) else f"a {type(scorer).__name__}"
         raise InputError(

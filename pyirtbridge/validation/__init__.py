@@ -31,7 +31,7 @@ from pyirtbridge.validation.following import Followed
 from pyirtbridge.validation.gaps import Gaps, Ours, Tolerances
 from pyirtbridge.validation.gate import Accept, FailOn, Gate
 from pyirtbridge.validation.inference import Inferred, Limits, infer
-from pyirtbridge.validation.runs import CRASH, MALFORMED, TIMEOUT, Run, as_engine, ask
+from pyirtbridge.validation.runs import CRASH, MALFORMED, TIMEOUT, Run, as_engine, ask, check_methods
 from pyirtbridge.validation.scorer_files import answers_text, bank_table, bank_text
 from pyirtbridge.validation.scorers import DEFAULT_TIMEOUT, Command, Scorer, as_reply, normal_prior
 from pyirtbridge.validation.scores import COMPARED, compare_scores
@@ -83,6 +83,7 @@ __all__ = [
     "calibration_gate",
     "calibrator",
     "causes",
+    "check_methods",
     "compare",
     "compare_adaptive",
     "compare_calibration",

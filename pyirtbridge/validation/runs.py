@@ -77,20 +77,21 @@ def opened(engines: Any, people: pd.Index, scale: Pair | None) -> Iterator[dict[
 
 
 def _engine(source: Any, people: pd.Index, scale: Pair | None) -> Engine:
-    if isinstance(source, str):
+    if (engine := as_engine(source)) is not None:
+        return engine
+    if isinstance(source, str) and not Path(source).exists():
         installed = installed_engines()
-        if source.strip().lower() in map(str.lower, installed):
-            return find_engine(source)
-        if not Path(source).exists():
-            raise InputError(
-                f"{source!r} is neither an engine nor a file.{suggestion(source, installed)} "
-                f"Choose from {', '.join(installed)}, or give a file of scores."
-            )
-    return as_engine(source) or ScoreFile(source, people, scale=scale)
+        raise InputError(
+            f"{source!r} is neither an engine nor a file.{suggestion(source, installed)} "
+            f"Choose from {', '.join(installed)}, or give a file of scores."
+        )
+    return ScoreFile(source, people, scale=scale)
 
 
 def as_engine(source: Any) -> Engine | None:
-    """An engine as it is, or a function as one; None for anything else."""
+    """An engine as it is or by its name, or a function as one; None for anything else."""
+    if isinstance(source, str) and source.strip().lower() in map(str.lower, installed_engines()):
+        return find_engine(source)
     if isinstance(source, type):
         raise InputError(f"{source.__name__} is a class. Give an instance of it, as {source.__name__}().")
     if isinstance(source, pd.DataFrame | pd.Series):  # whose columns could be called name and score
